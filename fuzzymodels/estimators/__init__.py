@@ -1,0 +1,1 @@
+"""Estimators: check the input, build, solve, and read the coefficients."""

@@ -1,0 +1,223 @@
+"""Solve a formulation: the working set and the tie-break, for every estimator under the min t-norm."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyomo.core as pyo
+
+from fuzzymodels.arrays import Floats, Ints
+from fuzzymodels.errors import InfeasibleError, InputError, SolveError, UnboundedError
+from fuzzymodels.estimators.coordinates import SMALLEST_UNIT, Coordinates
+from fuzzymodels.estimators.row_groups import RowGroups, smoothed_optimum
+from fuzzymodels.estimators.working_set import WorkingSet
+from fuzzymodels.formulations.model import Formulation
+from fuzzymodels.numbers.array import FuzzyArray
+from fuzzymodels.solvers.api import by_component
+from fuzzymodels.solvers.compile import Compiled
+from fuzzymodels.solvers.dispatch import FIT, Dispatcher
+from fuzzymodels.solvers.program import Program, Solution
+from fuzzymodels.solvers.result import Indexed, Result
+from fuzzymodels.solvers.scaling import constraint_sizes
+from fuzzymodels.solvers.ties import FAR, Goal, best_optimum
+
+NO_ROWS: frozenset[int] = frozenset()
+
+
+@dataclass(frozen=True)
+class Fit:
+    coefficients: FuzzyArray
+    result: Result
+
+
+@dataclass(frozen=True)
+class Optimum:
+    """A point in scaled variables that is optimal for all rows, and the first-stage solve behind it."""
+
+    z: Floats
+    program: Program
+    solution: Solution
+
+    @property
+    def value(self) -> float:
+        """The objective, to be minimised."""
+        return self.program.objective(self.solution.x)
+
+
+class Driver:
+    """With a complete `model`, that model defines the problem. Without one, only the model of the
+    coefficients is built, and the rows enter as the solution needs them.
+
+    Rows are numbered as in the sample. Those that a method takes as `dropped` lose their constraints.
+    """
+
+    def __init__(self, formulation: Formulation, dispatcher: Dispatcher, model: Any = None) -> None:
+        self.formulation, self.dispatcher, self.is_complete = formulation, dispatcher, model is not None
+        self.problem, self.table = formulation.problem, formulation.sample.table
+        self.relations = self.problem.relations(over_rows=True)
+        model = model if self.is_complete else formulation.model_without_rows()
+        self.compiled = compiled_model(model, formulation.coefficients.variables(model), self.is_complete)
+        self.sense = self.compiled.sense if self.is_complete else self.problem.sense
+        self._frame(Coordinates.of(self.table, formulation.coefficients, self.compiled.program))
+
+    def fit(self, dropped: Collection[int] = NO_ROWS) -> Fit:
+        optimum = self.solve(dropped, self._tie_breaks)
+        for _ in range(3):
+            if not self._zoom_in(optimum.z):
+                break
+            optimum = self.solve(dropped, self._tie_breaks)
+        variables, size = self.coordinates.variables(optimum.z), self.formulation.coefficients.size
+        self.compiled.load(variables)
+        objective = pyo.value(self.compiled.objective) if self.is_complete else self.problem.value(variables[:size])
+        result = self.dispatcher.result(self.base.problem_class, objective)
+        result.duals = self._duals(optimum)
+        result.variables = by_component(zip(self.compiled.variables[size:], variables[size:], strict=True))
+        return Fit(self.coordinates.fuzzy(variables), result)
+
+    def solve(self, dropped: Collection[int] = NO_ROWS, goals: Any = tuple, stage: str = FIT) -> Optimum:
+        """Solve until the solution holds on all rows, and then likewise for the best of the optima by `goals()`."""
+        break_tie = partial(self.dispatcher.solve, stage="tie-break", auxiliary=True)
+        while True:
+            program = self.program(dropped)
+            try:
+                program, solution = self._solve_once(program, stage)
+            except UnboundedError:  # perhaps only because rows are missing: see which ones a far point breaks
+                boxed = replace(program, lower=np.maximum(program.lower, -FAR), upper=np.minimum(program.upper, FAR))
+                if self.is_complete or not self._refine(self._solve_once(boxed, stage)[1].x, dropped):
+                    raise
+                continue
+            if self._refine(solution.x, dropped):
+                continue
+            z = best_optimum(program, solution, goals(), break_tie)
+            if z is solution.x or not self._refine(z, dropped):
+                return Optimum(z, program, solution)
+
+    def program(self, dropped: Collection[int] = NO_ROWS) -> Program:
+        """The scaled program on the rows known so far. Its first rows are the compiled model's."""
+        program = self.base
+        if self.is_complete and dropped:
+            program = program.without_rows(np.isin(self.data_rows(), list(dropped)))
+        if self.working_set:
+            program = self.working_set.added_to(program, dropped)
+        for groups in self.groups:
+            program = groups.added_to(program)
+        return program
+
+    def data_rows(self) -> Ints:
+        """The sample's row behind each leading row of the program; -1 for other constraints."""
+        keys = map(self.compiled.row_key, range(len(self.compiled.constraints)))
+        positions = [index if name in self.relations else -1 for name, index in keys]
+        rows: Ints = self.formulation.sample.positions.get_indexer(positions) if positions else np.empty(0, np.intp)
+        return np.append(rows, self.working_set.members[:, 1]) if self.working_set else rows
+
+    def deciding_rows(self, optimum: Optimum) -> list[int]:
+        """Rows such that the optimum can improve only if one of them is dropped."""
+        rows, duals = self.data_rows()[: len(optimum.program.row_lower)], optimum.solution.row_duals
+        if duals is not None and self.base.is_convex:
+            rows = rows[duals[: len(rows)] != 0]
+        return np.unique(rows[rows >= 0]).tolist()  # type: ignore[no-any-return]
+
+    def is_feasible(self, program: Program) -> bool:
+        try:
+            self.dispatcher.solve(program.with_objective(np.zeros(0)), "feasibility", auxiliary=True, exact=False)
+        except InfeasibleError:
+            return False
+        return True
+
+    def _frame(self, coordinates: Coordinates) -> None:
+        """State the problem in the given coordinates."""
+        self.coordinates, self.base = coordinates, coordinates.scaled_program()
+        self.working_set, self.groups = None, list[RowGroups]()
+        if self.is_complete:
+            return
+        size = len(coordinates.origin)
+        linear, quadratic = np.zeros(size + 1), None
+        for term in self.problem.terms:
+            expression, factor = coordinates.scaled(term.expression), self.sense * term.factor
+            if term.kind == "total":
+                linear += factor * expression.form[0]
+            elif term.kind == "squares":
+                root = expression.factor()
+                quadratic = factor * root.T @ root + (0 if quadratic is None else quadratic)
+            else:
+                self.groups.append(RowGroups(replace(term, expression=expression), coordinates.unit))
+        if quadratic is None:
+            self.base = self.base.with_objective(linear[:-1], None, linear[-1])
+        else:
+            cost, offset = linear[:-1] + 2 * quadratic[:-1, -1], linear[-1] + quadratic[-1, -1]
+            self.base = self.base.with_objective(cost, 2 * quadratic[:-1, :-1], offset)
+        self.dispatcher.choose(self.base.problem_class)
+        if self.relations:
+            scaled = [replace(r, expression=coordinates.scaled(r.expression)) for r in self.relations.values()]
+            self.working_set = WorkingSet(scaled, self.table, coordinates.unit)
+        start = self.base.start
+        if not all(groups.is_small for groups in self.groups):
+            solve = partial(self.dispatcher.solve, stage="start", auxiliary=True, exact=False)
+            start = smoothed_optimum(self.base.relaxed(), self.groups, solve)
+        for groups in self.groups:
+            groups.start(start)
+
+    def _solve_once(self, program: Program, stage: str) -> tuple[Program, Solution]:
+        solution = self.dispatcher.solve(program, stage)
+        if program.problem_class != "MILP":
+            return program, solution
+        # With the integers fixed, an LP remains. It has duals, and shows whether a big M leaked.
+        fixed, claimed = program.with_integers_fixed(solution.x), program.objective(solution.x)
+        solution = self.dispatcher.solve(fixed, "fixed integers", auxiliary=True)
+        if fixed.objective(solution.x) > claimed + 1e-6 * (abs(claimed) + np.abs(program.cost).max()):
+            raise SolveError("The optimum depends on the integrality tolerance. Use a smaller big-M constant.")
+        return fixed, solution
+
+    def _refine(self, z: Floats, dropped: Collection[int]) -> bool:
+        changes = [groups.refine(z) for groups in self.groups]
+        return (self.working_set is not None and self.working_set.refine(z, dropped)) or any(changes)
+
+    def _tie_breaks(self) -> Iterator[Goal]:
+        """Centres closest to y's in least squares; then the least norm, in units of the columns."""
+        errors = self.coordinates.scaled(self.formulation.fit.center - self.formulation.y.center).factor()
+        yield Goal(errors[:, :-1], errors[:, -1])
+        sized = self.coordinates.sizes[:, None] * self.coordinates.lift[:-1]
+        yield Goal(sized[:, :-1], sized[:, -1])
+
+    def _zoom_in(self, z: Floats) -> bool:
+        """A gross outlier inflates the unit, but not a least absolute fit. If so, rescale around that fit."""
+        if not self.groups:
+            return False
+        size, unit = len(self.coordinates.origin), self.coordinates.unit
+        rows = slice(None, None, 1 + len(self.table) // 5000)
+        errors = unit * self.groups[0].error.matrix(rows) @ np.append(z[:size], 1.0)
+        typical = max(np.median(np.abs(errors)), SMALLEST_UNIT * np.median(np.abs(self.formulation.sample.y[rows].center)))
+        if not 0 < typical < 1e-3 * unit:
+            return False
+        self._frame(self.coordinates.moved(self.coordinates.variables(z)[:size], float(typical)))
+        return True
+
+    def _duals(self, optimum: Optimum) -> Indexed:
+        """For every constraint without slack. A dual is NaN where the solver gives none."""
+        program, found, count = optimum.program, optimum.solution.row_duals, len(self.compiled.constraints)
+        duals = np.full(len(program.row_lower), np.nan) if found is None else self.sense * found
+        by_name: Indexed = {}
+        if count:
+            sizes = constraint_sizes(program)[:count]
+            tight = np.flatnonzero(program.row_violations(optimum.z)[:count] >= -1e-7 * sizes)
+            by_name = by_component((self.compiled.constraints[row], duals[row]) for row in tight)
+        if self.working_set:
+            positions, members = self.formulation.sample.positions, self.working_set.members
+            for name, rows in zip(self.relations, self.working_set.binding(), strict=True):
+                by_name[name] = dict.fromkeys(positions[rows].tolist(), np.nan if found is None else 0.0)
+            names, duals = list(self.relations), duals[count : count + len(members)]
+            for member in np.flatnonzero(np.nan_to_num(duals)):
+                number, row = members[member]
+                by_name[names[number]][int(positions[row])] = float(duals[member])
+        return by_name
+
+
+def compiled_model(model: Any, variables: list[Any], is_complete: bool) -> Compiled:
+    compiled = Compiled(model, variables)
+    if is_complete and compiled.objective is None:
+        raise InputError("The model has no active objective.")
+    if not is_complete and compiled.objective is not None:
+        raise InputError("constraints= cannot add an objective; use extend= for that.")
+    return compiled

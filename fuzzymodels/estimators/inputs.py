@@ -1,0 +1,167 @@
+"""Turn the user's X, y and weights into a checked Sample."""
+
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype, is_complex_dtype, is_numeric_dtype
+from scipy.sparse import issparse
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.utils import column_or_1d
+
+from fuzzymodels.arrays import Floats
+from fuzzymodels.checks import check_aligned, check_finite, checked_weights, row_labels
+from fuzzymodels.errors import InputError
+from fuzzymodels.formulations.sample import INTERCEPT, Inputs, Sample
+from fuzzymodels.numbers.array import FuzzyArray
+
+
+@dataclass(frozen=True)
+class Features:
+    """The columns that a model was fitted on. `levels` has those of each categorical column."""
+
+    names: list[Hashable]
+    levels: dict[Hashable, list[Any]]
+    by_name: bool
+
+    @classmethod
+    def of(cls, table: Any) -> "Features":
+        if not isinstance(table, pd.DataFrame):
+            return cls([f"x{column}" for column in range(table.shape[1])], {}, by_name=False)
+        categorical = [(n, d) for n, d in table.dtypes.items() if isinstance(d, pd.CategoricalDtype)]
+        return cls(table.columns.tolist(), {n: d.categories.tolist() for n, d in categorical}, by_name=True)
+
+    @property
+    def terms(self) -> list[Hashable]:
+        """A term for each column, and for each level of a categorical column."""
+        terms: list[Hashable] = []
+        for name in self.names:
+            terms += [f"{name}={level}" for level in self.levels[name]] if name in self.levels else [name]
+        return terms
+
+    def read(self, table: Any, owner: str = "the model") -> Inputs:
+        rows = row_labels(table, len(table))
+        if self.by_name and isinstance(table, pd.DataFrame):
+            if table.columns.tolist() != self.names:
+                if missing := [name for name in self.names if name not in table.columns]:
+                    raise InputError(f"X lacks the columns {missing}, which the model was fitted on.")
+                table = table[self.names]
+        elif table.shape[1] != len(self.names):
+            raise InputError(
+                f"X has {table.shape[1]} features, but {owner} is expecting {len(self.names)} features as input."
+            )
+        dtypes = table.dtypes.tolist() if isinstance(table, pd.DataFrame) else [table.dtype]
+        if not self.levels and all(map(_is_real, dtypes)):
+            centers = table.to_numpy(dtype=float) if isinstance(table, pd.DataFrame) else np.asarray(table, float)
+            check_finite(centers, self.names, rows)
+            return Inputs(centers, {})
+        frame, columns, fuzzy = pd.DataFrame(table), list[Floats](), {}
+        for position, name in enumerate(self.names):
+            if name in self.levels:
+                columns.extend(_one_hot(frame.iloc[:, position], name, self.levels[name]))
+                continue
+            values = checked_column(frame.iloc[:, position], name, rows)
+            if values.area.any():
+                fuzzy[len(columns)] = values
+            columns.append(values.center)
+        return Inputs(np.array(columns).T, fuzzy)
+
+
+def as_table(X: Any) -> Any:
+    """X as a DataFrame or a two-dimensional array that has rows and columns."""
+    if issparse(X):
+        raise InputError("X is a sparse matrix, which is not supported: pass X.toarray().")
+    if isinstance(X, pd.Series | FuzzyArray):
+        X = X.to_frame() if getattr(X, "name", None) is not None else pd.DataFrame({"x0": X})
+    if not isinstance(X, pd.DataFrame):
+        try:
+            X = np.asarray(X.astype(float).filled(np.nan) if np.ma.isMaskedArray(X) else X)
+        except ValueError as error:
+            raise InputError(f"X is not a table with rows of equal length: {error}") from None
+        if X.ndim != 2:
+            raise InputError(f"X must have rows and columns, not the shape {X.shape}. Reshape your data.")
+    elif not X.columns.is_unique:
+        raise InputError(f"X has two columns named {X.columns[X.columns.duplicated()][0]!r}.")
+    elif isinstance(X.columns, pd.MultiIndex):
+        raise InputError("X has several levels of column names: flatten them to one.")
+    if X.shape[0] == 0:
+        raise InputError("X is empty: it has no rows.")
+    if X.shape[1] == 0:
+        raise InputError(f"X is empty: it has 0 feature(s) (shape={X.shape}) while a minimum of 1 is required.")
+    return X
+
+
+def checked_column(values: Any, name: Hashable, rows: pd.Index) -> FuzzyArray:
+    """A column of finite crisp or fuzzy numbers."""
+    if is_complex_dtype(values):
+        raise InputError(f"Complex data not supported: column {name!r}.")
+    try:
+        if values.dtype.kind in "mM":
+            raise TypeError("it holds dates or times")
+        column = FuzzyArray._from_sequence(values.astype(float) if _is_real(values.dtype) else values)
+    except TypeError as error:
+        is_text = "string" in infer_dtype(values) or infer_dtype(values) == "mixed"
+        text = [row for row, value in zip(rows, values, strict=True) if isinstance(value, str)] if is_text else []
+        where = f" (row {text[0]}). Leave it out, or mark an input with .astype('category')" if text else ""
+        raise InputError(f"Column {name!r} is not numeric: {error}{where}.") from None
+    for part in column.parts:
+        check_finite(part, [name], rows)
+    return column
+
+
+def checked_output(y: Any, X: Any) -> FuzzyArray:
+    if y is None:
+        raise InputError("This estimator requires y to be passed, but the target y is None.")
+    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
+        y = y.iloc[:, 0]
+    if not isinstance(y, pd.Series | FuzzyArray):
+        try:
+            y = np.asarray(y.astype(float).filled(np.nan) if np.ma.isMaskedArray(y) else y)
+            y = y if y.ndim == 1 else column_or_1d(y, warn=True)
+        except ValueError as error:
+            raise InputError(f"y must be one column; make it fuzzy with fm.triangular or the like. {error}") from None
+    if len(y) != len(X):
+        raise InputError(f"X has {len(X)} rows, but y has {len(y)}.")
+    check_aligned(X=X, y=y)
+    return checked_column(y, output_name(y), row_labels(X if isinstance(X, pd.DataFrame) else y, len(y)))
+
+
+def output_name(y: Any) -> str:
+    name = y.columns[0] if isinstance(y, pd.DataFrame) else getattr(y, "name", None)
+    return "y" if name is None else str(name)
+
+
+def checked_sample(X: Any, y: Any, sample_weight: Any, fit_intercept: bool) -> tuple[Features, Sample]:
+    table = as_table(X)
+    features = Features.of(table)
+    if fit_intercept and INTERCEPT in features.names:
+        raise InputError(f"X has a column named {INTERCEPT!r}: rename it, or pass fit_intercept=False.")
+    terms = [INTERCEPT, *features.terms] if fit_intercept else features.terms
+    if len(set(map(str, terms))) < len(terms):
+        raise InputError(f"Two terms would be named {Counter(map(str, terms)).most_common(1)[0][0]!r}.")
+    x, output = features.read(table), checked_output(y, table)
+    labels = row_labels(table if isinstance(table, pd.DataFrame) else y, len(x))
+    check_aligned(X=table, y=y, sample_weight=sample_weight)
+    sample = Sample(terms, x, output, None, pd.RangeIndex(len(x)), labels)
+    return features, sample if sample_weight is None else sample.weighted(checked_weights(sample_weight, labels))
+
+
+def _is_real(dtype: Any) -> bool:
+    return dtype.kind in "biuf" and (isinstance(dtype, np.dtype) or is_numeric_dtype(dtype))
+
+
+def _one_hot(values: pd.Series, name: Hashable, levels: list[Any]) -> Floats:
+    """Every level gets a column. Were one dropped, its band could be no wider than any other level's."""
+    codes = pd.Index(levels).get_indexer(values)
+    if (codes < 0).any():
+        row = int(codes.argmin())
+        raise InputError(
+            f"Column {name!r} has {values.iloc[row]!r} in row {values.index[row]}, which is none of its "
+            f"levels {levels[:20]}."
+        )
+    encoder = OneHotEncoder(categories=[np.arange(len(levels))], sparse_output=False)
+    indicators: Floats = np.asarray(encoder.set_output(transform="default").fit_transform(codes[:, None])).T
+    return indicators

@@ -1,0 +1,136 @@
+"""Sums of absolute values over many rows, as a small LP (after Portnoy and Koenker 1997)."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from fuzzymodels.arrays import Floats, Ints
+from fuzzymodels.errors import UnboundedError
+from fuzzymodels.formulations.algebra import Term
+from fuzzymodels.solvers.matrices import from_entries
+from fuzzymodels.solvers.program import Program, Solution
+
+
+class RowGroups:
+    """One `absolute` term, with the rows in groups: |sum of a group's errors| stands for their sum.
+
+    That is a lower bound, and exact if no group has errors of both signs. So rows far from the fit form
+    two large groups, rows near it stand alone, and a group is split whenever a solution mixes its signs.
+    """
+
+    def __init__(self, term: Term, unit: float) -> None:
+        assert term.expression.table is not None
+        self.error, self.table = term.expression / unit, term.expression.table
+        self.cost = abs(term.factor) * unit
+        self.size = self.error.form.shape[1] - 1
+        self.weights = np.ones(len(self.table)) if self.table.weights is None else self.table.weights
+        self.batch = 60 + 4 * int(self.error.form[:, :-1].any(axis=0).sum())
+        self.is_small = len(self.table) <= 3 * self.batch
+
+    def start(self, z: Floats) -> None:
+        errors = self.error.values(z[: self.size])
+        self._distance = np.abs(errors)
+        self._group: Ints = (errors > 0).astype(np.intp)
+        everyone = np.arange(len(errors))
+        self._separate(everyone if self.is_small else self._nearest(everyone))
+
+    def added_to(self, program: Program) -> Program:
+        count, first = len(self._mass), program.size
+        program = program.with_variables(np.tile(self.cost * self._mass, 2))
+        groups, columns = np.nonzero(self._mean[:, :-1])
+        rows = from_entries(
+            np.r_[groups, np.tile(np.arange(count), 2)],
+            np.r_[columns, first + np.arange(2 * count)],
+            np.r_[self._mean[groups, columns], np.repeat([-1.0, 1.0], count)],
+            (count, program.size),
+        )
+        return program.with_rows(rows, -self._mean[:, -1], -self._mean[:, -1])
+
+    def refine(self, z: Floats) -> bool:
+        """Split each group whose errors at z have both signs. Returns whether there was one."""
+        if self.is_small:
+            return False
+        errors, count = self.error.values(z[: self.size]), len(self._mass)
+        above, below = errors > 1e-9, errors < -1e-9
+        positive, negative = (np.bincount(self._group[side], minlength=count) for side in (above, below))
+        mixed = (positive > 0) & (negative > 0)
+        if not mixed.any():
+            return False
+        minority = np.flatnonzero(mixed[self._group] & np.where((positive < negative)[self._group], above, below))
+        self._group[minority] += count
+        self._separate(self._nearest(minority))
+        return True
+
+    def _nearest(self, rows: Ints) -> Ints:
+        if len(rows) <= self.batch:
+            return rows
+        return rows[np.argpartition(self._distance[rows], self.batch)[: self.batch]]
+
+    def _separate(self, rows: Ints) -> None:
+        """Give each of the rows a group of its own, and sum all groups."""
+        self._group[rows] = self._group.max() + 1 + np.arange(len(rows))
+        self._group = (np.cumsum(np.bincount(self._group) > 0) - 1)[self._group]
+        self._mass = np.bincount(self._group, self.weights)
+        used = np.flatnonzero(self.error.form.any(axis=1))
+        weighted = (self.table.columns[c] if self.table.weights is None else self.table.columns[c] * self.weights for c in used)
+        sums = np.array([np.bincount(self._group, column) for column in weighted])
+        self._mean = sums.T @ self.error.form[used] / self._mass[:, None]
+
+
+def smoothed_optimum(program: Program, terms: list[RowGroups], solve: Callable[[Program], Solution]) -> Floats:
+    """A point near the optimum: Newton steps on Huber's loss, whose quadratic zone holds ever fewer rows."""
+    size, share, z = terms[0].size, 0.5, program.start
+    feasible = False
+    for _ in range(40):
+        errors = [term.error.values(z[:size]) for term in terms]
+        zones = [max(np.quantile(np.abs(e[:: 1 + len(e) // 50000]), share), 1e-7) for e in errors]
+        gradient, hessian = np.zeros(program.size), np.zeros((program.size, program.size))
+        for term, error, zone in zip(terms, errors, zones, strict=True):
+            slope, curvature = _huber_derivatives(term, error, zone, share)
+            gradient[:size] += slope
+            hessian[:size, :size] += curvature
+        full = hessian if program.hessian is None else hessian + program.hessian
+        try:
+            step = solve(replace(program, cost=program.cost + gradient - hessian @ z, hessian=full, start=z)).x - z
+        except UnboundedError:  # only the rows' constraints bound this problem
+            break
+        changes = [t.error.values((z + step)[:size]) - e for t, e in zip(terms, errors, strict=True)]
+        length = _step_length(program, z, step, terms, errors, changes, zones) if feasible else 1.0
+        z, feasible = z + length * step, True
+        if length > 0.4 or length == 0:
+            if share * len(errors[0]) < min(term.batch for term in terms) / 2:
+                break
+            share /= 2.5
+    return z
+
+
+def _huber_derivatives(term: RowGroups, errors: Floats, zone: float, share: float) -> tuple[Floats, Floats]:
+    form = term.error.form[:, :-1]
+    slope = term.table.columns @ (np.clip(errors / zone, -1, 1) * term.weights) @ form
+    inside = np.flatnonzero(np.abs(errors) <= zone)
+    sampled = inside[:: 1 + len(inside) // (40 * term.batch)]
+    rows, overall = term.error.matrix(sampled)[:, :-1], term.error.factor()[:, :-1]
+    local = (rows.T * term.weights[sampled]) @ rows * len(inside) / max(len(sampled), 1)
+    return term.cost * slope, term.cost / zone * (local + 0.02 * share * overall.T @ overall)
+
+
+def _step_length(
+    program: Program,
+    z: Floats,
+    step: Floats,
+    terms: list[RowGroups],
+    errors: list[Floats],
+    changes: list[Floats],
+    zones: list[float],
+) -> float:
+    """The longest of 1, 1/2, 1/4, ... at which the smoothed loss has not begun to climb steeply; else 0."""
+
+    def slope(length: float) -> float:
+        total = program.gradient(z + length * step) @ step
+        for term, error, change, zone in zip(terms, errors, changes, zones, strict=True):
+            total += term.cost * (np.clip((error + length * change) / zone, -1, 1) * change) @ term.weights
+        return float(total)
+
+    limit = -slope(0.0) / 2
+    return next((length for length in 0.5 ** np.arange(12) if slope(length) <= limit), 0.0)

@@ -1,0 +1,1 @@
+"""The estimators' algebra: data in, Pyomo components out."""

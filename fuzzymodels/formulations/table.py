@@ -1,0 +1,99 @@
+"""All of a sample's numbers in one matrix, of which every row-wise expression is a combination."""
+
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fuzzymodels.arrays import Floats, Ints, blocks
+from fuzzymodels.numbers.array import FuzzyArray
+from fuzzymodels.numbers.trapezoid import Trapezoid
+
+
+class Table:
+    """`columns[c, i]` is column c in row i: ones, the inputs' vertices, their absolute values, and y.
+
+    A column that would repeat another is stored once. The other attributes are selectors, which pick
+    a quantity out of the columns: `selector.T @ columns`.
+
+    positive[v], negative[v]   x+ and x- of each term's vertex v, for the four vertices in rising order
+    y                          the output's parts
+    """
+
+    def __init__(
+        self, centers: Floats, fuzzy: dict[int, FuzzyArray], y: FuzzyArray, weights: Floats | None, intercept: bool
+    ) -> None:
+        count, inputs = centers.shape
+        self.weights = weights
+        self.columns = np.empty((5 + 2 * (inputs + 4 * len(fuzzy)), count))
+        self.columns[0] = 1.0
+        for rows in blocks(count, 2048):
+            self.columns[1 : 1 + inputs, rows] = centers[rows].T
+        self._used = 1 + inputs
+        vertex = np.tile(np.arange(not intercept, 1 + inputs), (4, 1))
+        for column, values in fuzzy.items():
+            low, high = values.support
+            core_low = self._add(values.core_low, same_as=1 + column)
+            core_high = self._add(values.core_high, same_as=core_low)
+            ends = self._add(low, same_as=core_low), core_low, core_high, self._add(high, same_as=core_high)
+            vertex[:, column + intercept] = ends
+        stored = self.columns[: self._used]
+        lowest, highest, own = stored.argmin(axis=1), stored.argmax(axis=1), np.arange(self._used)
+        self.extreme_rows: Ints = np.unique(np.concatenate([lowest, highest]))
+        has_negative, has_positive = stored[own, lowest] < 0, stored[own, highest] > 0
+        absolute = own.copy()
+        for column in np.flatnonzero(has_negative & has_positive).tolist():
+            np.abs(stored[column], out=self.columns[self._used])
+            absolute[column], self._used = self._used, self._used + 1
+        y_low = self._add(y.core_low)
+        y_high = self._add(y.core_high, same_as=y_low)
+        y_left = self._add(y.left) if y.left.any() else None
+        y_right = self._add(y.right, same_as=y_left) if y.right.any() else None
+        self.columns = self.columns[: self._used]
+
+        pick = np.eye(self._used)
+        size = pick[:, absolute] * np.where(has_negative & ~has_positive, -1.0, 1.0)
+        self.positive = [(size[:, columns] + pick[:, columns]) / 2 for columns in vertex]
+        self.negative = [(size[:, columns] - pick[:, columns]) / 2 for columns in vertex]
+        parts = y_low, y_high, y_left, y_right
+        self.y = Trapezoid(*(np.zeros(self._used) if part is None else pick[part] for part in parts))
+
+    def _add(self, values: Floats, same_as: int | None = None) -> int:
+        if same_as is not None and np.array_equal(values, self.columns[same_as]):
+            return same_as
+        self.columns[self._used] = values
+        self._used += 1
+        return self._used - 1
+
+    def __len__(self) -> int:
+        return int(self.columns.shape[1])
+
+    def sum(self, values: Floats) -> Any:
+        """The weighted sum over the last axis, which runs over the rows."""
+        return values.sum(axis=-1) if self.weights is None else values @ self.weights
+
+    @cached_property
+    def sums(self) -> Floats:
+        sums: Floats = self.sum(self.columns)
+        return sums
+
+    @cached_property
+    def factor(self) -> Floats:
+        """R, such that |R s|^2 is the weighted sum of squares of `s @ columns`, for any selector s."""
+        size = len(self.columns)
+        gram = sum(block @ block.T for block in self._weighted_blocks(8192))
+        # Cholesky is several times faster than QR, but accurate only if no column nearly repeats others.
+        with suppress(np.linalg.LinAlgError):
+            factor: Floats = np.linalg.cholesky(gram).T
+            if (factor.diagonal() > 1e-3 * np.sqrt(np.diagonal(gram))).all():
+                return factor
+        factor = np.zeros((0, size))
+        for block in self._weighted_blocks(max(2048, 16 * size)):
+            factor = np.linalg.qr(np.concatenate([factor.T, block], axis=1).T, mode="r")
+        return factor
+
+    def _weighted_blocks(self, size: int) -> Any:
+        for rows in blocks(len(self), size):
+            block = self.columns[:, rows]
+            yield block if self.weights is None else block * np.sqrt(self.weights[rows])

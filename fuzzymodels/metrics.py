@@ -1,0 +1,215 @@
+"""Criteria of fit. Each is called as `f(y_true, y_pred)` for the total, or `f.rows(...)` for every row."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from fuzzymodels.arrays import Floats, blocks
+from fuzzymodels.checks import check_aligned, check_finite, checked_weights, row_labels
+from fuzzymodels.errors import InputError
+from fuzzymodels.numbers.array import FuzzyArray
+from fuzzymodels.numbers.construct import as_fuzzy
+from fuzzymodels.numbers.distance import DISTANCES
+from fuzzymodels.numbers.trapezoid import Trapezoid
+
+
+class Total(float):
+    """A criterion over all rows. `left_out` counts the rows where it is undefined."""
+
+    left_out: int = 0
+
+    @classmethod
+    def of(cls, value: float, left_out: int) -> "Total":
+        total = cls(value)
+        total.left_out = left_out
+        return total
+
+    def __repr__(self) -> str:
+        return float.__repr__(self) + (f" (rows left out: {self.left_out})" if self.left_out else "")
+
+    __str__ = float.__repr__
+
+
+class Pairs:
+    """A block of observations and predictions, with the quantities that several criteria share."""
+
+    def __init__(self, y: Trapezoid[Any], fit: Trapezoid[Any], mean: Trapezoid[Any], zero: float) -> None:
+        self.y, self.fit, self.mean, self.zero = y, fit, mean, zero
+
+    @cached_property
+    def error(self) -> Any:
+        return self.y.center - self.fit.center
+
+    @cached_property
+    def width(self) -> Any:
+        return self.fit.core_high - self.fit.core_low + self.fit.left + self.fit.right
+
+    @cached_property
+    def sides(self) -> list[tuple[Any, Any]]:
+        """For each side: how far y's core lies outside the predicted core, and the spread left to cover it."""
+        y, fit = self.y, self.fit
+        return [
+            (fit.core_low - y.core_low, fit.left - y.left),
+            (y.core_high - fit.core_high, fit.right - y.right),
+        ]
+
+    @cached_property
+    def membership(self) -> Any:
+        """The highest level at which the predicted cut contains the observed cut."""
+        depth = 0.0
+        for outside, room in self.sides:
+            depth = np.maximum(depth, outside * (outside > self.zero) / np.maximum(room, self.zero))
+        for outside, room in self.sides:
+            if room.min() < 0:  # an observation wider than its prediction can stick out at lower levels
+                depth = np.where(depth * room < outside - self.zero, 1.0, depth)
+        return np.maximum(1 - depth, 0)
+
+    @cached_property
+    def overlap(self) -> Any:
+        """The exact area under both membership functions: the integral over h of the cuts' common width."""
+        (left_gap, left_room), (right_gap, right_room) = self.sides
+        width, growth = self.y.core_high - self.y.core_low, self.y.left + self.y.right
+
+        def common(depth: Any) -> Any:
+            lost = np.maximum(left_gap - depth * left_room, 0) + np.maximum(right_gap - depth * right_room, 0)
+            return width + depth * growth - lost
+
+        # The common width is linear in 1 - h except where two left sides or two right sides cross.
+        first, second = (np.clip(gap / np.where(room == 0, 1.0, room), 0, 1) for gap, room in self.sides)
+        depths = [0.0, np.minimum(first, second), np.maximum(first, second), 1.0]
+        widths = [common(depth) for depth in depths]
+        area = 0.0
+        for start in range(3):
+            a, b = widths[start], widths[start + 1]
+            positive = np.maximum(a, 0) + np.maximum(b, 0)
+            share = positive / np.maximum(np.abs(a) + np.abs(b), np.finfo(float).tiny)
+            area = area + (depths[start + 1] - depths[start]) * share * positive / 2
+        return area
+
+    def over(self, top: Any, bottom: Any, zero: float | None = None) -> Any:
+        """top / bottom, and NaN where the denominator is zero."""
+        return top / np.where(bottom > (self.zero if zero is None else zero), bottom, np.nan)
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """A term for each row, totalled as a sum, a mean, or 1 - sum(term) / sum(baseline)."""
+
+    name: str
+    greater_is_better: bool
+    term: Callable[[Pairs], Any]
+    total: Literal["sum", "mean"] = "sum"
+    baseline: Callable[[Pairs], Any] | None = None
+
+    def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Total:
+        y, fit = checked_pair(y_true, y_pred)
+        return totals([self], y, fit, checked_weights(sample_weight, row_labels(y_true, len(y))))[self.name]
+
+    def rows(self, y_true: Any, y_pred: Any) -> Floats:
+        """Each row's term; NaN where it is undefined."""
+        pairs = _pairs(*checked_pair(y_true, y_pred), None)
+        return np.concatenate([self.term(block) for _, block in pairs], dtype=float)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _by_name, (self.name,)
+
+    def __repr__(self) -> str:
+        return f"<criterion {self.name}>"
+
+
+def checked_pair(y_true: Any, y_pred: Any) -> tuple[FuzzyArray, FuzzyArray]:
+    y, fit = as_fuzzy(y_true, "y_true"), as_fuzzy(y_pred, "y_pred")
+    if len(y) != len(fit) or len(y) == 0:
+        raise InputError(f"Expected as many predictions as observations, not {len(fit)} and {len(y)}.")
+    check_aligned(y_true=y_true, y_pred=y_pred)
+    for name, column, given in (("y_true", y, y_true), ("y_pred", fit, y_pred)):
+        for part in column.parts:
+            check_finite(part, [name], row_labels(given, len(y)))
+    return y, fit
+
+
+def totals(
+    criteria: Iterable[Criterion], y: FuzzyArray, fit: FuzzyArray, weights: Floats | None
+) -> dict[str, Total]:
+    """Several criteria from one pass over checked data."""
+    if weights is not None and not weights.all():
+        y, fit, weights = y[weights > 0], fit[weights > 0], weights[weights > 0]
+    sums = {criterion: np.zeros(3) for criterion in criteria}
+    for rows, pairs in _pairs(y, fit, weights):
+        weight = np.ones(rows.stop - rows.start) if weights is None else weights[rows]
+        for criterion, running in sums.items():
+            term, counted, left_out = criterion.term(pairs), weight, 0
+            if np.isnan(top := weight @ term):
+                defined = ~np.isnan(term)
+                counted, left_out = weight * defined, len(term) - defined.sum()
+                top = weight[defined] @ term[defined]
+            running += top, weight @ criterion.baseline(pairs) if criterion.baseline else counted.sum(), left_out
+    results = {}
+    for criterion, (top, bottom, left_out) in sums.items():
+        if criterion.baseline:
+            noise = len(y) * pairs.zero**2 * (1 if weights is None else weights.mean())
+            value = 1 - top / bottom if bottom > noise else float(top <= noise)
+        else:
+            value = top / (bottom if criterion.total == "mean" else 1) if bottom else np.nan
+        results[criterion.name] = Total.of(value, int(left_out))
+    return results
+
+
+def _pairs(y: FuzzyArray, fit: FuzzyArray, weights: Floats | None) -> Iterable[tuple[slice, Pairs]]:
+    share = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
+    mean, mean_fit = (Trapezoid(*(part @ share for part in column.parts)) for column in (y, fit))
+    # Lengths below this are rounding. Left alone, they would decide memberships of the form 0/0.
+    size = max(y.core_high.max(), -y.core_low.min())
+    zero = max(1e-12 * size + 1e-8 * mean_fit.area, 1e-150)
+    for rows in blocks(len(y)):
+        observed, predicted = (Trapezoid(*(part[rows] for part in column.parts)) for column in (y, fit))
+        yield rows, Pairs(observed, predicted, mean, zero)
+
+
+def _by_name(name: str) -> Criterion:
+    return CRITERIA[name]
+
+
+def _distances_to_ends(p: Pairs) -> Any:
+    low, high = p.fit.support
+    center = p.y.center
+    return (center - low) ** 2 + (center - high) ** 2
+
+
+def _covered(p: Pairs) -> Any:
+    return np.all([outside <= room + p.zero for outside, room in p.sides], axis=0)
+
+
+def _spread_errors(p: Pairs) -> Any:
+    (_, left), (_, right) = p.sides
+    return p.over(np.abs(left), p.y.left, 0) + p.over(np.abs(right), p.y.right, 0)
+
+
+def _xu_li(p: Pairs) -> Any:
+    return DISTANCES["xu-li"].squared(p.y, p.fit)
+
+
+total_uncertainty = Criterion("TU", False, lambda p: p.width)
+mean_membership = Criterion("MDM", True, lambda p: p.membership, "mean")
+confidence_index = Criterion("IC", True, lambda p: 2 * p.error**2, baseline=_distances_to_ends)
+credibility = Criterion("credibility", True, lambda p: p.over(p.membership, p.fit.area))
+coverage = Criterion("coverage", True, _covered, "mean")
+error_index = Criterion(
+    "error_index", False, lambda p: p.over(np.maximum(p.y.area + p.fit.area - 2 * p.overlap, 0), p.y.area, 0)
+)
+similarity = Criterion("similarity", True, lambda p: p.over(p.overlap, p.y.area + p.fit.area - p.overlap))
+distance_criterion = Criterion("distance_criterion", False, _spread_errors)
+xu_li_error = Criterion("xu_li_error", False, _xu_li, "mean")
+diamond_error = Criterion("diamond_error", False, lambda p: DISTANCES["diamond"].squared(p.y, p.fit), "mean")
+r2 = Criterion("r2", True, _xu_li, baseline=lambda p: DISTANCES["xu-li"].squared(p.y, p.mean))
+
+CRITERIA = {value.name: value for value in list(globals().values()) if isinstance(value, Criterion)}
+
+
+def evaluate(y_true: Any, y_pred: Any, sample_weight: Any = None) -> dict[str, Total]:
+    """Every criterion, by name."""
+    y, fit = checked_pair(y_true, y_pred)
+    return totals(CRITERIA.values(), y, fit, checked_weights(sample_weight, row_labels(y_true, len(y))))

@@ -1,0 +1,1 @@
+"""Fuzzy numbers: scalars, arrays, arithmetic and distances."""

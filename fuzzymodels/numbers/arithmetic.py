@@ -1,0 +1,94 @@
+"""Sums and products by the extension principle, under the min and the weakest t-norm."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from fuzzymodels.errors import unknown
+from fuzzymodels.numbers.trapezoid import Trapezoid
+
+TNorm = Literal["min", "weakest"]
+Ends = tuple[Any, Any]
+
+
+def negative(a: Trapezoid[Any]) -> Trapezoid[Any]:
+    return Trapezoid(-a.core_high, -a.core_low, a.right, a.left)
+
+
+def plus(a: Trapezoid[Any], b: Trapezoid[Any], tnorm: TNorm = "min") -> Trapezoid[Any]:
+    """Cores add. Spreads add under min; under the weakest t-norm the larger one remains."""
+    join = np.maximum if _is_weakest(tnorm) else np.add
+    return Trapezoid(
+        a.core_low + b.core_low, a.core_high + b.core_high, join(a.left, b.left), join(a.right, b.right)
+    )
+
+
+def minus(a: Trapezoid[Any], b: Trapezoid[Any], tnorm: TNorm = "min") -> Trapezoid[Any]:
+    return plus(a, negative(b), tnorm)
+
+
+def times(a: Trapezoid[Any], b: Trapezoid[Any], tnorm: TNorm = "min") -> Trapezoid[Any]:
+    """The trapezoid with the product's exact core and support.
+
+    The core is core(a) x core(b). The support is support(a) x support(b) under min, and the hull of
+    support(a) x core(b) and core(a) x support(b) under the weakest t-norm.
+    """
+    core_a, core_b = (a.core_low, a.core_high), (b.core_low, b.core_high)
+    core_low, core_high = _interval_product(core_a, core_b)
+    if _is_weakest(tnorm):
+        first, second = _interval_product(a.support, core_b), _interval_product(core_a, b.support)
+        low, high = np.minimum(first[0], second[0]), np.maximum(first[1], second[1])
+    else:
+        low, high = _interval_product(a.support, b.support)
+    return Trapezoid(core_low, core_high, core_low - low, high - core_high)
+
+
+def _interval_product(a: Ends, b: Ends) -> Ends:
+    p, q, r, s = a[0] * b[0], a[0] * b[1], a[1] * b[0], a[1] * b[1]
+    return np.minimum(np.minimum(p, q), np.minimum(r, s)), np.maximum(np.maximum(p, q), np.maximum(r, s))
+
+
+def _is_weakest(tnorm: str) -> bool:
+    if tnorm not in ("min", "weakest"):
+        raise unknown("t-norm", tnorm, ["min", "weakest"])
+    return tnorm == "weakest"
+
+
+class Operators(Trapezoid[Any]):
+    """Python's operators, with ordinary (min t-norm) arithmetic."""
+
+    def _operand(self, other: object) -> Trapezoid[Any] | None:
+        """`other` as a fuzzy number, or None if its own type should handle the operation."""
+        raise NotImplementedError
+
+    def _like(self, result: Trapezoid[Any]) -> Any:
+        raise NotImplementedError
+
+    def __add__(self, other: object) -> Any:
+        operand = self._operand(other)
+        return NotImplemented if operand is None else self._like(plus(self, operand))
+
+    def __sub__(self, other: object) -> Any:
+        operand = self._operand(other)
+        return NotImplemented if operand is None else self._like(minus(self, operand))
+
+    def __rsub__(self, other: object) -> Any:
+        operand = self._operand(other)
+        return NotImplemented if operand is None else self._like(minus(operand, self))
+
+    def __mul__(self, other: object) -> Any:
+        operand = self._operand(other)
+        return NotImplemented if operand is None else self._like(times(self, operand))
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __truediv__(self, other: Any) -> Any:
+        if np.asarray(other).dtype.kind not in "iuf":
+            raise TypeError("A fuzzy number can be divided by crisp numbers only.")
+        if np.any(np.asarray(other) == 0):
+            raise ZeroDivisionError("division of a fuzzy number by zero")
+        return self * (1 / other)
+
+    def __neg__(self) -> Any:
+        return self._like(negative(self))

@@ -1,0 +1,186 @@
+"""A column of fuzzy numbers, as a pandas extension array."""
+
+from collections.abc import Callable, Iterator, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.extensions import ExtensionArray, ExtensionDtype, register_extension_dtype, take
+from pandas.api.indexers import check_array_indexer
+from pandas.api.types import is_integer, is_list_like, is_scalar
+
+from fuzzymodels.arrays import Bools, Floats, Ints
+from fuzzymodels.numbers.arithmetic import Operators
+from fuzzymodels.numbers.scalar import FuzzyNumber
+from fuzzymodels.numbers.trapezoid import Trapezoid
+
+
+@register_extension_dtype
+class FuzzyDtype(ExtensionDtype):  # type: ignore[misc]
+    """The pandas dtype "fuzzy"."""
+
+    name = "fuzzy"
+    type = FuzzyNumber
+    na_value = np.nan
+
+    @classmethod
+    def construct_array_type(cls) -> Any:
+        return FuzzyArray
+
+    def __repr__(self) -> str:
+        return "FuzzyDtype()"
+
+
+class FuzzyArray(Operators, ExtensionArray):  # type: ignore[misc]
+    """Fuzzy numbers stored as a 4 x n array of their parts. A missing number is NaN in all four.
+
+    Make one with `triangular`, `trapezoidal`, `interval`, `from_vertices` or `crisp`, which check the parts.
+    """
+
+    dtype = FuzzyDtype()
+    _readonly = False
+
+    def __init__(self, parts: Floats) -> None:
+        self._parts = parts
+
+    @classmethod
+    def _from_sequence(cls, scalars: Any, *, dtype: Any = None, copy: bool = False) -> "FuzzyArray":
+        if isinstance(scalars, pd.Series | pd.Index):
+            scalars = scalars.array
+        if isinstance(scalars, FuzzyArray):
+            return scalars.copy() if copy else scalars
+        values = np.asarray(scalars)
+        if values.ndim != 1:
+            raise TypeError(f"expected one column of numbers, not an array of shape {values.shape}")
+        if values.dtype.kind not in "biuf":
+            return cls(np.array([_parts_of(value) for value in scalars], dtype=float).reshape(-1, 4).T.copy())
+        parts = np.zeros((4, len(values)))
+        parts[:2] = values
+        parts[2:, np.isnan(parts[0])] = np.nan
+        return cls(parts)
+
+    @classmethod
+    def _from_scalars(cls, scalars: Any, *, dtype: Any) -> "FuzzyArray":
+        # pandas calls this on the results of map and agg, where crisp results must stay floats.
+        if not all(isinstance(value, FuzzyNumber) or pd.isna(value) for value in scalars):
+            raise TypeError("not all values are fuzzy numbers")
+        return cls._from_sequence(scalars)
+
+    @classmethod
+    def _from_factorized(cls, values: Any, original: "FuzzyArray") -> "FuzzyArray":
+        return cls._from_sequence(values)
+
+    @classmethod
+    def _concat_same_type(cls, to_concat: Sequence["FuzzyArray"]) -> "FuzzyArray":
+        return cls(np.concatenate([array._parts for array in to_concat], axis=1))
+
+    def __len__(self) -> int:
+        return int(self._parts.shape[1])
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(_scalar, self._parts.T.tolist())
+
+    def __getitem__(self, key: Any) -> Any:
+        key = self._checked_key(key)
+        if is_integer(key):
+            return _scalar(self._parts[:, key].tolist())
+        result = FuzzyArray(self._parts[:, key])
+        result._readonly = self._readonly and isinstance(key, slice)
+        return result
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if self._readonly:
+            raise ValueError("Cannot modify read-only array")
+        key = self._checked_key(key)
+        if not is_integer(key):
+            self._parts[:, key] = self._from_sequence(value if is_list_like(value) else [value])._parts
+        elif is_list_like(value):
+            raise ValueError("cannot set one element to a sequence")
+        else:
+            self._parts[:, key] = _parts_of(value)
+
+    def _checked_key(self, key: Any) -> Any:
+        if isinstance(key, tuple):
+            keys = [item for item in key if item is not Ellipsis]
+            if len(keys) > 1:
+                raise IndexError("too many indices for array")
+            key = keys[0] if keys else Ellipsis
+        if key is Ellipsis:
+            return slice(None)
+        if not (is_integer(key) or isinstance(key, slice) or is_list_like(key)):
+            raise IndexError(
+                "only integers, slices (`:`), ellipsis (`...`), numpy.newaxis (`None`) and integer or "
+                "boolean arrays are valid indices"
+            )
+        return check_array_indexer(self, key)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        if copy is False:
+            raise ValueError("a fuzzy array cannot become a numpy array without a copy")
+        if dtype is not None and np.dtype(dtype).kind in "biufc":
+            raise TypeError("Fuzzy numbers have no single value: use .center, .centroid or defuzzify().")
+        scalars = np.fromiter(self, dtype=object, count=len(self))
+        return scalars if dtype is None else scalars.astype(dtype, copy=False)
+
+    def __eq__(self, other: object) -> Any:
+        if isinstance(other, pd.Series | pd.Index | pd.DataFrame):
+            return NotImplemented
+        operand = self._operand(other)
+        if operand is None:
+            return np.zeros(len(self), dtype=bool)
+        return np.all([mine == theirs for mine, theirs in zip(self.parts, operand.parts, strict=True)], axis=0)
+
+    def _operand(self, other: object) -> Trapezoid[Any] | None:
+        if isinstance(other, pd.Series | pd.Index | pd.DataFrame):
+            return None
+        try:
+            operand = self._from_sequence(other) if is_list_like(other) else Trapezoid(*_parts_of(other))
+        except TypeError:
+            return None
+        if isinstance(operand, FuzzyArray) and len(operand) != len(self):
+            raise ValueError(f"Lengths must match: {len(self)} and {len(operand)}.")
+        return operand
+
+    def _like(self, result: Trapezoid[Any]) -> "FuzzyArray":
+        return FuzzyArray(np.array(result.parts))
+
+    @property
+    def nbytes(self) -> int:
+        return int(self._parts.nbytes)
+
+    def isna(self) -> Bools:
+        missing: Bools = np.isnan(self._parts[0])
+        return missing
+
+    def copy(self) -> "FuzzyArray":
+        return FuzzyArray(self._parts.copy())
+
+    def take(self, indices: Any, *, allow_fill: bool = False, fill_value: Any = None) -> "FuzzyArray":
+        fills = zip(self._parts, _parts_of(fill_value if allow_fill else None), strict=True)
+        taken = [take(part, indices, allow_fill=allow_fill, fill_value=fill) for part, fill in fills]
+        return FuzzyArray(np.array(taken))
+
+    def _values_for_factorize(self) -> tuple[Any, float]:
+        return np.asarray(self), np.nan
+
+    def _values_for_argsort(self) -> Ints:
+        """Ranks in the order of (core_low, core_high, left, right); fuzzy numbers have no natural order."""
+        return np.unique(np.nan_to_num(self._parts), axis=1, return_inverse=True)[1].ravel()
+
+    def _formatter(self, boxed: bool = False) -> Callable[[Any], str]:
+        return str
+
+
+def _scalar(parts: list[float]) -> Any:
+    return np.nan if parts[0] != parts[0] else FuzzyNumber(*parts)
+
+
+def _parts_of(value: Any) -> tuple[float, float, float, float]:
+    if isinstance(value, FuzzyNumber):
+        return value.parts
+    if is_scalar(value) and pd.isna(value):
+        return np.nan, np.nan, np.nan, np.nan
+    if isinstance(value, Real | np.bool_):
+        return float(value), float(value), 0.0, 0.0
+    raise TypeError(f"{value!r} is not a number")

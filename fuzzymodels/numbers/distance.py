@@ -1,0 +1,80 @@
+"""Squared distances between fuzzy numbers, each a quadratic form with three constants."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from fuzzymodels.errors import InputError, unknown
+from fuzzymodels.numbers.operations import operands
+from fuzzymodels.numbers.trapezoid import Trapezoid
+
+
+@dataclass(frozen=True)
+class Distance:
+    """With d the part-by-part difference of two numbers, the squared distance is
+
+        core (d.core_low^2 + d.core_high^2) + spread (d.left^2 + d.right^2)
+            + cross (d.core_high d.right - d.core_low d.left)
+
+    The constants are Delta_1, Delta_2 and Delta_3 in theorem 1 of Sun and Lu (2017).
+    """
+
+    core: float
+    spread: float
+    cross: float
+
+    def __post_init__(self) -> None:
+        if not (self.spread > 0 and self.rest > 0):
+            raise InputError(f"{self} is no distance: it needs spread > 0 and 4 core spread > cross^2.")
+
+    @classmethod
+    def xu_li(cls, weight: Callable[[float], float], side: Callable[[float], float]) -> "Distance":
+        """Xu and Li's distance for a weight f(level), and side(level), the inverse of the side's shape."""
+        from scipy.integrate import quad
+
+        def moment(power: int) -> float:
+            return float(quad(lambda level: weight(level) * side(level) ** power, 0, 1)[0])
+
+        return cls(moment(0), moment(2), 2 * moment(1))
+
+    @property
+    def lean(self) -> float:
+        """The spread error that best offsets a unit error of the core."""
+        return self.cross / (2 * self.spread)
+
+    @property
+    def rest(self) -> float:
+        """The cost of a unit core error after that offset."""
+        return self.core - self.spread * self.lean**2
+
+    def as_squares(self, a: Trapezoid[Any], b: Trapezoid[Any]) -> list[tuple[float, Any]]:
+        """Pairs (k, e) such that the squared distance is the sum of k e^2."""
+        lower = self.side_squares(a.core_low - b.core_low, a.left - b.left)
+        return lower + self.side_squares(b.core_high - a.core_high, a.right - b.right)
+
+    def side_squares(self, core_error: Any, spread_error: Any) -> list[tuple[float, Any]]:
+        """`as_squares` for the lower side alone. The upper side is the lower side of the negated numbers."""
+        return [(self.rest, core_error), (self.spread, spread_error - self.lean * core_error)]
+
+    def squared(self, a: Trapezoid[Any], b: Trapezoid[Any]) -> Any:
+        return sum(factor * error**2 for factor, error in self.as_squares(a, b))
+
+
+DISTANCES = {
+    "xu-li": Distance(1 / 2, 1 / 12, 1 / 3),  # weight f(level) = level, straight sides
+    "diamond": Distance(3 / 2, 1, 2),  # both ends of the support, and the mean over both ends of the core
+}
+
+
+def as_distance(distance: "str | Distance") -> Distance:
+    if isinstance(distance, Distance):
+        return distance
+    name = str(distance).lower().replace("_", "-")
+    if name not in DISTANCES:
+        raise unknown("distance", distance, DISTANCES)
+    return DISTANCES[name]
+
+
+def squared_distance(a: Any, b: Any, distance: "str | Distance" = "xu-li") -> Any:
+    """The squared distance between fuzzy scalars or columns: "xu-li", "diamond" or a `Distance`."""
+    return as_distance(distance).squared(*operands(a, b))

@@ -1,0 +1,51 @@
+"""One fuzzy number."""
+
+import math
+from numbers import Real
+from typing import Any
+
+from fuzzymodels.errors import InputError
+from fuzzymodels.numbers.arithmetic import Operators
+from fuzzymodels.numbers.trapezoid import Trapezoid
+
+
+class FuzzyNumber(Operators):
+    """An immutable trapezoidal number; triangles, intervals and crisp values are special cases.
+
+    It has no `__float__`, so tools that expect crisp data fail instead of dropping the spreads.
+    """
+
+    def __init__(self, core_low: float, core_high: float, left: float, right: float) -> None:
+        parts = [float(part) + 0.0 for part in (core_low, core_high, left, right)]  # + 0.0 clears -0.0
+        if not all(map(math.isfinite, parts)) or parts[0] > parts[1] or min(parts[2:]) < 0:
+            raise InputError(f"A fuzzy number needs a finite, ordered core and spreads >= 0, not {parts}.")
+        super().__init__(*parts)
+
+    def _operand(self, other: object) -> Trapezoid[Any] | None:
+        if isinstance(other, Real):
+            return Trapezoid(float(other), float(other), 0.0, 0.0)
+        return other if isinstance(other, FuzzyNumber) else None
+
+    def _like(self, result: Trapezoid[Any]) -> "FuzzyNumber":
+        return FuzzyNumber(*result.parts)
+
+    def __eq__(self, other: object) -> bool:
+        operand = self._operand(other)
+        return NotImplemented if operand is None else self.parts == operand.parts
+
+    def __hash__(self) -> int:
+        return hash(self.parts if self.area else self.core_low)
+
+    def __format__(self, spec: str) -> str:
+        """`3`, `[2, 4]`, `3 ± 1`, `3 -1/+2` or `[2, 4] -1/+2`; `spec` formats each part."""
+        low, high, left, right = (format(part, spec or ".6g") for part in self.parts)
+        core = low if low == high else f"[{low}, {high}]"
+        if self.left == self.right == 0:
+            return core
+        return f"{core} ± {left}" if left == right else f"{core} -{left}/+{right}"
+
+    def __str__(self) -> str:
+        return format(self)
+
+    def __repr__(self) -> str:
+        return f"FuzzyNumber({self})"

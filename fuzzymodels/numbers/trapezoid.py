@@ -1,0 +1,74 @@
+"""The four parts of a fuzzy number, and what follows from them."""
+
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from fuzzymodels.errors import InputError
+
+PARTS = ("core_low", "core_high", "left", "right")
+Part = TypeVar("Part", bound=Any)
+
+
+class Trapezoid(Generic[Part]):
+    """A core and two spreads. The parts may be floats, arrays or a model's linear expressions."""
+
+    def __init__(self, core_low: Part, core_high: Part, left: Part, right: Part) -> None:
+        self._parts: Any = (core_low, core_high, left, right)
+
+    @property
+    def parts(self) -> tuple[Part, Part, Part, Part]:
+        return self._parts[0], self._parts[1], self._parts[2], self._parts[3]
+
+    @property
+    def core_low(self) -> Part:
+        return self.parts[0]
+
+    @property
+    def core_high(self) -> Part:
+        return self.parts[1]
+
+    @property
+    def left(self) -> Part:
+        return self.parts[2]
+
+    @property
+    def right(self) -> Part:
+        return self.parts[3]
+
+    @property
+    def center(self) -> Part:
+        """The middle of the core."""
+        center: Part = (self.core_low + self.core_high) / 2
+        return center
+
+    @property
+    def area(self) -> Part:
+        """The area under the membership function: the mean spread, for a triangle."""
+        area: Part = self.core_high - self.core_low + (self.left + self.right) / 2
+        return area
+
+    @property
+    def support(self) -> tuple[Part, Part]:
+        return self.core_low - self.left, self.core_high + self.right
+
+    def cut(self, h: float) -> tuple[Part, Part]:
+        """The ends of the interval where membership is at least h."""
+        if not 0 <= h <= 1:
+            raise InputError(f"A cut needs a level h between 0 and 1, not {h!r}.")
+        return self.core_low - (1 - h) * self.left, self.core_high + (1 - h) * self.right
+
+    @property
+    def centroid(self) -> Any:
+        """The centre of gravity of the membership function."""
+        width, area = self.core_high - self.core_low, self.area
+        moment = width**2 / 2 - self.left**2 / 6 + self.right * (width + self.right / 3) / 2
+        return self.core_low + moment / np.where(area > 0, area, 1.0)
+
+    def membership(self, value: Any) -> Any:
+        """The degree, from 0 to 1, to which the crisp `value` belongs to the number."""
+        value = np.asarray(value, dtype=float)
+        below, above = self.core_low - value, value - self.core_high
+        with np.errstate(divide="ignore", invalid="ignore"):
+            fall = np.where(below > 0, below / self.left, above / self.right)
+        return np.where(np.maximum(below, above) <= 0, 1.0, np.clip(1 - fall, 0, 1))[()]

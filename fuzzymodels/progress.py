@@ -1,0 +1,10 @@
+"""Progress bars."""
+
+from typing import Any
+
+from tqdm import tqdm
+
+
+def progress(total: int | None, description: str) -> Any:
+    """A bar on standard error. It shows only on a terminal, and only once the work has taken a second."""
+    return tqdm(total=total, desc=description, disable=None, delay=1.0, leave=False)

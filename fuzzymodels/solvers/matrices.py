@@ -1,0 +1,97 @@
+"""Matrices that are dense for few variables, where sparse storage is mostly overhead, and sparse for many."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fuzzymodels.arrays import Floats, Ints
+
+Matrix = Any  # numpy.ndarray or scipy.sparse.csr_array
+DENSE_COLUMNS = 450
+
+
+def is_dense(matrix: Matrix) -> bool:
+    return isinstance(matrix, np.ndarray)
+
+
+def stored(matrix: Matrix) -> Matrix:
+    """The matrix in the storage that suits its width."""
+    if matrix.shape[1] > DENSE_COLUMNS:
+        return sparse.csr_array(matrix)
+    return matrix if is_dense(matrix) else matrix.toarray()
+
+
+def from_entries(rows: Any, columns: Any, values: Any, shape: tuple[int, int]) -> Matrix:
+    """A matrix from coordinates; repeated ones add up."""
+    where = np.asarray(rows, dtype=np.intp), np.asarray(columns, dtype=np.intp)
+    if shape[1] > DENSE_COLUMNS:
+        return sparse.csr_array((np.asarray(values, dtype=float), where), shape=shape)
+    matrix = np.zeros(shape)
+    np.add.at(matrix, where, values)
+    return matrix
+
+
+def diagonal(values: Floats) -> Matrix:
+    return np.diag(values) if len(values) <= DENSE_COLUMNS else sparse.diags_array(values, format="csr")
+
+
+def entries(matrix: Matrix) -> tuple[Ints, Ints, Floats]:
+    """Rows, columns and values of the non-zeros, row by row."""
+    rows, columns = matrix.nonzero() if is_dense(matrix) else matrix.sorted_indices().nonzero()
+    return rows, columns, matrix[rows, columns] if len(rows) else np.empty(0)
+
+
+def stacked(matrices: Sequence[Matrix]) -> Matrix:
+    if all(map(is_dense, matrices)):
+        return np.concatenate(matrices)
+    return sparse.vstack([sparse.csr_array(matrix) for matrix in matrices], format="csr")
+
+
+def padded(matrix: Matrix, shape: tuple[int, int]) -> Matrix:
+    """The matrix with zero rows and columns appended."""
+    return matrix if matrix.shape == shape else from_entries(*entries(matrix), shape)
+
+
+def scaled_rows(matrix: Matrix, factors: Floats) -> Matrix:
+    return matrix * factors[:, None] if is_dense(matrix) else sparse.csr_array(matrix * factors[:, None])
+
+
+def scaled_columns(matrix: Matrix, factors: Any) -> Matrix:
+    return matrix * factors if is_dense(matrix) else sparse.csr_array(matrix * factors[None, :])
+
+
+def without_noise(values: Matrix, noise: Any) -> Matrix:
+    """With zeros where the values are no larger than their rounding error."""
+    if is_dense(values):
+        return values * (np.abs(values) > noise)
+    return sparse.csr_array(values * (abs(values) > noise))
+
+
+def row_sizes(matrix: Matrix) -> Floats:
+    """The largest magnitude in each row."""
+    sizes: Floats = abs(matrix).max(axis=1, initial=0) if is_dense(matrix) else abs(matrix).max(axis=1).toarray()
+    return sizes
+
+
+def null_space(matrix: Matrix, tolerance: float = 1e-9) -> Matrix:
+    """Columns that span the directions along which every row, of size about 1, stays constant."""
+    rows, size = matrix.shape
+    if is_dense(matrix):
+        if rows == 0:
+            return np.eye(size)
+        _, singular, directions = np.linalg.svd(matrix, full_matrices=rows < size)
+        return directions[np.count_nonzero(singular > tolerance) :].T
+    # A variable in just one row, such as a slack, is solved for. That leaves a small dense core.
+    row, column, value = entries(matrix)
+    alone = np.flatnonzero((np.bincount(column, minlength=size)[column] == 1) & (abs(value) > tolerance))
+    pivots = alone[np.unique(row[alone], return_index=True)[1]]
+    core = matrix[np.setdiff1d(np.arange(rows), row[pivots])]
+    in_core = np.unique(core.nonzero()[1])
+    free = np.setdiff1d(np.arange(size), np.union1d(in_core, column[pivots]))
+    identity = sparse.eye_array(size, format="csc")
+    core_directions = null_space(core[:, in_core].toarray(), tolerance) if len(in_core) else np.empty((0, 0))
+    basis = sparse.hstack([identity[:, in_core] @ sparse.csr_array(core_directions), identity[:, free]])
+    solved = scaled_rows(matrix[row[pivots]], -1 / value[pivots]) @ basis
+    return stored(basis + identity[:, column[pivots]] @ solved)

@@ -1,0 +1,37 @@
+"""What a solve reports."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+Indexed = dict[str, dict[Hashable, float]]
+
+
+@dataclass
+class Stage:
+    """The solves of one step of a fit, such as "fit" or "tie-break", on one solver."""
+
+    name: str
+    solver: str
+    problem_class: str
+    solves: int = 0
+    seconds: float = 0.0
+
+
+@dataclass
+class Result:
+    """The outcome of a successful solve. A failed one raises.
+
+    `status` is "optimal", "locally optimal" or "best found". `duals[name][index]` is the change of the
+    objective for a unit rise of that constraint's bound; constraints with slack are not listed.
+    `variables[name][index]` holds the values of the variables that hooks added.
+    """
+
+    status: str
+    solver: str
+    problem_class: str
+    objective: float
+    stages: list[Stage]
+    seconds: float = 0.0
+    message: str = ""
+    duals: Indexed = field(default_factory=dict, repr=False)
+    variables: Indexed = field(default_factory=dict, repr=False)

@@ -1,0 +1,65 @@
+# Which solver takes which class of problem. docs/solvers.md explains every key and how to override it.
+
+classes:  # the first installed solver of each list is used
+  LP: [highs, ipopt]
+  MILP: [highs]
+  QP: [highs, ipopt]  # convex objective, linear constraints
+  NLP: [ipopt]
+  MINLP: [scip]  # integers together with any quadratic or nonlinear term
+
+solvers:
+  highs:
+    interface: highspy
+    handles: [LP, MILP, QP]
+    install: pip install "highspy>=1.16.1"
+    options:  # tolerances apply to the scaled model
+      output_flag: false
+      primal_feasibility_tolerance: 1.0e-9
+      dual_feasibility_tolerance: 1.0e-9
+      mip_feasibility_tolerance: 1.0e-9
+      mip_rel_gap: 1.0e-9
+      mip_abs_gap: 1.0e-9
+      small_matrix_value: 1.0e-12
+    qp_options:  # added for a QP, whose solver is less precise; its answer is polished afterwards
+      primal_feasibility_tolerance: 1.0e-6
+      dual_feasibility_tolerance: 1.0e-6
+      qp_iteration_limit: 100000
+
+  ipopt:
+    interface: cyipopt
+    handles: [LP, QP, NLP]
+    install: conda install -c conda-forge cyipopt
+    options:
+      print_level: 0
+      sb: "yes"
+      tol: 1.0e-10
+      acceptable_tol: 1.0e-7
+      acceptable_constr_viol_tol: 1.0e-7
+      bound_relax_factor: 1.0e-10
+      mu_strategy: adaptive
+    warm_start_options:  # added when the starting point is already nearly optimal
+      mu_strategy: monotone
+      mu_init: 1.0e-6
+      bound_push: 1.0e-8
+      bound_frac: 1.0e-8
+      tol: 1.0e-8
+
+  scip:
+    interface: pyomo
+    factory: scip_direct
+    handles: [LP, MILP, QP, NLP, MINLP]
+    global: true
+    install: pip install pyscipopt
+    options:
+      limits/gap: 1.0e-6
+      numerics/feastol: 1.0e-7
+
+  glpk:
+    interface: pyomo
+    handles: [LP, MILP]
+    install: conda install -c conda-forge glpk
+
+  cbc:
+    interface: pyomo
+    handles: [LP, MILP]
+    install: conda install -c conda-forge coincbc
