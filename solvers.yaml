@@ -21,9 +21,8 @@ solvers:
       mip_abs_gap: 1.0e-9
       small_matrix_value: 1.0e-12
     qp_options:  # added for a QP, whose solver is less precise; its answer is polished afterwards
-      primal_feasibility_tolerance: 1.0e-6
-      dual_feasibility_tolerance: 1.0e-6
-      qp_iteration_limit: 100000
+      primal_feasibility_tolerance: 1.0e-7
+      dual_feasibility_tolerance: 1.0  # its objective is handed over times 1e7
 
   ipopt:
     interface: cyipopt
@@ -36,9 +35,7 @@ solvers:
       acceptable_tol: 1.0e-7
       acceptable_constr_viol_tol: 1.0e-7
       bound_relax_factor: 1.0e-10
-      mu_strategy: adaptive
     warm_start_options:  # added when the starting point is already nearly optimal
-      mu_strategy: monotone
       mu_init: 1.0e-6
       bound_push: 1.0e-8
       bound_frac: 1.0e-8

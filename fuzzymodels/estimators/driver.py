@@ -188,8 +188,11 @@ class Driver:
         size, unit = len(self.coordinates.origin), self.coordinates.unit
         rows = slice(None, None, 1 + len(self.table) // 5000)
         errors = unit * self.groups[0].error.matrix(rows) @ np.append(z[:size], 1.0)
-        typical = max(np.median(np.abs(errors)), SMALLEST_UNIT * np.median(np.abs(self.formulation.sample.y[rows].center)))
-        if not 0 < typical < 1e-3 * unit:
+        levels = np.abs(self.formulation.sample.y[rows].support).max(axis=0)
+        if not levels.any():
+            return False
+        typical = max(np.median(np.abs(errors)), SMALLEST_UNIT * np.median(levels[levels > 0]))
+        if typical > 1e-3 * unit:
             return False
         self._frame(self.coordinates.moved(self.coordinates.variables(z)[:size], float(typical)))
         return True

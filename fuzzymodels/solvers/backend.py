@@ -1,8 +1,20 @@
 """What every solver interface provides."""
 
+import numpy as np
+
+from fuzzymodels.arrays import Floats
 from fuzzymodels.errors import InfeasibleError, InputError, SolveError, UnboundedError
 from fuzzymodels.solvers.config import SolverSpec
 from fuzzymodels.solvers.program import Program, Solution
+
+
+def has_diverged(program: Program, x: Floats) -> bool:
+    """Whether a solver that adds a faint pull to the origin has in truth found no optimum."""
+    reach = np.abs(x).max()
+    if reach < 1e5:
+        return False
+    gain, further_gain = (program.offset - program.objective(point) for point in (x, 10 * x))
+    return bool(further_gain > 5 * gain > 1 and program.violation(10 * x) < 1e-3 * reach)
 
 
 class Backend:

@@ -79,7 +79,7 @@ class Dispatcher:
         found = polished or _with_clean_duals(scaled, found)
         x = np.clip(np.where(program.integer, np.round(found.x), found.x), program.lower, program.upper)
         # Written so that NaN fails too.
-        if not scaled.violation(x) <= 1e-6 + 1e-10 * np.abs(x).max(initial=0):
+        if not scaled.violation(x) <= 1e-6 + 1e-14 * np.abs(x).max(initial=0):
             advice = " A smaller big-M constant may help." if program.integer.any() else ""
             raise SolveError(f"{backend.spec.name} reported an optimum that breaks a constraint.{advice}")
         if found.row_duals is None or found.bound_duals is None:

@@ -10,7 +10,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from fuzzymodels.arrays import Floats, Ints
-from fuzzymodels.solvers.backend import Backend
+from fuzzymodels.solvers.backend import Backend, has_diverged
 from fuzzymodels.solvers.matrices import diagonal, entries
 from fuzzymodels.solvers.nonlinear import OBJECTIVE
 from fuzzymodels.solvers.program import Program, Solution
@@ -33,20 +33,21 @@ class Ipopt(Backend):
     def solve(self, program: Program, warm: bool) -> Solution:
         import cyipopt
 
+        pulled = program
         if program.is_convex:  # a faint pull keeps the barrier from drifting along directions of no cost
             pull = diagonal(np.full(program.size, _PULL))
-            program = replace(program, hessian=pull if program.hessian is None else program.hessian + pull)
+            pulled = replace(program, hessian=pull if program.hessian is None else program.hessian + pull)
         bounds = program.lower, program.upper, program.row_lower, program.row_upper
         # On systems this small MUMPS gains nothing from threads, and on a busy machine it loses 50-fold.
         with _LOCK, _thread_pools().limit(limits=1, user_api="openmp"):
-            problem = cyipopt.Problem(program.size, len(program.row_lower), _Callbacks(program), *bounds)
+            problem = cyipopt.Problem(program.size, len(program.row_lower), _Callbacks(pulled), *bounds)
             for key, value in self.options(program, warm).items():
                 self._set_option(problem, key, value)
             x, info = problem.solve(program.start)
             problem.close()
         status = info["status"]
         # Ipopt itself only flags iterates beyond 1e20, which the pull prevents.
-        if status == _DIVERGING or (np.abs(x).max() > 1e8 and program.objective(x) < program.offset - 1e6):
+        if status == _DIVERGING or has_diverged(program, x):
             raise self.failure("the iterates diverge", unbounded=True)
         if status not in (_SOLVED, _ACCEPTABLE, _FEASIBLE_SQUARE_PROBLEM):
             message = info["status_msg"].decode().split(". ")[0].rstrip(".")

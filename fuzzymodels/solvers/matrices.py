@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import qr
 
 from fuzzymodels.arrays import Floats, Ints
 
@@ -79,10 +80,10 @@ def null_space(matrix: Matrix, tolerance: float = 1e-9) -> Matrix:
     """Columns that span the directions along which every row, of size about 1, stays constant."""
     rows, size = matrix.shape
     if is_dense(matrix):
-        if rows == 0:
+        if matrix.size == 0:
             return np.eye(size)
-        _, singular, directions = np.linalg.svd(matrix, full_matrices=rows < size)
-        return directions[np.count_nonzero(singular > tolerance) :].T
+        directions, triangle, _ = qr(matrix.T, pivoting=True, check_finite=False)
+        return directions[:, np.count_nonzero(np.abs(triangle.diagonal()) > tolerance) :]
     # A variable in just one row, such as a slack, is solved for. That leaves a small dense core.
     row, column, value = entries(matrix)
     alone = np.flatnonzero((np.bincount(column, minlength=size)[column] == 1) & (abs(value) > tolerance))

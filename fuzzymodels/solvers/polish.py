@@ -5,9 +5,10 @@ and larger ones in degenerate problems: enough to make solvers disagree and to h
 """
 
 import numpy as np
+from scipy.linalg import lstsq
 from scipy.optimize import nnls
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.arrays import Floats, Ints
 from fuzzymodels.solvers.matrices import null_space
 from fuzzymodels.solvers.program import Program, Solution
 
@@ -19,14 +20,11 @@ def polish(program: Program, x: Floats) -> Solution | None:
     finite = np.flatnonzero(np.isfinite(limits))
     owner, sign = finite % len(both), np.where(finite < len(both), 1.0, -1.0)
     walls = _Walls(program, both[owner] * sign[:, None], limits[finite])
-    x, settled = walls.inside(x), program.hessian is None
+    x, settled = walls.inside(walls.land(x, walls.pressed(x, 1e-6)[0], within=1e-4)), program.hessian is None
     for _ in range(20 + 2 * program.size):
         reach = 1 + np.abs(x).max()
-        held = np.flatnonzero(walls.slack(x) < 1e-10 + 1e-13 * reach)
-        gradient = program.gradient(x)
-        multipliers = _nonnegative_fit(walls.normals[held].T, gradient)
-        held, multipliers = held[multipliers > 0], multipliers[multipliers > 0]
-        descent = walls.normals[held].T @ multipliers - gradient
+        held, multipliers = walls.pressed(x, 1e-10 + 1e-13 * reach)
+        descent = walls.normals[held].T @ multipliers - program.gradient(x)
         if np.abs(descent).max() < 1e-13 * (reach + multipliers.max(initial=0)) + 1e-12:
             if settled:
                 break
@@ -34,10 +32,12 @@ def polish(program: Program, x: Floats) -> Solution | None:
         moved = walls.descend(x, list(held))
         if moved is None:
             return None
+        if moved is x and np.abs(descent).max() < 1e-10 * reach:
+            break
         x = moved
     else:
         return None
-    landed = walls.land(x, np.union1d(held, np.flatnonzero(walls.slack(x) < 0)))
+    landed = walls.land(x, np.union1d(held, np.flatnonzero(walls.slack(x) < 0)), within=1e-4)
     duals = np.zeros(len(both))
     np.add.at(duals, owner[held], sign[held] * multipliers * (multipliers > 1e-11))
     x = landed if program.violation(landed) < max(program.violation(x), 1e-12 * reach) else x
@@ -70,14 +70,23 @@ class _Walls:
         rest = columns @ _nonnegative_fit(columns, target) - target
         return x - worst * rest[:-1] / rest[-1] if rest[-1] < -1e-9 else x
 
-    def land(self, x: Floats, held: np.ndarray) -> Floats:
-        """The nearest point exactly on the held walls."""
-        return x - np.linalg.lstsq(self.normals[held], self.slack(x)[held], rcond=1e-9)[0]
+    def pressed(self, x: Floats, distance: float) -> tuple[Ints, Floats]:
+        """The walls within `distance` that the objective pushes against, and how hard: their multipliers."""
+        near = np.flatnonzero(self.slack(x) < distance)
+        multipliers = _nonnegative_fit(self.normals[near].T, self.program.gradient(x))
+        return near[multipliers > 0], multipliers[multipliers > 0]
+
+    def land(self, x: Floats, held: Ints, within: float) -> Floats:
+        """The nearest point exactly on the held walls, if it is close."""
+        if len(held) == 0:
+            return x
+        step: Floats = lstsq(self.normals[held], self.slack(x)[held], 1e-9, check_finite=False, lapack_driver="gelsy")[0]
+        return x - step if np.abs(step).max() < within else x
 
     def descend(self, x: Floats, held: list[int]) -> Floats | None:
         """Along the held walls: a gradient step, then Newton steps that hold each wall in the way."""
+        free = null_space(self.normals[held])
         for turn in range(len(x) + 2):
-            free = null_space(self.normals[held])
             downhill = -free.T @ self.program.gradient(x)
             if turn > 0:
                 downhill = np.linalg.solve(free.T @ self.hessian @ free + 1e-13 * np.eye(len(downhill)), downhill)
@@ -91,13 +100,14 @@ class _Walls:
                 closing[held] = 0
                 ahead = np.flatnonzero(closing < -1e-12)
                 room = np.maximum(self.slack(x)[ahead], 0) / -closing[ahead]
-                if blocked := len(ahead) > 0 and room.min() < step:
-                    step = room.min()
-                    held.append(int(ahead[room.argmin()]))
-                if slope < -1e-11 and step > 1e10:
+                wall = room.min(initial=np.inf)
+                if min(step, wall) < (1e10 if slope < -1e-11 else 100.0):  # a slope of rounding leads nowhere
+                    x = x + min(step, wall) * direction
+                    if blocked := wall < step:
+                        held.append(int(ahead[room.argmin()]))
+                        free = free @ null_space(self.normals[held[-1:]] @ free, 1e-12)
+                elif slope < -1e-11:
                     return None
-                if step < 1e10:
-                    x = x + step * direction
             if turn > 0 and not blocked:
                 break
         return x
