@@ -39,7 +39,12 @@ solvers:
       mu_init: 1.0e-6
       bound_push: 1.0e-8
       bound_frac: 1.0e-8
-      tol: 1.0e-8
+      bound_relax_factor: 1.0e-7  # the max-spread constraints leave no interior without it
+      tol: 1.0e-6
+      acceptable_tol: 1.0e-5
+      acceptable_constr_viol_tol: 1.0e-6
+      constr_viol_tol: 1.0e-6
+      max_iter: 1000
 
   scip:
     interface: pyomo

@@ -113,6 +113,10 @@ class Criterion:
         pairs = _pairs(*checked_pair(y_true, y_pred), None)
         return np.concatenate([self.term(block) for _, block in pairs], dtype=float)
 
+    @property
+    def __name__(self) -> str:  # scikit-learn prints a scorer by its function's name
+        return self.name
+
     def __reduce__(self) -> tuple[Any, ...]:
         return _by_name, (self.name,)
 

@@ -9,12 +9,13 @@ import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-import fuzzymodels.metrics as metrics
+from fuzzymodels import metrics
 from fuzzymodels.checks import check_aligned, check_flag, checked_weights, row_labels
 from fuzzymodels.errors import InputError
 from fuzzymodels.estimators.driver import Fit
 from fuzzymodels.estimators.inputs import Features, as_table, checked_output, checked_sample, output_name
 from fuzzymodels.estimators.summary import Summary, summarise
+from fuzzymodels.formulations.coefficients import Shape, variable_names
 from fuzzymodels.formulations.hooks import Hook
 from fuzzymodels.formulations.prediction import predict
 from fuzzymodels.formulations.sample import Sample
@@ -49,7 +50,7 @@ class FuzzyRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     and has, once fitted,
         intercept_, coef_   a fuzzy number, and a fuzzy array in the order of the columns
-        coefficients_       both, as a Series by term
+        coefficients_       both, as a Series by term; `parts_` names the parts that were estimated
         objective_          recomputed from the coefficients on all rows
         result_             status, solvers, duals and times
         statistics_         criteria on the training data
@@ -76,18 +77,32 @@ class FuzzyRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """Fit to inputs X and a crisp or fuzzy y. A weight multiplies its row's term; 0 removes the row."""
         job = self.job(X, y, sample_weight)
         fit, extras = self._solve(job)
-        sample, names = job.sample, job.features.names
+        sample = job.sample
         fitted = predict(fit.coefficients, sample.x, self.tnorm)
-        self.statistics_ = metrics.totals(self.criteria, sample.y, fitted, sample.weights)
-        self.features_, self.terms_, self.output_name_ = job.features, sample.terms, output_name(y)
-        self.n_features_in_, self.n_rows_, self.row_labels_ = len(names), len(sample), sample.labels
-        vars(self).pop("feature_names_in_", None)
-        if job.features.by_name and all(isinstance(name, str) for name in names):
-            self.feature_names_in_ = np.array(names, dtype=object)
-        self.intercept_ = fit.coefficients[0] if sample.has_intercept else FuzzyNumber(0, 0, 0, 0)
-        self.coef_: FuzzyArray = fit.coefficients[int(sample.has_intercept) :]
+        duals = [fit.result.duals.get(name, {}) for name in fit.result.row_constraints]
+        binding: list[Any] = sorted({row for by_row in duals for row in by_row})  # type: ignore[type-var]
+        extras |= {
+            "statistics_": metrics.totals(self.criteria, sample.y, fitted, sample.weights),
+            "output_name_": output_name(y),
+            "parts_": self.parts(sample),
+            "n_rows_": len(sample),
+            "total_weight_": float(len(sample) if sample.weights is None else sample.weights.sum()),
+            "binding_labels_": dict(zip(binding, sample.labels.take(binding), strict=True)) if binding else {},
+        }
+        fit.result.seconds = job.dispatcher.seconds
+        return self.adopt(job.features, sample.terms, fit, extras)
+
+    def adopt(self, features: Features, terms: list[Hashable], fit: Fit, extras: dict[str, Any]) -> Self:
+        """Take on a fit, from `fit` or from a file, in place of any earlier one."""
+        for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
+            delattr(self, name)
+        self.features_, self.terms_, self.n_features_in_ = features, terms, len(features.names)
+        if features.by_name and all(isinstance(name, str) for name in features.names):
+            self.feature_names_in_ = np.array(features.names, dtype=object)
+        has_intercept = len(terms) > len(features.terms)
+        self.intercept_ = fit.coefficients[0] if has_intercept else FuzzyNumber(0, 0, 0, 0)
+        self.coef_: FuzzyArray = fit.coefficients[int(has_intercept) :]
         self.result_, self.objective_ = fit.result, fit.result.objective
-        self.result_.seconds = job.dispatcher.seconds
         vars(self).update(extras)
         return self
 
@@ -130,6 +145,13 @@ class FuzzyRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         for name in ("constraints", "extend"):
             if not (getattr(self, name) is None or callable(getattr(self, name))):
                 raise InputError(f"{name} must be a function of the model, such as lambda m: [...].")
+
+    def coefficient_shape(self, sample: Sample) -> Shape:
+        return "trapezoidal"
+
+    def parts(self, sample: Sample) -> list[str]:
+        """The names of the variables that make up each coefficient."""
+        return variable_names(self.coefficient_shape(sample))
 
     def details(self) -> tuple[dict[str, str], dict[Hashable, str]]:
         """What `summary` adds for this estimator: labelled lines, and a note for some terms."""

@@ -133,6 +133,10 @@ class Coordinates:
         clipped: Floats = np.clip(x, self.program.lower, self.program.upper)
         return clipped
 
+    def inverse(self, variables: Floats) -> Floats:
+        origin, basis = self._substitution
+        return np.linalg.solve(basis @ np.eye(len(origin)), variables - origin)
+
     def fuzzy(self, variables: Floats) -> FuzzyArray:
         low, high, left, right = self.coefficients.read(variables).parts
         slack = 1e-5 * self.unit / self.sizes[: len(low)]

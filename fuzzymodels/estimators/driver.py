@@ -1,6 +1,7 @@
 """Solve a formulation: the working set and the tie-break, for every estimator under the min t-norm."""
 
 from collections.abc import Collection, Iterator
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -17,6 +18,7 @@ from fuzzymodels.formulations.model import Formulation
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.solvers.api import by_component
 from fuzzymodels.solvers.compile import Compiled
+from fuzzymodels.solvers.conflict import irreducible
 from fuzzymodels.solvers.dispatch import FIT, Dispatcher
 from fuzzymodels.solvers.program import Program, Solution
 from fuzzymodels.solvers.result import Indexed, Result
@@ -73,6 +75,11 @@ class Driver:
         objective = pyo.value(self.compiled.objective) if self.is_complete else self.problem.value(variables[:size])
         result = self.dispatcher.result(self.base.problem_class, objective)
         result.duals = self._duals(optimum)
+        result.row_constraints = list(self.relations)
+        if self.is_complete:
+            model = self.compiled.model
+            components = model.component_objects(pyo.Constraint, active=True)
+            result.row_constraints = [c.name for c in components if c.index_set() is model.component("rows")]
         result.variables = by_component(zip(self.compiled.variables[size:], variables[size:], strict=True))
         return Fit(self.coordinates.fuzzy(variables), result)
 
@@ -94,9 +101,9 @@ class Driver:
             if z is solution.x or not self._refine(z, dropped):
                 return Optimum(z, program, solution)
 
-    def program(self, dropped: Collection[int] = NO_ROWS) -> Program:
+    def program(self, dropped: Collection[int] = NO_ROWS, base: Program | None = None) -> Program:
         """The scaled program on the rows known so far. Its first rows are the compiled model's."""
-        program = self.base
+        program = base or self.base
         if self.is_complete and dropped:
             program = program.without_rows(np.isin(self.data_rows(), list(dropped)))
         if self.working_set:
@@ -119,12 +126,29 @@ class Driver:
             rows = rows[duals[: len(rows)] != 0]
         return np.unique(rows[rows >= 0]).tolist()  # type: ignore[no-any-return]
 
-    def is_feasible(self, program: Program) -> bool:
+    def is_feasible(self, base: Program, dropped: Collection[int] = NO_ROWS) -> bool:
+        """Whether `base`, a changed `self.base`, can be satisfied together with the rows' constraints."""
+        trial = copy(self)
+        trial.base, trial.groups = base.with_objective(np.zeros(0)), []
         try:
-            self.dispatcher.solve(program.with_objective(np.zeros(0)), "feasibility", auxiliary=True, exact=False)
+            trial.solve(dropped, stage="feasibility")
         except InfeasibleError:
             return False
         return True
+
+    def conflicting_rows(self, base: Program, dropped: Collection[int] = NO_ROWS) -> list[int]:
+        """After an infeasible solve: rows that cannot all be satisfied together with `base`."""
+        program, rows = self.program(dropped, base).with_objective(np.zeros(0)), self.data_rows()
+
+        def allows(kept: list[int]) -> bool:
+            try:
+                others = np.flatnonzero((rows >= 0) & ~np.isin(rows, kept))
+                self.dispatcher.solve(program.without_rows(others), "feasibility", auxiliary=True, exact=False)
+            except InfeasibleError:
+                return False
+            return True
+
+        return irreducible(sorted(set(rows[rows >= 0].tolist()) - set(dropped)), allows)
 
     def _frame(self, coordinates: Coordinates) -> None:
         """State the problem in the given coordinates."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyomo.core as pyo
 
-import fuzzymodels.metrics as metrics
+from fuzzymodels import metrics
 from fuzzymodels.errors import InfeasibleError
 from fuzzymodels.estimators.base import Job
 from fuzzymodels.estimators.driver import Fit

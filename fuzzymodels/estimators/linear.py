@@ -5,7 +5,7 @@ from typing import Any
 from fuzzymodels.arrays import Floats
 from fuzzymodels.estimators.base import FuzzyRegressor, Job
 from fuzzymodels.estimators.driver import Driver, Fit
-from fuzzymodels.estimators.signs import Signs, search_signs, starting_signs
+from fuzzymodels.estimators.signs import Signs, search_signs, signs_by_term, starting_signs
 from fuzzymodels.formulations.algebra import Linear, Problem
 from fuzzymodels.formulations.coefficients import Coefficients, Shape
 from fuzzymodels.formulations.model import Formulation
@@ -57,4 +57,4 @@ class LinearRegressor(FuzzyRegressor):
         fit.result.stages = list(job.dispatcher.stages.values())
         if free:
             fit.result.message = "for these signs of the fuzzy inputs' coefficients"
-        return fit, {"signs_": {term: int(sign) for term, sign in zip(job.sample.terms, signs, strict=True) if sign}}
+        return fit, {"signs_": signs_by_term(job.sample, signs)}

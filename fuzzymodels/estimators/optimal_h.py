@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-import fuzzymodels.metrics as metrics
+from fuzzymodels import metrics
 from fuzzymodels.checks import check_flag
 from fuzzymodels.errors import InfeasibleError, InputError
 from fuzzymodels.estimators.base import BAND_CRITERIA, FuzzyRegressor, Job
@@ -15,6 +15,8 @@ from fuzzymodels.estimators.driver import Fit
 from fuzzymodels.estimators.levels import Levels
 from fuzzymodels.estimators.summary import number
 from fuzzymodels.estimators.tanaka import TanakaRegressor
+from fuzzymodels.formulations.coefficients import Shape
+from fuzzymodels.formulations.sample import Sample
 from fuzzymodels.formulations.credibility import add_fit_at_h, credibility_model
 from fuzzymodels.formulations.hooks import Hook
 from fuzzymodels.formulations.prediction import predict
@@ -55,6 +57,9 @@ class OptimalHRegressor(FuzzyRegressor):
         shared = {name: getattr(self, name) for name in ("fit_intercept", "solver", "constraints", "extend")}
         return TanakaRegressor(h, self.symmetric, **shared)
 
+    def coefficient_shape(self, sample: Sample) -> Shape:
+        return self.band().coefficient_shape(sample)
+
     def check_parameters(self) -> None:
         super().check_parameters()
         check_flag("symmetric", self.symmetric)
@@ -63,7 +68,7 @@ class OptimalHRegressor(FuzzyRegressor):
         lines = {"h": f"{self.h_:.4f}"}
         if self.z0_ is not None:
             lines["at h = 0"] = f"z0 = {number(self.z0_)}, p0 = {number(self.p0_)}"
-            lines["spreads at h = 0"] = ", ".join(number(s * (1 - self.h_)) for s in self.coefficients_.array.area)
+            lines["spreads at h = 0"] = ", ".join(number(s * (1 - self.h_)) for s in self.coefficients_.array.spread)
         return lines, {}
 
     def _build(self, job: Job) -> Any:

@@ -8,7 +8,6 @@ from fuzzymodels.arrays import Floats
 from fuzzymodels.errors import InfeasibleError
 from fuzzymodels.estimators.driver import NO_ROWS, Driver
 from fuzzymodels.progress import progress
-from fuzzymodels.solvers.conflict import irreducible
 
 
 def influences(driver: Driver) -> Floats:
@@ -35,7 +34,7 @@ def worst_rows(driver: Driver, limit: int) -> frozenset[int]:
                 try:
                     optimum = driver.solve(dropped)
                 except InfeasibleError as error:
-                    failure, candidates = error, _conflicting_rows(driver, dropped) if depth < limit else []
+                    failure, candidates = error, driver.conflicting_rows(driver.base, dropped) if depth < limit else []
                 else:
                     candidates = driver.deciding_rows(optimum) if depth < limit else []
                     if optimum.value < best_value - _noise(driver):
@@ -47,15 +46,6 @@ def worst_rows(driver: Driver, limit: int) -> frozenset[int]:
     if failure is not None and best_value == np.inf:
         raise failure
     return best
-
-
-def _conflicting_rows(driver: Driver, dropped: frozenset[int]) -> list[int]:
-    program, rows = driver.program(dropped), driver.data_rows()
-
-    def is_feasible(kept: list[int]) -> bool:
-        return driver.is_feasible(program.without_rows(np.flatnonzero((rows >= 0) & ~np.isin(rows, kept))))
-
-    return irreducible(sorted(set(rows[rows >= 0].tolist()) - dropped), is_feasible)
 
 
 def _noise(driver: Driver) -> float:

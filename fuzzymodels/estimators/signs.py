@@ -11,6 +11,7 @@ from fuzzymodels.formulations.sample import Sample
 
 Signs = Mapping[Hashable, int] | Sequence[int] | None
 Found = TypeVar("Found")
+_PATIENCE = 4096  # infeasible patterns after which the constraints count as infeasible
 
 
 def starting_signs(sample: Sample, fixed: Signs) -> tuple[Floats, list[int]]:
@@ -49,6 +50,10 @@ def _given_signs(sample: Sample, fixed: Signs) -> dict[int, int]:
     return {sample.terms.index(name): sign for name, sign in fixed.items()}
 
 
+def signs_by_term(sample: Sample, signs: Floats) -> dict[Hashable, int]:
+    return {term: int(sign) for term, sign in zip(sample.terms, signs, strict=True) if sign}
+
+
 def search_signs(
     signs: Floats, free: list[int], attempt: Callable[[Floats, float], tuple[float, Found]]
 ) -> tuple[Floats, Found]:
@@ -69,8 +74,8 @@ def search_signs(
             loss, found = attempt(candidate, best[0] if best else np.inf)
         except InfeasibleError as error:
             failure = error
-            if best is None and len(tried) < 4096:  # until some pattern is feasible, widen the search
-                queue += _flips(candidate, free)
+            if best is None:  # until some pattern is feasible, widen the search
+                queue = queue + _flips(candidate, free) if len(tried) < _PATIENCE else []
             continue
         if best is None or loss < best[0] - 1e-9 * abs(best[0]):
             best, queue = (loss, candidate, found), _flips(candidate, free)

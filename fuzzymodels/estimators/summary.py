@@ -4,7 +4,6 @@ from typing import Any
 
 import pandas as pd
 
-from fuzzymodels.numbers.trapezoid import PARTS
 
 
 class Summary(str):
@@ -18,21 +17,11 @@ def number(value: float) -> str:
     return f"{value:.4f}" if value == 0 or 0.01 <= abs(value) < 1e7 else f"{value:.5g}"
 
 
-def coefficient_table(coefficients: pd.Series) -> pd.DataFrame:
-    """The fewest columns that describe the coefficients."""
-    values = coefficients.array
-    columns = {part: getattr(values, part) for part in PARTS}
-    if (values.core_low == values.core_high).all():
-        symmetric = (values.left == values.right).all()
-        spreads = {"spread": values.left} if symmetric else {"left": values.left, "right": values.right}
-        columns = {"center": values.center, **spreads}
-    return pd.DataFrame(columns, index=coefficients.index)
-
-
 def summarise(estimator: Any) -> Summary:
     lines, notes = estimator.details()
     result, coefficients = estimator.result_, estimator.coefficients_
-    table = coefficient_table(coefficients).map(number)
+    table = pd.DataFrame({part: getattr(coefficients.array, part) for part in estimator.parts_}, coefficients.index)
+    table = table.map(number)
     if notes:
         width = max(map(len, notes.values()))
         table[""] = [notes.get(term, "").ljust(width) for term in table.index]

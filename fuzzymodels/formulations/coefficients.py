@@ -21,6 +21,10 @@ _VARIABLES = {
 SPREADS = ("spread", "left", "right")
 
 
+def variable_names(shape: Shape) -> list[str]:
+    return list(dict.fromkeys(_VARIABLES[shape]))
+
+
 class Coefficients:
     """The variables as one vector: all terms of the first name, then all terms of the next.
 
@@ -29,7 +33,7 @@ class Coefficients:
 
     def __init__(self, shape: Shape, terms: list[Hashable], signs: Floats) -> None:
         self.shape, self.terms, self.signs = shape, terms, signs
-        self.names = list(dict.fromkeys(_VARIABLES[shape]))
+        self.names = variable_names(shape)
         self.size = len(self.names) * len(terms)
         by_name = np.arange(self.size).reshape(len(self.names), len(terms))
         self.columns = Trapezoid(*(by_name[self.names.index(name)] for name in _VARIABLES[shape]))

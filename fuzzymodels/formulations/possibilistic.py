@@ -8,7 +8,7 @@ Fuzzy = Trapezoid[Linear]
 
 def fuzziness(fit: Fuzzy) -> Linear:
     """sum_i (L_i + R_i) / 2"""
-    return total(fit.left + fit.right) / 2
+    return total(fit.spread)
 
 
 def inclusion(fit: Fuzzy, y: Fuzzy, h: float) -> dict[str, Relation]:

@@ -43,9 +43,15 @@ class Trapezoid(Generic[Part]):
         return center
 
     @property
+    def spread(self) -> Part:
+        """The mean of the two spreads."""
+        spread: Part = (self.left + self.right) / 2
+        return spread
+
+    @property
     def area(self) -> Part:
         """The area under the membership function: the mean spread, for a triangle."""
-        area: Part = self.core_high - self.core_low + (self.left + self.right) / 2
+        area: Part = self.core_high - self.core_low + self.spread
         return area
 
     @property

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyomo.core as pyo
 
-from fuzzymodels.errors import InputError, SolverUnavailableError
+from fuzzymodels.errors import InputError
 from fuzzymodels.solvers.compile import Compiled, component_key
 from fuzzymodels.solvers.config import SolverChoice
 from fuzzymodels.solvers.dispatch import FIT, Dispatcher
@@ -47,12 +47,8 @@ def by_component(values: Iterable[tuple[Any, float]]) -> Indexed:
 
 def solver_table(solver: SolverChoice = None) -> pd.DataFrame:
     """Each configured solver: whether it is installed, what it can take, and the classes that go to it."""
-    dispatcher, routes, rows = Dispatcher(solver), {}, {}
-    for problem_class in dispatcher.config.classes:
-        try:
-            routes[problem_class] = dispatcher.choose(problem_class).spec.name
-        except SolverUnavailableError:
-            continue
+    dispatcher, rows = Dispatcher(solver), {}
+    routes = {kind: dispatcher.choose(kind).spec.name for kind in dispatcher.config.classes if dispatcher.can_solve(kind)}
     for name, spec in dispatcher.config.solvers.items():
         backend = dispatcher.installed(name)
         rows[name] = {

@@ -52,6 +52,10 @@ class Compiled:
         for variable, number in zip(self.variables, x.tolist(), strict=True):
             variable.set_value(number, skip_validation=True)
 
+    def values(self) -> Floats:
+        """The variables' current values, with 0 for those that have none."""
+        return np.array([variable.value or 0.0 for variable in self.variables], dtype=float)
+
     def row_key(self, row: int) -> tuple[str, Hashable]:
         return component_key(self.constraints[row])
 
@@ -115,7 +119,7 @@ class Compiled:
             lower=lower,
             upper=upper,
             integer=np.array([_is_integer(variable) for variable in self.variables], dtype=bool),
-            start=np.clip([variable.value or 0.0 for variable in self.variables], lower, upper),
+            start=np.clip(self.values(), lower, upper),
             cost=cost,
             hessian=hessian,
             offset=self.sense * offset,

@@ -1,6 +1,7 @@
 """Send each program to its solver, and verify what comes back."""
 
 import time
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -53,6 +54,19 @@ class Dispatcher:
             if backend := self.installed(name):
                 return backend
         raise self._unavailable(f"The model's class is {problem_class}; no installed solver takes it.", names)
+
+    def by_class(self) -> "Dispatcher":
+        """The same record of stages, with no solver named."""
+        other = copy(self)
+        other.config = replace(self.config, use=None)
+        return other
+
+    def can_solve(self, problem_class: str) -> bool:
+        try:
+            self.choose(problem_class)
+        except SolverUnavailableError:
+            return False
+        return True
 
     def solve(
         self, program: Program, stage: str = FIT, *, auxiliary: bool = False, warm: bool = False, exact: bool = True

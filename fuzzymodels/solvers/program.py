@@ -6,7 +6,15 @@ from typing import Any
 import numpy as np
 
 from fuzzymodels.arrays import Bools, Floats
-from fuzzymodels.solvers.matrices import Matrix, entries, padded, scaled_columns, stacked, stored, without_noise
+from fuzzymodels.solvers.matrices import (
+    Matrix,
+    entries,
+    padded,
+    scaled_columns,
+    stacked,
+    stored,
+    without_noise,
+)
 from fuzzymodels.solvers.nonlinear import OBJECTIVE, Nonlinear
 
 

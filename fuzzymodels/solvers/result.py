@@ -24,6 +24,7 @@ class Result:
     `status` is "optimal", "locally optimal" or "best found". `duals[name][index]` is the change of the
     objective for a unit rise of that constraint's bound; constraints with slack are not listed.
     `variables[name][index]` holds the values of the variables that hooks added.
+    `row_constraints` names the constraints that are indexed by the position of a row in the data.
     """
 
     status: str
@@ -35,3 +36,4 @@ class Result:
     message: str = ""
     duals: Indexed = field(default_factory=dict, repr=False)
     variables: Indexed = field(default_factory=dict, repr=False)
+    row_constraints: list[str] = field(default_factory=list, repr=False)

@@ -17,7 +17,7 @@ from fuzzymodels.solvers.matrices import (
 )
 from fuzzymodels.solvers.program import Program, Solution
 
-FAR = 1e7  # in scaled variables, a point this far away counts as infinitely far
+FAR = 1e6  # in scaled variables, a point this far away counts as infinitely far
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Goal:
 
     matrix: Floats
     constant: Floats | None = None
+    reach: float = np.inf  # how far to look from the first optimum
 
 
 def best_optimum(
@@ -36,14 +37,14 @@ def best_optimum(
     All optima keep every constraint with a non-zero dual tight. Each goal is solved in the few directions
     that this leaves free; where there are none, the optimum is unique and nothing is solved.
     """
-    x, basis, free = solution.x, None, _free_directions(program, solution)
+    x, basis, free = solution.x, None, free_directions(program, solution)
     for goal in goals if free.shape[1] else ():
         directions = free if basis is None else basis @ free
         effect = goal.matrix @ directions[: goal.matrix.shape[1]]
         noise = 1e-9 * np.abs(goal.matrix).max()
         if np.abs(effect).max() <= noise:
             continue
-        program = _along(program, solution.x, free, FAR if goal.constant is None else np.inf)
+        program = _along(program, solution.x, free, goal.reach)
         if goal.constant is None:
             program = program.with_objective(effect[0])
         else:
@@ -54,13 +55,13 @@ def best_optimum(
             sparse_factor = stored(factor)
             program = program.with_objective(factor.T @ residual, sparse_factor.T @ sparse_factor)
         solution, basis = solve(program), directions
-        x, free = x + basis @ solution.x, _free_directions(program, solution)
+        x, free = x + basis @ solution.x, free_directions(program, solution)
         if free.shape[1] == 0:
             break
     return x
 
 
-def _free_directions(program: Program, solution: Solution) -> Matrix:
+def free_directions(program: Program, solution: Solution) -> Matrix:
     if solution.row_duals is None or solution.bound_duals is None or not program.is_convex:
         return np.empty((program.size, 0))
     held = program.matrix[(solution.row_duals != 0) | (program.row_lower == program.row_upper)]

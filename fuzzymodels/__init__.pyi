@@ -1,0 +1,32 @@
+from . import datasets, metrics, plots
+from .analysis.bootstrap import bootstrap
+from .analysis.compare import compare
+from .analysis.conflicts import conflicts
+from .analysis.conformal import ConformalRegressor, calibrate
+from .analysis.diagnostics import binding_observations, coefficient_ranges, influence
+from .analysis.scorers import scorer
+from .analysis.sweep import sweep_h
+from .datasets import load_dataset
+from .errors import FuzzyModelsError, InfeasibleError, InputError, SolveError, SolverUnavailableError, UnboundedError
+from .estimators.base import FuzzyRegressor
+from .estimators.distances import LeastAbsoluteRegressor, LeastSquaresRegressor
+from .estimators.linear import LinearRegressor
+from .estimators.optimal_h import OptimalHRegressor
+from .estimators.tanaka import LeeTanakaRegressor, TanakaRegressor
+from .estimators.tw import TWRegressor
+from .files.export import export
+from .files.reading import read_table
+from .files.saving import load, save
+from .files.writing import prediction_table, write_table
+from .formulations.algebra import Problem, absolute, squares, total
+from .numbers.array import FuzzyArray, FuzzyDtype
+from .numbers.construct import crisp, from_vertices, interval, trapezoidal, triangular
+from .numbers.distance import Distance, squared_distance
+from .numbers.fuzzify import defuzzify, from_replicates, fuzzify
+from .numbers.operations import add, multiply, subtract
+from .numbers.scalar import FuzzyNumber
+from .plots import plot_band, plot_coefficients, plot_credibility, plot_membership, plot_observed
+from .solvers.api import solve, solver_table
+
+__version__: str
+__all__ = ['ConformalRegressor', 'Distance', 'FuzzyArray', 'FuzzyDtype', 'FuzzyModelsError', 'FuzzyNumber', 'FuzzyRegressor', 'InfeasibleError', 'InputError', 'LeastAbsoluteRegressor', 'LeastSquaresRegressor', 'LeeTanakaRegressor', 'LinearRegressor', 'OptimalHRegressor', 'Problem', 'SolveError', 'SolverUnavailableError', 'TWRegressor', 'TanakaRegressor', 'UnboundedError', 'absolute', 'add', 'binding_observations', 'bootstrap', 'calibrate', 'coefficient_ranges', 'compare', 'conflicts', 'crisp', 'datasets', 'defuzzify', 'export', 'from_replicates', 'from_vertices', 'fuzzify', 'influence', 'interval', 'load', 'load_dataset', 'metrics', 'multiply', 'plot_band', 'plot_coefficients', 'plot_credibility', 'plot_membership', 'plot_observed', 'plots', 'prediction_table', 'read_table', 'save', 'scorer', 'solve', 'solver_table', 'squared_distance', 'squares', 'subtract', 'sweep_h', 'total', 'trapezoidal', 'triangular', 'write_table']

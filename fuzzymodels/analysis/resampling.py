@@ -1,0 +1,61 @@
+"""Refitting on parts of the data, through joblib."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from fuzzymodels.arrays import Floats
+from fuzzymodels.checks import check_aligned, checked_weights, row_labels
+from fuzzymodels.estimators.inputs import as_table, checked_output
+from fuzzymodels.progress import progress
+
+Outcome = TypeVar("Outcome")
+
+
+class Data:
+    """X, y and weights, checked to belong together. Pipelines may need X as given, so it is not encoded."""
+
+    def __init__(self, X: Any, y: Any, sample_weight: Any) -> None:
+        self.X = as_table(X)
+        self.y = checked_output(y, self.X)
+        self.target = y if isinstance(y, pd.Series) else self.y if self.y.area.any() else self.y.center
+        check_aligned(X=self.X, y=y, sample_weight=sample_weight)
+        self.weights: Floats | None = checked_weights(sample_weight, row_labels(self.X, len(self.X)))
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def fit(self, estimator: Any, rows: Any = slice(None)) -> Any:
+        """A clone of the estimator, fitted on the rows."""
+        prefix, step = "", estimator
+        while isinstance(step, Pipeline):
+            prefix, step = f"{prefix}{step.steps[-1][0]}__", step[-1]
+        weights = {} if self.weights is None else {f"{prefix}sample_weight": self.weights[rows]}
+        return clone(estimator).fit(take(self.X, rows), take(self.target, rows), **weights)
+
+    def weighty_rows(self) -> Any:
+        return np.arange(len(self)) if self.weights is None else np.flatnonzero(self.weights)
+
+
+def take(data: Any, rows: Any) -> Any:
+    return data.iloc[rows] if isinstance(data, pd.Series | pd.DataFrame) else data[rows]
+
+
+def final_step(estimator: Any) -> Any:
+    return final_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+
+
+def run_all(task: Callable[..., Outcome], arguments: Sequence[Any], n_jobs: int | None, description: str) -> list[Outcome]:
+    """`task(*each)` for each of `arguments`, in order, on whichever joblib backend is active."""
+    outcomes = []
+    with progress(len(arguments), description) as bar:
+        parallel = Parallel(n_jobs=n_jobs, return_as="generator" if not bar.disable else "list")
+        for outcome in parallel(delayed(task)(*each) for each in arguments):
+            outcomes.append(outcome)
+            bar.update()
+    return outcomes
