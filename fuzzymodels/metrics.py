@@ -51,15 +51,12 @@ class Pairs:
     def sides(self) -> list[tuple[Any, Any]]:
         """For each side: how far y's core lies outside the predicted core, and the spread left to cover it."""
         y, fit = self.y, self.fit
-        return [
-            (fit.core_low - y.core_low, fit.left - y.left),
-            (y.core_high - fit.core_high, fit.right - y.right),
-        ]
+        return [(fit.core_low - y.core_low, fit.left - y.left), (y.core_high - fit.core_high, fit.right - y.right)]
 
     @cached_property
     def membership(self) -> Any:
         """The highest level at which the predicted cut contains the observed cut."""
-        depth = 0.0
+        depth: Any = 0.0
         for outside, room in self.sides:
             depth = np.maximum(depth, outside * (outside > self.zero) / np.maximum(room, self.zero))
         for outside, room in self.sides:
@@ -135,9 +132,7 @@ def checked_pair(y_true: Any, y_pred: Any) -> tuple[FuzzyArray, FuzzyArray]:
     return y, fit
 
 
-def totals(
-    criteria: Iterable[Criterion], y: FuzzyArray, fit: FuzzyArray, weights: Floats | None
-) -> dict[str, Total]:
+def totals(criteria: Iterable[Criterion], y: FuzzyArray, fit: FuzzyArray, weights: Floats | None) -> dict[str, Total]:
     """Several criteria from one pass over checked data."""
     if weights is not None and not weights.all():
         y, fit, weights = y[weights > 0], fit[weights > 0], weights[weights > 0]
@@ -148,9 +143,9 @@ def totals(
             term, counted, left_out = criterion.term(pairs), weight, 0
             if np.isnan(top := weight @ term):
                 defined = ~np.isnan(term)
-                counted, left_out = weight * defined, len(term) - defined.sum()
+                counted, left_out = weight * defined, len(term) - int(defined.sum())
                 top = weight[defined] @ term[defined]
-            running += top, weight @ criterion.baseline(pairs) if criterion.baseline else counted.sum(), left_out
+            running += (top, weight @ criterion.baseline(pairs) if criterion.baseline else counted.sum(), left_out)
     results = {}
     for criterion, (top, bottom, left_out) in sums.items():
         if criterion.baseline:

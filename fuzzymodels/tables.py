@@ -7,8 +7,6 @@ from typing import Any
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from fuzzymodels.estimators.summary import number
-
 _LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
     **{character: "{" + character + "}" for character in "[]*`"},  # a row may not begin with [ or *
@@ -22,6 +20,11 @@ _LATEX = {
     "\r": " ",
 }
 FORMULA_START = r"(?='*\s*[=+\-@]|'*[\t\r])"
+
+
+def number(value: float) -> str:
+    """Four decimals, as the papers print them, where that keeps at least three digits."""
+    return f"{value:.4f}" if value == 0 or 0.01 <= abs(value) < 1e7 else f"{value:.5g}"
 
 
 def latex_text(text: str) -> str:
@@ -50,7 +53,10 @@ def escaped(frame: pd.DataFrame, escape: Callable[[str], str]) -> pd.DataFrame:
             plain.isetitem(position, plain.iloc[:, position].astype(object).map(text))
     if not is_numeric_dtype(plain.index):
         plain = plain.rename(index=text)
-    names = {"index": [text(name) for name in frame.index.names], "columns": [text(name) for name in frame.columns.names]}
+    names = {
+        "index": [text(name) for name in frame.index.names],
+        "columns": [text(name) for name in frame.columns.names],
+    }
     return plain.rename(columns=text).rename_axis(**names)
 
 

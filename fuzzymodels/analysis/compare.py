@@ -87,6 +87,6 @@ def _fit_and_predict(name: Any, estimator: Any, data: Data, train: Any, test: An
         started = time.perf_counter()
         fitted = data.fit(estimator, train)
         seconds = time.perf_counter() - started
-        return as_fuzzy(fitted.predict(take(data.X, test))), getattr(final_step(fitted), "result_", None), seconds
+        return (as_fuzzy(fitted.predict(take(data.X, test))), getattr(final_step(fitted), "result_", None), seconds)
     except FuzzyModelsError as error:
         raise type(error)(f"{name}: {error}") from error

@@ -60,7 +60,7 @@ def _driver(estimator: Any, job: Job, signs: Any) -> Driver:
 
 
 def _explained(driver: Driver) -> list[tuple[str, Any, str]]:
-    compiled, base, coordinates, sample = driver.compiled, driver.base, driver.coordinates, driver.formulation.sample
+    compiled, base, coordinates, sample = (driver.compiled, driver.base, driver.coordinates, driver.formulation.sample)
     size, is_spread = len(coordinates.origin), coordinates.coefficients.is_spread
     is_data = driver.data_rows()[: len(compiled.constraints)] >= 0
     rows = [row for row in np.flatnonzero(~is_data).tolist() if compiled.row_key(row)[0] not in _STRUCTURE]
@@ -71,7 +71,10 @@ def _explained(driver: Driver) -> list[tuple[str, Any, str]]:
     def only(kept: list[Item]) -> Program:
         lower, upper, relaxed = base.lower.copy(), base.upper.copy(), set(items) - set(kept)
         for column in (index for kind, index in relaxed if kind == "bound"):
-            lower[column], upper[column] = (usual - coordinates.origin)[column] / coordinates.lift[column, column], np.inf
+            lower[column], upper[column] = (
+                (usual - coordinates.origin)[column] / coordinates.lift[column, column],
+                np.inf,
+            )
         return replace(base, lower=lower, upper=upper).without_rows([i for kind, i in relaxed if kind == "constraint"])
 
     # Constraints that conflict among themselves are the simpler explanation, so look there first.
@@ -81,7 +84,11 @@ def _explained(driver: Driver) -> list[tuple[str, Any, str]]:
     explained = []
     for kind, index in found:
         owner = compiled.constraints[index] if kind == "constraint" else compiled.variables[index]
-        ends = f"{compiled.program.lower[index]:g} <= {owner.name} <= {compiled.program.upper[index]:g}" if kind == "bound" else ""
+        ends = (
+            f"{compiled.program.lower[index]:g} <= {owner.name} <= {compiled.program.upper[index]:g}"
+            if kind == "bound"
+            else ""
+        )
         explained.append((kind, owner.name, ends or " ".join(str(owner.expr).split())))
     for row in () if dropped else driver.conflicting_rows(only(found)):
         explained.append(("observation", sample.labels[sample.positions[row]], f"y = {sample.y[row]}"))

@@ -46,7 +46,9 @@ class ConformalRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             )
         order = np.random.default_rng(self.random_state).permutation(len(data))
         rest = order[:held_out]
-        return self._calibrate(data.fit(self.estimator, np.sort(order[held_out:])), take(data.X, rest), data.y.center[rest])
+        return self._calibrate(
+            data.fit(self.estimator, np.sort(order[held_out:])), take(data.X, rest), data.y.center[rest]
+        )
 
     def predict(self, X: Any) -> FuzzyArray:
         """An interval for each row."""

@@ -25,7 +25,9 @@ def binding_observations(estimator: Any) -> ResultTable:
     """
     check_is_fitted(estimator)
     result = estimator.result_
-    rows = sorted((row, name, dual) for name in result.row_constraints for row, dual in result.duals.get(name, {}).items())
+    rows = sorted(
+        (row, name, dual) for name in result.row_constraints for row, dual in result.duals.get(name, {}).items()
+    )
     labels = pd.Index([estimator.binding_labels_[row] for row, _, _ in rows], name="row", tupleize_cols=False)
     return ResultTable(rows, index=labels, columns=["position", "constraint", "dual"])
 
@@ -52,13 +54,17 @@ def coefficient_ranges(estimator: Any, X: Any, y: Any, *, sample_weight: Any = N
     keys = [(term, part) for part in fitted.parts_ for term in fitted.terms_]
     estimate = np.concatenate([getattr(fitted.coefficients_.array, part) for part in fitted.parts_])
     if isinstance(fitted, TWRegressor):
-        ends = np.array([fitted.unidentified_.get(key, (value, value)) for key, value in zip(keys, estimate, strict=True)])
+        ends = np.array(
+            [fitted.unidentified_.get(key, (value, value)) for key, value in zip(keys, estimate, strict=True)]
+        )
     else:
         linear = fitted.band(fitted.h_) if isinstance(fitted, OptimalHRegressor) else fitted
         job = linear.job(X, y, sample_weight)
         signs = np.array([getattr(fitted, "signs_", {}).get(term, 0.0) for term in fitted.terms_])
         driver = linear.driver(job, signs)
-        ends = _ranges(driver, linear.dropped_rows(job, driver) if isinstance(linear, TanakaRegressor) else NO_ROWS, estimate)
+        ends = _ranges(
+            driver, linear.dropped_rows(job, driver) if isinstance(linear, TanakaRegressor) else NO_ROWS, estimate
+        )
     columns = {"estimate": estimate, "low": ends[:, 0], "high": ends[:, 1], "unique": ends[:, 0] == ends[:, 1]}
     table = ResultTable(columns, index=pd.MultiIndex.from_tuples(keys, names=["term", "part"]))
     return table.iloc[np.arange(len(keys)).reshape(len(fitted.parts_), -1).T.ravel()]
@@ -77,7 +83,9 @@ def _ranges(driver: Driver, dropped: frozenset[int], estimate: Any) -> Any:
     for column in np.flatnonzero(movement > 1e-9 * reach):
         for side, sign in enumerate((1, -1)):
             # A true end stays put when the search may go ten times as far.
-            near, far = (_extreme(driver, dropped, Goal(sign * slopes[[column]], reach=r))[column] for r in (FAR / 10, FAR))
+            near, far = (
+                _extreme(driver, dropped, Goal(sign * slopes[[column]], reach=r))[column] for r in (FAR / 10, FAR)
+            )
             if abs(far - near) > 1e-6 * reach[column] + 1e-3 * abs(near - estimate[column]):
                 ends[column, side] = -sign * np.inf
             elif abs(near - estimate[column]) > 1e-7 * reach[column]:

@@ -50,7 +50,9 @@ def final_step(estimator: Any) -> Any:
     return final_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
 
 
-def run_all(task: Callable[..., Outcome], arguments: Sequence[Any], n_jobs: int | None, description: str) -> list[Outcome]:
+def run_all(
+    task: Callable[..., Outcome], arguments: Sequence[Any], n_jobs: int | None, description: str
+) -> list[Outcome]:
     """`task(*each)` for each of `arguments`, in order, on whichever joblib backend is active."""
     outcomes = []
     with progress(len(arguments), description) as bar:

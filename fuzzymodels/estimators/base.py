@@ -80,7 +80,7 @@ class FuzzyRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         sample = job.sample
         fitted = predict(fit.coefficients, sample.x, self.tnorm)
         duals = [fit.result.duals.get(name, {}) for name in fit.result.row_constraints]
-        binding: list[Any] = sorted({row for by_row in duals for row in by_row})  # type: ignore[type-var]
+        binding: list[Any] = sorted({row for by_row in duals for row in by_row})
         extras |= {
             "statistics_": metrics.totals(self.criteria, sample.y, fitted, sample.weights),
             "output_name_": output_name(y),
@@ -103,7 +103,7 @@ class FuzzyRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.intercept_ = fit.coefficients[0] if has_intercept else FuzzyNumber(0, 0, 0, 0)
         self.coef_: FuzzyArray = fit.coefficients[int(has_intercept) :]
         self.result_, self.objective_ = fit.result, fit.result.objective
-        vars(self).update(extras)
+        self.__dict__.update(extras)
         return self
 
     def predict(self, X: Any) -> FuzzyArray:

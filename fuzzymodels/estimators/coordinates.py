@@ -116,7 +116,10 @@ class Coordinates:
         """[coefficients, 1] = lift @ [z, 1]"""
         size = len(self.origin)
         lift = np.eye(size + 1)
-        lift[:size, :size], lift[:size, size] = stored(self._substitution[1][:size, :size]) @ np.eye(size), self.origin
+        lift[:size, :size], lift[:size, size] = (
+            stored(self._substitution[1][:size, :size]) @ np.eye(size),
+            self.origin,
+        )
         return lift
 
     def scaled(self, expression: Linear) -> Linear:

@@ -78,7 +78,7 @@ def as_table(X: Any) -> Any:
         X = X.to_frame() if getattr(X, "name", None) is not None else pd.DataFrame({"x0": X})
     if not isinstance(X, pd.DataFrame):
         try:
-            X = np.asarray(X.astype(float).filled(np.nan) if np.ma.isMaskedArray(X) else X)
+            X = _as_array(X)
         except ValueError as error:
             raise InputError(f"X is not a table with rows of equal length: {error}") from None
         if X.ndim != 2:
@@ -119,7 +119,7 @@ def checked_output(y: Any, X: Any) -> FuzzyArray:
         y = y.iloc[:, 0]
     if not isinstance(y, pd.Series | FuzzyArray):
         try:
-            y = np.asarray(y.astype(float).filled(np.nan) if np.ma.isMaskedArray(y) else y)
+            y = _as_array(y)
             y = y if y.ndim == 1 else column_or_1d(y, warn=True)
         except ValueError as error:
             raise InputError(f"y must be one column; make it fuzzy with fm.triangular or the like. {error}") from None
@@ -147,6 +147,10 @@ def checked_sample(X: Any, y: Any, sample_weight: Any, fit_intercept: bool) -> t
     check_aligned(X=table, y=y, sample_weight=sample_weight)
     sample = Sample(terms, x, output, None, pd.RangeIndex(len(x)), labels)
     return features, sample if sample_weight is None else sample.weighted(checked_weights(sample_weight, labels))
+
+
+def _as_array(values: Any) -> Any:
+    return np.ma.filled(values.astype(float), np.nan) if np.ma.isMaskedArray(values) else np.asarray(values)
 
 
 def _is_real(dtype: Any) -> bool:

@@ -62,7 +62,9 @@ class Levels:
         """The user's constraints at level h, written out; None if they involve a spread."""
         model = self.estimator_at(h).formulation(self.job.sample).model_without_rows()
         compiled = Compiled(model)
-        spreads = [v for name in SPREADS if model.component(name).ctype is pyo.Var for v in model.component(name).values()]
+        spreads = [
+            v for name in SPREADS if model.component(name).ctype is pyo.Var for v in model.component(name).values()
+        ]
         constrained = {id(variable) for variable in compiled.variables}
         if any(id(v) in constrained or v.fixed or v.bounds != (0, None) or not v.is_continuous() for v in spreads):
             return None

@@ -3,6 +3,7 @@
 from typing import Any
 
 from fuzzymodels.arrays import Floats
+from fuzzymodels.errors import InputError
 from fuzzymodels.estimators.base import FuzzyRegressor, Job
 from fuzzymodels.estimators.driver import Driver, Fit
 from fuzzymodels.estimators.signs import Signs, search_signs, signs_by_term, starting_signs
@@ -21,7 +22,7 @@ class LinearRegressor(FuzzyRegressor):
 
     def formulate(self, fit: Trapezoid[Linear], y: Trapezoid[Linear], coef: Trapezoid[Linear]) -> Problem:
         """The problem, in terms of the fitted output, the observed output and the coefficients."""
-        raise NotImplementedError
+        raise InputError(f"{type(self).__name__} states no problem: subclass it and write formulate().")
 
     def coefficient_shape(self, sample: Sample) -> Shape:
         """Triangles, unless the data has a core of some width."""

@@ -13,16 +13,16 @@ from fuzzymodels.errors import InfeasibleError, InputError
 from fuzzymodels.estimators.base import BAND_CRITERIA, FuzzyRegressor, Job
 from fuzzymodels.estimators.driver import Fit
 from fuzzymodels.estimators.levels import Levels
-from fuzzymodels.estimators.summary import number
 from fuzzymodels.estimators.tanaka import TanakaRegressor
 from fuzzymodels.formulations.coefficients import Shape
-from fuzzymodels.formulations.sample import Sample
 from fuzzymodels.formulations.credibility import add_fit_at_h, credibility_model
 from fuzzymodels.formulations.hooks import Hook
 from fuzzymodels.formulations.prediction import predict
+from fuzzymodels.formulations.sample import Sample
 from fuzzymodels.progress import progress
 from fuzzymodels.solvers.api import solve_with
 from fuzzymodels.solvers.config import SolverChoice
+from fuzzymodels.tables import number
 
 _SHORTFALL = metrics.Criterion("p", False, lambda p: p.over(1 - p.membership, p.fit.area))
 _GRID = [*(np.arange(40) / 40).tolist(), 0.99, 0.999]
@@ -99,8 +99,15 @@ class OptimalHRegressor(FuzzyRegressor):
             credibility = float(levels.statistics(h, (metrics.credibility,))["credibility"])
             result = replace(levels.fit(h).result, status="best found", message="h was searched for by refitting")
         # With no row of finite credibility, the sum is empty.
-        result = replace(result, objective=np.nan_to_num(credibility).item(), stages=list(job.dispatcher.stages.values()))
-        return Fit(levels.fit(h).coefficients, result), {"h_": h, "credibility_": result.objective, "z0_": z0, "p0_": p0}
+        result = replace(
+            result, objective=np.nan_to_num(credibility).item(), stages=list(job.dispatcher.stages.values())
+        )
+        return Fit(levels.fit(h).coefficients, result), {
+            "h_": h,
+            "credibility_": result.objective,
+            "z0_": z0,
+            "p0_": p0,
+        }
 
 
 def _constants(levels: Levels) -> tuple[float, float]:

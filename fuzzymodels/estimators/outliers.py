@@ -34,7 +34,10 @@ def worst_rows(driver: Driver, limit: int) -> frozenset[int]:
                 try:
                     optimum = driver.solve(dropped)
                 except InfeasibleError as error:
-                    failure, candidates = error, driver.conflicting_rows(driver.base, dropped) if depth < limit else []
+                    failure, candidates = (
+                        error,
+                        driver.conflicting_rows(driver.base, dropped) if depth < limit else [],
+                    )
                 else:
                     candidates = driver.deciding_rows(optimum) if depth < limit else []
                     if optimum.value < best_value - _noise(driver):

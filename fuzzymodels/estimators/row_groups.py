@@ -73,7 +73,9 @@ class RowGroups:
         self._group = (np.cumsum(np.bincount(self._group) > 0) - 1)[self._group]
         self._mass = np.bincount(self._group, self.weights)
         used = np.flatnonzero(self.error.form.any(axis=1))
-        weighted = (self.table.columns[c] if self.table.weights is None else self.table.columns[c] * self.weights for c in used)
+        weighted = (
+            self.table.columns[c] if self.table.weights is None else self.table.columns[c] * self.weights for c in used
+        )
         sums = np.array([np.bincount(self._group, column) for column in weighted])
         self._mean = sums.T @ self.error.form[used] / self._mass[:, None]
 

@@ -4,17 +4,13 @@ from typing import Any
 
 import pandas as pd
 
+from fuzzymodels.tables import number
 
 
 class Summary(str):
     """Text that also shows as itself at a prompt."""
 
     __repr__ = str.__str__
-
-
-def number(value: float) -> str:
-    """Four decimals, as the papers print them, where that keeps at least three digits."""
-    return f"{value:.4f}" if value == 0 or 0.01 <= abs(value) < 1e7 else f"{value:.5g}"
 
 
 def summarise(estimator: Any) -> Summary:

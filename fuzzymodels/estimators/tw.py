@@ -15,7 +15,6 @@ from fuzzymodels.estimators.coordinates import Coordinates
 from fuzzymodels.estimators.driver import Fit
 from fuzzymodels.estimators.robust import LOSSES, robust_weights
 from fuzzymodels.estimators.signs import Signs, signs_by_term, starting_signs
-from fuzzymodels.estimators.summary import number
 from fuzzymodels.estimators.tw_descent import ROUGH, SEARCH, Descent, Point
 from fuzzymodels.estimators.tw_extended import constraints_for_search, solve_complete
 from fuzzymodels.estimators.tw_finish import Ranges, finish, smallest_spreads
@@ -33,6 +32,7 @@ from fuzzymodels.solvers.compile import Compiled
 from fuzzymodels.solvers.config import SolverChoice
 from fuzzymodels.solvers.dispatch import FIT, Dispatcher
 from fuzzymodels.solvers.result import Result
+from fuzzymodels.tables import number
 
 
 class TWRegressor(FuzzyRegressor):
@@ -135,7 +135,10 @@ class TWRegressor(FuzzyRegressor):
                 sample = replace(sample, weights=sample.row_weights * weights)
         coefficients, point = descent.coordinates.coefficients, descent.settled(point)
         if self.extend is not None or self.overrides_build:
-            fit, ranges = solve_complete(self._user_model(job, sample, coefficients), sample, descent, point, dispatcher), {}
+            fit, ranges = (
+                solve_complete(self._user_model(job, sample, coefficients), sample, descent, point, dispatcher),
+                {},
+            )
         else:
             fit, ranges = self._finished(sample, descent, point, dispatcher)
         if fit.result.status == "optimal":
@@ -160,7 +163,9 @@ class TWRegressor(FuzzyRegressor):
         loss = float(sample.row_weights @ self._squared_distances(coefficients, sample))
         stages = list(dispatcher.stages.values())
         last = next(record for record in stages if record.name == stage)
-        return Fit(coefficients, Result("best found", last.solver, last.problem_class, loss, stages, 0.0, message)), ranges
+        return Fit(
+            coefficients, Result("best found", last.solver, last.problem_class, loss, stages, 0.0, message)
+        ), ranges
 
     def _reweighted(
         self, search: Search, sample: Sample, descent: Descent, point: Point

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -134,7 +135,11 @@ class Descent:
         share = candidates == largest
         share = share / share.sum(axis=0)
         core, spread = np.zeros((2, self.size + 1, len(sides)))
-        core[:terms], core[terms : 2 * terms], core[-1] = sides.a[:terms], -sides.b[:terms], sides.core(v) - sides.y_core
+        core[:terms], core[terms : 2 * terms], core[-1] = (
+            sides.a[:terms],
+            -sides.b[:terms],
+            sides.core(v) - sides.y_core,
+        )
         spread[sides.first], spread[sides.second] = sides.a * share, sides.b * share
         spread[-1] = largest - sides.y_spread
         return core, spread
@@ -164,7 +169,7 @@ class Descent:
         """Where a spread is too wide and two candidates tie, the loss has a convex kink that stops plain steps.
         There the spread becomes a variable t >= each candidate, which the loss presses down onto the largest."""
         close, running = self.ties(z, 10 + self.size, too_wide_only=True)
-        tied, count, first, unit = self.sides.take(close), len(close), self.program.size, self.coordinates.unit
+        tied, count, first, unit = (self.sides.take(close), len(close), self.program.size, self.coordinates.unit)
         program = self.model(self.program.with_variables(np.zeros(count)), z, self.without(close))
         if count == 0:
             return program
@@ -174,7 +179,7 @@ class Descent:
         core = tied.a[: tied.terms].T @ v[: tied.terms] - tied.b[: tied.terms].T @ v[tied.terms : 2 * tied.terms]
         one = np.eye(1, program.size + 1, program.size)
         errors = self.distance.side_squares(core - tied.y_core[:, None] * one, t - tied.y_spread[:, None] * one)
-        gram = sum(factor * (error.T * tied.weights) @ error for factor, error in errors)
+        gram: Any = sum(factor * (error.T * tied.weights) @ error for factor, error in errors)
         k, i = np.nonzero(running)
         rows = t[i] - tied.a[k, i, None] * v[tied.first[k]] - tied.b[k, i, None] * v[tied.second[k]]
         program = program.with_rows(rows[:, :-1], -rows[:, -1], np.full(len(rows), np.inf))
@@ -189,7 +194,11 @@ class Descent:
             others = candidates.max(axis=0)
             for column, factors in ((sides.first[k], sides.a[k]), (sides.second[k], sides.b[k])):
                 low, high = self.room(z, column)
-                on = np.flatnonzero(factors * high > others * (factors > 0)) if high < np.inf else np.flatnonzero(factors)
+                on = (
+                    np.flatnonzero(factors * high > others * (factors > 0))
+                    if high < np.inf
+                    else np.flatnonzero(factors)
+                )
                 if low < high and len(on):
                     best = _best_multiple(factors[on], others[on], ideal[on], sides.weights[on], low, high)
                     trial = z.copy()
@@ -205,7 +214,9 @@ class Descent:
         program = self.program
         slopes = program.matrix @ np.eye(1, program.size, column)[0]
         rows, activity = np.flatnonzero(slopes), program.activity(z)
-        ends = np.sort([(program.row_lower - activity)[rows], (program.row_upper - activity)[rows]] / slopes[rows], axis=0)
+        ends = np.sort(
+            [(program.row_lower - activity)[rows], (program.row_upper - activity)[rows]] / slopes[rows], axis=0
+        )
         low = min(ends[0].max(initial=program.lower[column] - z[column]), 0.0)
         high = max(ends[1].min(initial=program.upper[column] - z[column]), 0.0)
         scale, origin = self.basis[column, column], self.coordinates.origin[column]

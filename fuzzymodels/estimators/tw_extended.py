@@ -29,7 +29,11 @@ def constraints_for_search(model: Any) -> Any:
     """
     for component in (*model.component_objects(pyo.Objective), model.at_most, model.one_candidate):
         component.deactivate()
-    others = (c for c in model.component_data_objects(pyo.Constraint, active=True) if c.parent_component() is not model.at_least)
+    others = (
+        c
+        for c in model.component_data_objects(pyo.Constraint, active=True)
+        if c.parent_component() is not model.at_least
+    )
     used = {id(variable) for constraint in others for variable in identify_variables(constraint.expr)}
     for (side, row, _), constraint in model.at_least.items():
         spread = model.component(f"fit_{side}")[row]
@@ -54,7 +58,9 @@ def solve_complete(model: Any, sample: Sample, descent: Descent, point: Point, d
     around = started_at(descent.coordinates, program)
     scaled = around.scaled_program()
     z, is_feasible = scaled.start, normalised(scaled)[0].violation(scaled.start) < 1e-6
-    is_own_objective = compiled.objective.expr is model.loss and compiled.sense > 0
+    is_own_objective = (
+        compiled.objective is model.objective and model.objective.expr is model.loss and compiled.sense > 0
+    )
     if is_feasible and is_own_objective and not program.integer.any() and not dispatcher.can_solve("NLP"):
         stages = list(dispatcher.stages.values())
         result = Result("best found", stages[0].solver, stages[0].problem_class, np.nan, stages)

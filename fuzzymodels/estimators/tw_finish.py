@@ -60,7 +60,9 @@ def smallest_spreads(descent: Descent, z: Floats) -> tuple[Floats, Ranges]:
     for k in reversed(range(sides.terms)):  # of two spreads that could serve, the earlier term keeps its own
         candidates[k] = 0.0
         others = candidates.max(axis=0)
-        for side, column, factors in zip(SIDES, (sides.first[k], sides.second[k]), (sides.a[k], sides.b[k]), strict=True):
+        for side, column, factors in zip(
+            SIDES, (sides.first[k], sides.second[k]), (sides.a[k], sides.b[k]), strict=True
+        ):
             if (factors * v[column] <= others + noise).all():
                 lowered = z.copy()
                 lowered[column] += (descent.room(z, column)[0] - v[column]) / descent.basis[column, column]

@@ -6,6 +6,7 @@ fast path evaluates it with numpy. Neither holds a formula of its own.
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from numbers import Real
 from typing import Any, Literal
 
@@ -32,7 +33,7 @@ class Linear:
 
     def only(self, chosen: Bools) -> "Linear":
         """The expressions of some labels."""
-        return Linear(self.form[chosen], None, [self.labels[index] for index in np.flatnonzero(chosen)])
+        return Linear(self.form[chosen], None, list(compress(self.labels, chosen)))
 
     @property
     def is_zero(self) -> bool:
@@ -156,7 +157,7 @@ class Objective:
         return self * -1
 
     def __sub__(self, other: Any) -> "Objective":
-        return self + -other
+        return self + -Objective.of(other)
 
 
 def total(expression: Linear) -> Linear:

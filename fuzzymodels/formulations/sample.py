@@ -56,7 +56,7 @@ class Sample:
 
     @property
     def has_intercept(self) -> bool:
-        return len(self.terms) > self.x.centers.shape[1]
+        return len(self.terms) > int(self.x.centers.shape[1])
 
     @property
     def fuzzy_terms(self) -> list[int]:

@@ -30,7 +30,7 @@ class Table:
         self.columns[0] = 1.0
         for rows in blocks(count, 2048):
             self.columns[1 : 1 + inputs, rows] = centers[rows].T
-        self._used = 1 + inputs
+        self._used: int = 1 + inputs
         vertex = np.tile(np.arange(not intercept, 1 + inputs), (4, 1))
         for column, values in fuzzy.items():
             low, high = values.support

@@ -47,7 +47,7 @@ class Sides:
 
     @classmethod
     def of(cls, sample: Sample, coefficients: Coefficients) -> "Sides":
-        count, terms, fuzzy, columns = len(sample), len(sample.terms), sample.fuzzy_terms, coefficients.columns
+        count, terms, fuzzy, columns = (len(sample), len(sample.terms), sample.fuzzy_terms, coefficients.columns)
         a, b = np.empty((2, terms + len(fuzzy), 2, count))
         for term in range(terms):
             column = term - sample.has_intercept
@@ -59,7 +59,7 @@ class Sides:
                 if term in fuzzy:
                     a[terms + fuzzy.index(term), side] = a[term, side] - np.maximum(w, 0)
                     b[terms + fuzzy.index(term), side] = np.maximum(-w, 0) - b[term, side]
-        first, second = np.r_[columns.left, columns.core_low[fuzzy]], np.r_[columns.right, columns.core_high[fuzzy]]
+        first, second = (np.r_[columns.left, columns.core_low[fuzzy]], np.r_[columns.right, columns.core_high[fuzzy]])
         y, weights = sample.y, np.tile(sample.row_weights, 2)
         observed = np.r_[y.core_low, -y.core_high], np.r_[y.left, y.right]
         return cls(terms, first, second, a.reshape(len(a), -1), b.reshape(len(b), -1), *observed, weights)
@@ -68,7 +68,7 @@ class Sides:
         return len(self.weights)
 
     def take(self, sides: Any) -> "Sides":
-        by_side = self.a[:, sides], self.b[:, sides], self.y_core[sides], self.y_spread[sides], self.weights[sides]
+        by_side = (self.a[:, sides], self.b[:, sides], self.y_core[sides], self.y_spread[sides], self.weights[sides])
         return Sides(self.terms, self.first, self.second, *by_side)
 
     def core(self, v: Any) -> Any:
@@ -91,7 +91,7 @@ def add_maximum(m: Any, sides: Sides, keys: list[Any], spreads: list[Any], v: An
         spread_i >= candidate_ik,     spread_i <= sum_k selector_ik candidate_ik,     sum_k selector_ik = 1
 
     With continuous selectors this is a smooth NLP; with binary ones a global solver can certify it. The
-    first inequality alone would let a spread float up to its observation. 
+    first inequality alone would let a spread float up to its observation.
     """
     candidates = sides.candidates(v)
     m.candidates = pyo.Set(initialize=[(*keys[i], int(k)) for i, k in np.argwhere(possible.T)], dimen=3)

@@ -18,9 +18,7 @@ def negative(a: Trapezoid[Any]) -> Trapezoid[Any]:
 def plus(a: Trapezoid[Any], b: Trapezoid[Any], tnorm: TNorm = "min") -> Trapezoid[Any]:
     """Cores add. Spreads add under min; under the weakest t-norm the larger one remains."""
     join = np.maximum if _is_weakest(tnorm) else np.add
-    return Trapezoid(
-        a.core_low + b.core_low, a.core_high + b.core_high, join(a.left, b.left), join(a.right, b.right)
-    )
+    return Trapezoid(a.core_low + b.core_low, a.core_high + b.core_high, join(a.left, b.left), join(a.right, b.right))
 
 
 def minus(a: Trapezoid[Any], b: Trapezoid[Any], tnorm: TNorm = "min") -> Trapezoid[Any]:

@@ -48,7 +48,9 @@ def by_component(values: Iterable[tuple[Any, float]]) -> Indexed:
 def solver_table(solver: SolverChoice = None) -> pd.DataFrame:
     """Each configured solver: whether it is installed, what it can take, and the classes that go to it."""
     dispatcher, rows = Dispatcher(solver), {}
-    routes = {kind: dispatcher.choose(kind).spec.name for kind in dispatcher.config.classes if dispatcher.can_solve(kind)}
+    routes = {
+        kind: dispatcher.choose(kind).spec.name for kind in dispatcher.config.classes if dispatcher.can_solve(kind)
+    }
     for name, spec in dispatcher.config.solvers.items():
         backend = dispatcher.installed(name)
         rows[name] = {

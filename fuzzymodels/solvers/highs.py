@@ -53,7 +53,7 @@ class Highs(Backend):
         if status != "kOptimal":
             raise self.failure(status[1:], infeasible=status == "kInfeasible", unbounded=status == "kUnbounded")
         found = self._highs.getSolution()
-        x, duals = np.array(found.col_value), np.array(found.row_dual) / (1 if program.hessian is None else _BOOST)
+        x, duals = (np.array(found.col_value), np.array(found.row_dual) / (1 if program.hessian is None else _BOOST))
         if program.hessian is not None and has_diverged(program, x):
             raise self.failure("only its regularisation stops it", unbounded=True)
         return Solution(x, duals if found.dual_valid else None)
@@ -63,7 +63,7 @@ class Highs(Backend):
 
         self._configure(program, warm)
         count, (rows, columns, values) = len(program.row_lower), entries(program.matrix)
-        header = program.size, count, len(values), int(highspy.MatrixFormat.kRowwise), int(highspy.ObjSense.kMinimize)
+        header = (program.size, count, len(values), int(highspy.MatrixFormat.kRowwise), int(highspy.ObjSense.kMinimize))
         bounds = program.lower, program.upper, program.row_lower, program.row_upper
         matrix = np.searchsorted(rows, np.arange(count + 1)), columns, values
         cost = program.cost if program.hessian is None else np.zeros(program.size)

@@ -103,7 +103,7 @@ class _Callbacks:
         return np.r_[rows, more_rows], np.r_[columns, more_columns]
 
     def hessian(self, x: Floats, multipliers: Floats, objective_factor: float) -> Floats:
-        values = objective_factor * self.quadratic[2]
+        values: Floats = objective_factor * self.quadratic[2]
         if not self.nonlinear:
             return values
         return np.append(values, self.nonlinear.hessian(x, np.append(objective_factor, multipliers)))

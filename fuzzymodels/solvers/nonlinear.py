@@ -87,8 +87,8 @@ class Nonlinear:
         point = self._load(x)
         functions, columns = self.jacobian_pattern
         smooth = [_number(slope) for term in self.smooth for slope in term.gradient]
-        slopes = [self.coefficient * point[self.second], self.coefficient * point[self.first], smooth]
-        return np.concatenate(slopes) * self.factor[functions] * self.scale[columns]
+        slopes: Floats = np.r_[self.coefficient * point[self.second], self.coefficient * point[self.first], smooth]
+        return slopes * self.factor[functions] * self.scale[columns]
 
     @cached_property
     def hessian_pattern(self) -> tuple[Ints, Ints, Ints]:
@@ -102,7 +102,7 @@ class Nonlinear:
         self._load(x)
         functions, rows, columns = self.hessian_pattern
         smooth = [_number(entry) for term in self.smooth for _, _, entry in term.hessian]
-        curvature = np.concatenate([self.coefficient * (1 + (self.first == self.second)), smooth])
+        curvature: Floats = np.concatenate([self.coefficient * (1 + (self.first == self.second)), smooth])
         return curvature * multipliers[functions] * self.factor[functions] * self.scale[rows] * self.scale[columns]
 
     def expressions(self, x: list[Any]) -> dict[int, Any]:

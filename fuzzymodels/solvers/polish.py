@@ -66,7 +66,7 @@ class _Walls:
         if worst == 0:
             return x
         near = slack < 1e4 * worst
-        columns, target = np.vstack([self.normals[near].T, -slack[near] / worst]), np.eye(1, len(x) + 1, len(x))[0]
+        columns, target = (np.vstack([self.normals[near].T, -slack[near] / worst]), np.eye(1, len(x) + 1, len(x))[0])
         rest = columns @ _nonnegative_fit(columns, target) - target
         return x - worst * rest[:-1] / rest[-1] if rest[-1] < -1e-9 else x
 
@@ -80,7 +80,9 @@ class _Walls:
         """The nearest point exactly on the held walls, if it is close."""
         if len(held) == 0:
             return x
-        step: Floats = lstsq(self.normals[held], self.slack(x)[held], 1e-9, check_finite=False, lapack_driver="gelsy")[0]
+        step: Floats = lstsq(self.normals[held], self.slack(x)[held], 1e-9, check_finite=False, lapack_driver="gelsy")[
+            0
+        ]
         return x - step if np.abs(step).max() < within else x
 
     def descend(self, x: Floats, held: list[int]) -> Floats | None:

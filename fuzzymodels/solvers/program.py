@@ -6,15 +6,7 @@ from typing import Any
 import numpy as np
 
 from fuzzymodels.arrays import Bools, Floats
-from fuzzymodels.solvers.matrices import (
-    Matrix,
-    entries,
-    padded,
-    scaled_columns,
-    stacked,
-    stored,
-    without_noise,
-)
+from fuzzymodels.solvers.matrices import Matrix, entries, padded, scaled_columns, stacked, stored, without_noise
 from fuzzymodels.solvers.nonlinear import OBJECTIVE, Nonlinear
 
 
@@ -160,7 +152,7 @@ class Program:
         if self.nonlinear:
             (functions, variables), slopes = self.nonlinear.jacobian_pattern, self.nonlinear.jacobian(x)
             keep = (functions != OBJECTIVE) & np.isfinite(slopes) & (slopes != 0)
-            return np.r_[rows, functions[keep] - 1], np.r_[columns, variables[keep]], np.r_[values, slopes[keep]]
+            return (np.r_[rows, functions[keep] - 1], np.r_[columns, variables[keep]], np.r_[values, slopes[keep]])
         return rows, columns, values
 
 

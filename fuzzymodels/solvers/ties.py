@@ -6,15 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fuzzymodels.arrays import Floats
-from fuzzymodels.solvers.matrices import (
-    Matrix,
-    from_entries,
-    null_space,
-    row_sizes,
-    scaled_rows,
-    stacked,
-    stored,
-)
+from fuzzymodels.solvers.matrices import Matrix, from_entries, null_space, row_sizes, scaled_rows, stacked, stored
 from fuzzymodels.solvers.program import Program, Solution
 
 FAR = 1e6  # in scaled variables, a point this far away counts as infinitely far

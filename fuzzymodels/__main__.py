@@ -1,0 +1,3 @@
+from fuzzymodels.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,26 @@
+"""The `fuzzymodels` command."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from fuzzymodels.cli.arguments import parser
+from fuzzymodels.errors import FuzzyModelsError, SolveError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Exit status 2 is a mistake in the request or the data, and 1 a solver that stopped early."""
+    arguments = parser().parse_args(argv)
+    from fuzzymodels.cli import commands  # only now, so that --help needs no heavy library
+
+    try:
+        getattr(commands, arguments.command)(arguments)
+        sys.stdout.flush()
+    except FuzzyModelsError as error:
+        print(f"fuzzymodels: error: {error}", file=sys.stderr)
+        return 1 if type(error) is SolveError else 2
+    except BrokenPipeError:  # the reader, such as head, has all that it wants
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except KeyboardInterrupt:
+        return 130
+    return 0

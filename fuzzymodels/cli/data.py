@@ -1,0 +1,105 @@
+"""From arguments to data."""
+
+from argparse import Namespace
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from io import StringIO
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fuzzymodels.datasets import load_dataset
+from fuzzymodels.errors import InputError
+from fuzzymodels.files.groups import name_key
+from fuzzymodels.files.reading import Selection, source_name
+from fuzzymodels.files.sheet import Format, Sheet, open_sheet
+from fuzzymodels.files.writing import write_table
+
+DATASET = "dataset:"
+
+
+@dataclass(frozen=True)
+class Training:
+    X: pd.DataFrame
+    y: pd.Series
+    weights: pd.Series | None
+    report: dict[str, Any]
+
+
+def training_data(arguments: Namespace) -> Training:
+    target = arguments.target
+    if target is None and arguments.file.startswith(DATASET):
+        target = load_dataset(arguments.file.removeprefix(DATASET)).target
+    with _opened(arguments) as sheet:
+        selection = _selection(sheet, arguments, arguments.ignore or (), arguments.categorical or (), ())
+        if target is None:
+            names = ", ".join(variable.name for variable in selection.variables.values())
+            raise InputError(f"Name the variable to explain with --target: one of {names}.")
+        special = [selection.variable(name).name for name in (target, arguments.weights) if name is not None]
+        frame = selection.read(arguments.features and [*arguments.features, *special], arguments.drop_missing)
+        if empty := [name for name in special if name not in frame]:
+            raise InputError(f"The column {empty[0]!r} is empty.")
+    report = dict(frame.attrs)
+    frame = _numbered(frame)
+    weights = frame[special[1]] if arguments.weights else None
+    return Training(frame.drop(columns=special), frame[special[0]], weights, report)
+
+
+def input_data(arguments: Namespace, features: Any) -> pd.DataFrame:
+    """The columns that a fitted model needs, under the model's names for them."""
+    names = [str(name) for name in features.names]
+    with _opened(arguments) as sheet:
+        # A model's input such as temp_min was an ordinary column, whatever its suffix.
+        present = set(map(name_key, sheet.names))
+        plain = [name for name in names if name_key(name) in present]
+        frame = _selection(sheet, arguments, (), map(str, features.levels), plain).read(names, arguments.drop_missing)
+    frame.columns = features.names
+    for name, levels in features.levels.items():
+        by_text = {str(level): level for level in levels}
+        frame[name] = frame[name].map(lambda text, known=by_text: known.get(text, text))
+    return _numbered(frame)
+
+
+def refuse_overwriting(inputs: Iterable[str | None], outputs: Iterable[str | None]) -> None:
+    taken = {Path(path).resolve() for path in inputs if path}
+    for path in filter(None, outputs):
+        if Path(path).resolve() in taken:
+            raise InputError(f"{path} is already in use in this command; writing to it would lose it.")
+        if not Path(path).resolve().parent.is_dir():
+            raise InputError(f"Cannot write {path}: its folder does not exist.")
+        taken.add(Path(path).resolve())
+
+
+@contextmanager
+def _opened(arguments: Namespace) -> Iterator[Sheet]:
+    """The file's sheet. Errors while it is open name the file."""
+    source = arguments.file
+    if source.startswith(DATASET):
+        source = StringIO()
+        write_table(load_dataset(arguments.file.removeprefix(DATASET)).frame, source)
+        source.seek(0)
+    form = Format(arguments.encoding, arguments.sheet, arguments.header, arguments.decimal, arguments.thousands)
+    try:
+        yield open_sheet(source, form)
+    except InputError as error:
+        raise InputError(f"{source_name(arguments.file)}: {error}") from None
+
+
+def _selection(
+    sheet: Sheet, arguments: Namespace, ignore: Iterable[str], categorical: Iterable[str], crisp: Iterable[str]
+) -> Selection:
+    groups = {}
+    for text in arguments.group or ():
+        name, _, members = text.partition(":")
+        pairs = [member.partition("=") for member in members.split(",")]
+        if not name or not all(role and column for role, _, column in pairs):
+            raise InputError(f"--group takes NAME:ROLE=COLUMN,..., as in y:center=mean,spread=sd, not {text!r}.")
+        groups[name] = {role.strip(): column for role, _, column in pairs}
+    return Selection(sheet, ignore, arguments.label, categorical, [*(arguments.crisp or ()), *crisp], groups)
+
+
+def _numbered(frame: pd.DataFrame) -> pd.DataFrame:
+    """Rows without labels count from 1, as people count them."""
+    return frame if frame.attrs["label"] else frame.set_axis(frame.index + 1)

@@ -1,0 +1,72 @@
+"""From arguments to estimators."""
+
+import runpy
+from argparse import Namespace
+from contextlib import suppress
+from typing import Any
+
+import yaml
+
+import fuzzymodels
+from fuzzymodels.catalog import MODELS
+from fuzzymodels.errors import InputError, unknown
+
+
+def estimators(arguments: Namespace, models: list[str]) -> dict[str, Any]:
+    """Each model with those of the parameters that it has. A parameter that none has is an error."""
+    parameters, made = _parameters(arguments), {}
+    for model in models:
+        if model not in MODELS:
+            raise unknown("model", model, MODELS)
+        made[model] = getattr(fuzzymodels, MODELS[model])()
+    known = sorted({name for estimator in made.values() for name in estimator.get_params()})
+    for name in parameters:
+        if name not in known:
+            raise unknown(f"parameter for {', '.join(models)}:", name, known)
+    for estimator in made.values():
+        estimator.set_params(**{name: value for name, value in parameters.items() if name in estimator.get_params()})
+    return made
+
+
+def _parameters(arguments: Namespace) -> dict[str, Any]:
+    given = {
+        "h": arguments.h,
+        "symmetric": False if arguments.asymmetric else None,
+        "fit_intercept": False if arguments.no_intercept else None,
+        "solver": getattr(arguments, "solver", None),
+        "constraints": arguments.constraints and _function(arguments.constraints),
+        "extend": arguments.extend and _function(arguments.extend),
+    }
+    parameters = {name: value for name, value in given.items() if value is not None}
+    for text in arguments.param or ():
+        name, equals, value = text.partition("=")
+        if not equals:
+            raise InputError(f"--param takes NAME=VALUE, not {text!r}.")
+        parameters[name.strip().replace("-", "_")] = _value(value)
+    return parameters
+
+
+def _value(text: str) -> Any:
+    """Read as YAML, so that true, null, [1, -1] and {x: -1} work."""
+    try:
+        value = None if text == "None" else yaml.safe_load(text)
+    except yaml.YAMLError:
+        raise InputError(f"Cannot read the value {text!r}.") from None
+    if isinstance(value, str):  # YAML 1.1 reads 1e-5 as text
+        with suppress(ValueError):
+            return float(value)
+    return value
+
+
+def _function(reference: str) -> Any:
+    path, _, name = reference.rpartition(":")
+    if not path or not name.isidentifier():
+        raise InputError(f"A hook is given as FILE.py:NAME, not {reference!r}.")
+    try:
+        defined = runpy.run_path(path)
+    except Exception as error:
+        raise InputError(f"Cannot run {path}: {type(error).__name__}: {error}") from error
+    functions = {key: value for key, value in defined.items() if callable(value)}
+    if name not in functions:
+        raise unknown(f"function in {path}:", name, functions)
+    return functions[name]

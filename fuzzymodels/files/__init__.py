@@ -1,0 +1,1 @@
+"""Reading and writing tables, saved models and solver files."""

@@ -1,0 +1,63 @@
+"""Write an estimator's complete model for other solvers."""
+
+import re
+import unicodedata
+from pathlib import Path
+from typing import Any
+
+from fuzzymodels.errors import InputError, unknown
+from fuzzymodels.files.atomic import FilePath, replacing
+
+FORMATS = {"lp": "lp", "mps": "mps", "nl": "nl", "gms": "gams", "gams": "gams"}
+
+
+def export(
+    estimator: Any, X: Any, y: Any, path: FilePath, *, sample_weight: Any = None, format: str | None = None
+) -> None:
+    """Write `estimator.build(X, y)` as an LP, MPS, NL or GAMS file, by `format` or the path's suffix.
+
+    An NL file keeps its names in a .row and a .col file beside it. A fitted estimator's signs are kept.
+    """
+    import pyomo.environ  # noqa: F401  (registers the writers)
+    from pyomo.common.errors import PyomoException
+    from sklearn.base import clone
+
+    name = (format or Path(path).suffix.lstrip(".")).lower()
+    if name not in FORMATS:
+        raise unknown("model format", name, FORMATS)
+    if getattr(estimator, "signs_", None) and "signs" in estimator.get_params():
+        estimator = clone(estimator).set_params(signs=estimator.signs_)
+    model = estimator.build(X, y) if sample_weight is None else estimator.build(X, y, sample_weight)
+    model.name = "fuzzymodels"
+    options = {"symbolic_solver_labels": True} if name == "nl" else {"labeler": _Names()}
+    with replacing(path) as scratch:
+        try:
+            model.write(str(scratch), format=FORMATS[name], io_options=options)
+        except (PyomoException, ValueError, RuntimeError) as error:
+            raise InputError(f"The model cannot be written as {name}; NL takes any model. {error}") from None
+
+
+class _Names:
+    """Names such as center_creativity that every format allows. Ones that would clash get a number."""
+
+    def __init__(self) -> None:
+        self._names: dict[int, tuple[Any, str]] = {}
+        self._taken: set[str] = set()
+
+    def __call__(self, component: Any) -> str:
+        if id(component) not in self._names:
+            index = component.index() if component.parent_component().is_indexed() else ()
+            words = [component.parent_component().name, *(index if isinstance(index, tuple) else [index])]
+            text = unicodedata.normalize("NFKD", "_".join(map(str, words)))
+            stem = re.sub(r"[^A-Za-z0-9]+", "_", "".join(c for c in text if not unicodedata.combining(c))).strip("_")[
+                :48
+            ]
+            # An LP reader takes a name that begins like a number (e1, inf, nan) for one.
+            stem = stem if re.match(r"(?!e\d|inf|nan)[a-z]", stem, re.IGNORECASE) else f"v_{stem}"
+            name, copy = stem, 1
+            while name.lower() in self._taken:  # GAMS ignores case
+                copy += 1
+                name = f"{stem}_{copy}"
+            self._taken.add(name.lower())
+            self._names[id(component)] = component, name
+        return self._names[id(component)][1]

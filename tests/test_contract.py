@@ -1,0 +1,214 @@
+"""What every estimator promises, on every solver that can take it."""
+
+import pickle
+
+import cloudpickle
+import numpy as np
+import pandas as pd
+import pyomo.environ as pyo
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from support import crisp_data, fuzzy_data, fuzzy_output, parts
+
+import fuzzymodels as fm
+
+LP, QP = ("highs", "ipopt", "glpk", "scip"), ("highs", "ipopt", "scip")
+CASES = {
+    "tanaka": (fm.TanakaRegressor(0.3), fuzzy_output, LP),
+    "asymmetric": (fm.TanakaRegressor(0.3, symmetric=False), crisp_data, LP),
+    "optimal-h": (fm.OptimalHRegressor(), crisp_data, LP),
+    "lee-tanaka": (fm.LeeTanakaRegressor(0.3), fuzzy_output, QP),
+    "least-squares": (fm.LeastSquaresRegressor(), fuzzy_data, QP),
+    "least-absolute": (fm.LeastAbsoluteRegressor(), fuzzy_data, LP),
+    "tw": (fm.TWRegressor(n_starts=10), fuzzy_data, ("highs", "ipopt")),
+}
+
+
+@pytest.fixture(
+    params=[
+        pytest.param((name, solver), id=f"{name}-{solver}", marks=pytest.mark.needs(solver))
+        for name, case in CASES.items()
+        for solver in case[2]
+    ]
+)
+def case(request):
+    estimator, make, _ = CASES[request.param[0]]
+    X, y = make(0, 14, 2)
+    return clone(estimator).set_params(solver=request.param[1]), X, pd.Series(y, name="y")
+
+
+@pytest.fixture(params=CASES)
+def default_case(request):
+    estimator, make, _ = CASES[request.param]
+    X, y = make(0, 14, 2)
+    return clone(estimator), X, pd.Series(y, name="y")
+
+
+def assert_same_fit(first, second):
+    assert first.objective_ == pytest.approx(second.objective_, rel=1e-6)
+    if not isinstance(first, fm.TWRegressor | fm.LeastAbsoluteRegressor):
+        assert_allclose(parts(first), parts(second), atol=1e-6)
+
+
+def test_solvers_and_row_order(case):
+    estimator, X, y = case
+    reordered = estimator.fit(X[::-1], y[::-1])
+    assert_same_fit(reordered, clone(estimator).set_params(solver=None).fit(X, y))
+    assert estimator.solver in {stage.solver for stage in reordered.result_.stages}
+
+
+def test_weights_repeat_rows(case):
+    estimator, X, y = case
+    counts = np.resize([2, 0, 1, 3], len(y))
+    rows = np.repeat(np.arange(len(y)), counts)
+    assert_same_fit(clone(estimator).fit(X, y, sample_weight=counts), estimator.fit(X.iloc[rows], y.iloc[rows]))
+
+
+@pytest.mark.parametrize(("of_y", "of_a"), [(1e-10, 1e12), (1e12, 1e-10)])
+def test_units(case, of_y, of_a):
+    estimator, X, y = case
+    if isinstance(estimator, fm.LeeTanakaRegressor):  # it adds squares to widths; the band must still cover
+        assert fm.metrics.mean_membership.rows(y * of_y, estimator.fit(X, y * of_y).predict(X)).min() > 0.3 - 1e-6
+        return
+    plain, rescaled = clone(estimator).fit(X, y), X.assign(a=X["a"] * of_a)
+    assert_allclose((estimator.fit(rescaled, y * of_y).predict(rescaled) / of_y).parts, plain.predict(X).parts, atol=1e-4)
+
+
+def test_hooks(case):
+    estimator, X, y = case
+    free = clone(estimator).fit(X, y)
+    limit = free.intercept_.center + 1
+
+    def extend(m):
+        assert list(m.rows) == list(range(len(y)))
+        m.raised = pyo.Constraint(expr=m.center["intercept"] >= limit)
+
+    constrained = clone(estimator.set_params(constraints=lambda m: [m.center["intercept"] >= limit])).fit(X, y)
+    assert constrained.intercept_.center == pytest.approx(limit, abs=1e-6)
+    if not isinstance(estimator, fm.OptimalHRegressor) or estimator.solver == "highs":  # its search is slow on others
+        assert_same_fit(constrained, estimator.set_params(constraints=None, extend=extend).fit(X, y))
+    restored = cloudpickle.loads(cloudpickle.dumps(constrained))
+    assert_same_fit(restored.fit(X, y), constrained)
+    with pytest.raises(fm.InfeasibleError):
+        estimator.set_params(extend=None, constraints=lambda m: [m.left["a"] + m.right["a"] <= -1]).fit(X, y)
+
+
+def test_clone_pickle_and_save(case, tmp_path):
+    estimator, X, y = case
+    with pytest.raises(NotFittedError):
+        estimator.predict(X)
+    expected = estimator.fit(X, y).predict(X)
+    assert not hasattr(clone(estimator), "coef_")
+    fm.save(estimator, tmp_path / "model.json")
+    for copy in (pickle.loads(pickle.dumps(estimator)), fm.load(tmp_path / "model.json")):
+        assert (copy.predict(X[["b", "a"]].assign(unused="text")) == expected).all()
+        assert (copy.summary(), copy.get_params(), copy.result_) == (estimator.summary(), estimator.get_params(), estimator.result_)
+        assert vars(copy).keys() == vars(estimator).keys()
+        assert list(copy.feature_names_in_) == ["a", "b"]
+
+
+def test_build_is_complete_and_labelled(default_case):
+    estimator, X, y = default_case
+    X.index = y.index = ["twice", *"abcdefghijkl", "twice"]
+    model = estimator.build(X, y)
+    assert isinstance(model, pyo.ConcreteModel)
+    assert list(model.center) == ["intercept", "a", "b"]
+    assert (len(model.fit_center), model.label[13], model.objective.active) == (14, "twice", True)
+    if not isinstance(estimator, fm.TWRegressor):
+        assert fm.solve(model).objective == pytest.approx(estimator.fit(X, y).objective_, rel=1e-7)
+
+
+@pytest.mark.parametrize("default_case", [name for name in CASES if name != "optimal-h"], indirect=True)
+def test_overriding_build_changes_the_fit(default_case):
+    estimator, X, y = default_case
+
+    class Variant(type(estimator)):
+        def build(self, X, y, sample_weight=None):
+            model = super().build(X, y, sample_weight)
+            model.more = pyo.Constraint(expr=model.left["intercept"] >= 9)
+            return model
+
+    assert Variant(**estimator.get_params()).fit(X, y).intercept_.left >= 9 - 1e-5
+
+
+BAD_INPUT = {
+    r"'a' has a missing value \(NaN\) in row 3": lambda X, y: (X.assign(a=np.where(X.index == 3, np.nan, 1)), y),
+    r"'b' has a value too large to use \(inf\) in row 2": lambda X, y: (X.assign(b=np.where(X.index == 2, np.inf, 1)), y),
+    r"'y' has a missing value \(NaN\) in row 5": lambda X, y: (X, y.mask(y.index == 5)),
+    "different indexes: at position 0": lambda X, y: (X, y[::-1]),
+    "14 rows, but y has 13": lambda X, y: (X, y[1:]),
+    "empty": lambda X, y: (X[:0], y[:0]),
+    "named 'intercept'": lambda X, y: (X.assign(intercept=1), y),
+    "two columns named 'a'": lambda X, y: (X.set_axis(["a", "a"], axis=1), y),
+    "'c' is not numeric.*row 0": lambda X, y: (X.assign(c="1.5"), y),
+    "'c' is not numeric: it holds dates": lambda X, y: (X.assign(c=pd.Timestamp("2020")), y),
+    "y must be one column": lambda X, y: (X, np.ones((14, 2))),
+    "negative in row 1": lambda X, y: (X, y, np.resize([1, -1], 14)),
+    "Every sample weight is zero": lambda X, y: (X, y, np.zeros(14)),
+}
+
+
+@pytest.mark.parametrize("message", BAD_INPUT)
+def test_bad_input(default_case, message):
+    estimator, X, y = default_case
+    with pytest.raises(fm.InputError, match=message):
+        estimator.fit(*BAD_INPUT[message](X, y))
+
+
+@pytest.mark.parametrize(
+    ("hook", "message"),
+    [
+        (lambda m: [m.center["z"] >= 0], r"terms are \['intercept', 'a', 'b'\]"),
+        (lambda m: [m.fit_center[i] >= 0 for i in m.rows], "use extend="),
+        (lambda m: [m.center["a"] + 1], "must return comparisons"),
+        (lambda m: m.add_component("goal", pyo.Objective(expr=m.center["a"])), "cannot add an objective"),
+        ("center >= 0", "must be a function"),
+    ],
+)
+def test_bad_hooks(default_case, hook, message):
+    estimator, X, y = default_case
+    with pytest.raises(fm.InputError, match=message):
+        estimator.set_params(constraints=hook).fit(X, y)
+
+
+def test_degenerate_shapes(default_case):
+    estimator, X, y = default_case
+    wide = X.assign(copy=X["a"], constant=2.0, zero=0.0)
+    for rows in (1, 3, 14):
+        assert np.isfinite(estimator.fit(wide[:rows], y[:rows]).predict(wide).parts).all()
+    assert estimator.fit(wide, y * 0).objective_ == pytest.approx(0, abs=1e-12)
+    assert estimator.set_params(fit_intercept=False).fit(X.assign(intercept=1), y).intercept_ == 0
+
+
+def test_model_selection_tools(default_case):
+    estimator, X, y = default_case
+    X = X.assign(c=np.arange(14.0))
+    pipeline = make_pipeline(ColumnTransformer([("scale", MaxAbsScaler(), ["c"])], remainder="passthrough"), estimator)
+    direct = cross_val_score(estimator, X, y.array, cv=2, error_score="raise")
+    if not isinstance(estimator, fm.LeeTanakaRegressor):
+        assert_allclose(cross_val_score(pipeline, X, y, cv=2, error_score="raise"), direct, rtol=0.05, atol=0.02)
+    search = GridSearchCV(estimator, {"fit_intercept": [False, True]}, cv=2, scoring=fm.scorer("xu_li_error"))
+    assert search.fit(X, y + 100).best_params_ == {"fit_intercept": True}
+
+
+def inapplicable(estimator):
+    crisp = "it treats predictions as floats"
+    names = """regressors_int estimators_pickle fit_idempotent methods_sample_order_invariance
+    methods_subset_invariance pipeline_consistency regressor_data_not_an_array supervised_y_2d
+    sample_weight_equivalence_on_dense_data"""
+    return {f"check_{name}": crisp for name in names.split()} | {"check_dtype_object": "bad cells raise InputError"}
+
+
+@parametrize_with_checks(
+    [clone(case[0]).set_params(**{"n_starts": 1} if name == "tw" else {}) for name, case in CASES.items()],
+    expected_failed_checks=inapplicable,
+)
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
