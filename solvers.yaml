@@ -54,6 +54,7 @@ solvers:
     install: pip install pyscipopt
     options:
       limits/gap: 1.0e-6
+      limits/absgap: 1.0e-6
       numerics/feastol: 1.0e-7
 
   glpk:

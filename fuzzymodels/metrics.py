@@ -147,13 +147,13 @@ def totals(criteria: Iterable[Criterion], y: FuzzyArray, fit: FuzzyArray, weight
                 top = weight[defined] @ term[defined]
             running += (top, weight @ criterion.baseline(pairs) if criterion.baseline else counted.sum(), left_out)
     results = {}
-    for criterion, (top, bottom, left_out) in sums.items():
+    for criterion, (top, bottom, undefined) in sums.items():
         if criterion.baseline:
             noise = len(y) * pairs.zero**2 * (1 if weights is None else weights.mean())
             value = 1 - top / bottom if bottom > noise else float(top <= noise)
         else:
             value = top / (bottom if criterion.total == "mean" else 1) if bottom else np.nan
-        results[criterion.name] = Total.of(value, int(left_out))
+        results[criterion.name] = Total.of(value, int(undefined))
     return results
 
 

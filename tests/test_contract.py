@@ -201,7 +201,7 @@ def test_model_selection_tools(default_case):
 def inapplicable(estimator):
     crisp = "it treats predictions as floats"
     names = """regressors_int estimators_pickle fit_idempotent methods_sample_order_invariance
-    methods_subset_invariance pipeline_consistency regressor_data_not_an_array supervised_y_2d
+    methods_subset_invariance regressor_data_not_an_array supervised_y_2d
     sample_weight_equivalence_on_dense_data"""
     return {f"check_{name}": crisp for name in names.split()} | {"check_dtype_object": "bad cells raise InputError"}
 

@@ -107,7 +107,7 @@ def test_binary_selection_matches_enumeration(pupils):
     by_pair = {pair: tanaka_by_scipy(X[list(pair)], y) for pair in itertools.combinations(X, 2)}
     assert (fitted.result_.solver, fitted.result_.problem_class) == ("highs", "MILP")
     assert fitted.objective_ == pytest.approx(min(by_pair.values()))
-    assert tuple(name for name, used in fitted.result_.variables["used"].items() if used) == min(by_pair, key=by_pair.get)
+    assert tuple(name for name in X if fitted.result_.variables["used"][name]) == min(by_pair, key=by_pair.get)
 
 
 def test_many_added_variables_keep_the_tie_break(solver):

@@ -1,5 +1,6 @@
 import json
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -62,7 +63,7 @@ def test_the_default_is_reproducible_and_needs_no_ipopt(monkeypatch):
 
 
 def test_an_unidentified_spread_is_reported_with_its_range():
-    data = fm.load_dataset("sun_lu")
+    data = replace(fm.load_dataset("sun_lu"), frame=fm.datasets.make_sun_lu(random_state=1))
     fitted = fm.TWRegressor().fit(data.X, data.y)
     low, high = fitted.unidentified_["intercept", "right"]
     assert low == fitted.intercept_.right == 0
@@ -94,7 +95,7 @@ def test_the_built_model_is_exact(low):
 
 def test_limits_from_extend_guide_the_search(solver):
     X, y = fuzzy_data(3, rows=15)
-    limit = 0.8 * y.left.max()
+    limit = 0.7 * y.left.max()
 
     def cap(m):
         m.cap = pyo.Constraint(m.rows, rule=lambda m, i: m.fit_left[i] <= limit)

@@ -67,7 +67,7 @@ def coefficient_ranges(estimator: Any, X: Any, y: Any, *, sample_weight: Any = N
         )
     columns = {"estimate": estimate, "low": ends[:, 0], "high": ends[:, 1], "unique": ends[:, 0] == ends[:, 1]}
     table = ResultTable(columns, index=pd.MultiIndex.from_tuples(keys, names=["term", "part"]))
-    return table.iloc[np.arange(len(keys)).reshape(len(fitted.parts_), -1).T.ravel()]
+    return ResultTable(table.iloc[np.arange(len(keys)).reshape(len(fitted.parts_), -1).T.ravel()])
 
 
 def _ranges(driver: Driver, dropped: frozenset[int], estimate: Any) -> Any:

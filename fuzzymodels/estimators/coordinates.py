@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.arrays import Bools, Floats
 from fuzzymodels.errors import InputError
 from fuzzymodels.formulations.algebra import Linear
 from fuzzymodels.formulations.coefficients import Coefficients
@@ -33,6 +33,7 @@ class Coordinates:
     unit: float
     shape: Floats
     sizes: Floats
+    is_unused: Bools  # for the variables of a column of zeros, whose size is set to 1
 
     @classmethod
     def of(cls, table: Table, coefficients: Coefficients, program: Program) -> "Coordinates":
@@ -43,6 +44,7 @@ class Coordinates:
         if (a != d).any():
             design, target = np.vstack([design, factor @ (d - a) / 2]), np.append(target, 0 * target)
         sizes = np.linalg.norm(design, axis=0)
+        is_unused = np.tile(sizes == 0, len(coefficients.names))
         sizes[sizes == 0] = 1.0
         left, singular, axes = _decomposed(design / sizes)
         cores = axes[: len(singular)].T @ (left.T @ target / singular) / sizes
@@ -64,7 +66,7 @@ class Coordinates:
             mixing = axes.T / stretch / sizes[free, None]
             shape[np.ix_(high[free], low[free])] = shape[np.ix_(low[free], low[free])] = mixing
         unit = max(np.linalg.norm(design @ cores - target) + width, floor)
-        guess = cls(coefficients, program, origin, float(unit), shape, all_sizes)
+        guess = cls(coefficients, program, origin, float(unit), shape, all_sizes, is_unused)
         return guess.moved(origin, guess.unit)
 
     def moved(self, origin: Floats, unit: float) -> "Coordinates":
@@ -131,7 +133,7 @@ class Coordinates:
         x, size = origin + basis @ z[: len(origin)], len(self.origin)
         low, high = self.coefficients.columns.core_low, self.coefficients.columns.core_high
         noise = 1e-10 * self.unit / self.sizes
-        x[:size][np.abs(x[:size]) < noise] = 0.0
+        x[:size][np.abs(x[:size]) < np.where(self.is_unused, 1e4, 1) * noise] = 0.0
         x[high] = np.where(np.abs(x[high] - x[low]) < 1e3 * noise[low], x[low], x[high])
         clipped: Floats = np.clip(x, self.program.lower, self.program.upper)
         return clipped

@@ -118,7 +118,7 @@ def _constants(levels: Levels) -> tuple[float, float]:
 def _search(levels: Levels) -> float:
     """A grid, then a bounded refinement around its best level. Some levels may be infeasible."""
     found: dict[float, float] = {}
-    failures = []
+    failures: list[InfeasibleError] = []
 
     def credibility(h: float) -> float:
         bar.update()

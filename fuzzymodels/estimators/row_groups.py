@@ -45,7 +45,9 @@ class RowGroups:
             np.r_[self._mean[groups, columns], np.repeat([-1.0, 1.0], count)],
             (count, program.size),
         )
-        return program.with_rows(rows, -self._mean[:, -1], -self._mean[:, -1])
+        # Of a gross error only the sign matters, and its size would cost the solver digits.
+        targets = np.clip(-self._mean[:, -1], -1e8, 1e8)
+        return program.with_rows(rows, targets, targets)
 
     def refine(self, z: Floats) -> bool:
         """Split each group whose errors at z have both signs. Returns whether there was one."""

@@ -134,6 +134,7 @@ class TWRegressor(FuzzyRegressor):
                 # A hook still sees the rows that the loss ignores.
                 sample = replace(sample, weights=sample.row_weights * weights)
         coefficients, point = descent.coordinates.coefficients, descent.settled(point)
+        ranges: Ranges
         if self.extend is not None or self.overrides_build:
             fit, ranges = (
                 solve_complete(self._user_model(job, sample, coefficients), sample, descent, point, dispatcher),

@@ -59,7 +59,7 @@ def solve_complete(model: Any, sample: Sample, descent: Descent, point: Point, d
     scaled = around.scaled_program()
     z, is_feasible = scaled.start, normalised(scaled)[0].violation(scaled.start) < 1e-6
     is_own_objective = (
-        compiled.objective is model.objective and model.objective.expr is model.loss and compiled.sense > 0
+        getattr(compiled.objective, "expr", None) is model.loss and compiled.sense > 0
     )
     if is_feasible and is_own_objective and not program.integer.any() and not dispatcher.can_solve("NLP"):
         stages = list(dispatcher.stages.values())

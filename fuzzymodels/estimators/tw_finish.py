@@ -49,7 +49,7 @@ def started_at(coordinates: Coordinates, program: Any) -> Coordinates:
     """Coordinates for a nonlinear program, around its own start."""
     sizes, origin = coordinates.sizes, program.start[: len(coordinates.origin)]
     origin = np.where(coordinates.coefficients.is_spread, 0.0, origin)
-    return Coordinates(coordinates.coefficients, program, origin, coordinates.unit, np.diag(1 / sizes), sizes)
+    return replace(coordinates, program=program, origin=origin, shape=np.diag(1 / sizes))
 
 
 def smallest_spreads(descent: Descent, z: Floats) -> tuple[Floats, Ranges]:

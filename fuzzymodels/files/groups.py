@@ -50,7 +50,8 @@ class Variable:
         if set(self.columns) & set(_AMBIGUOUS):
             raise InputError(
                 f"In the header, {listed} could be spreads or end points. Rename them to {self.name}_left_spread and "
-                f"{self.name}_right_spread, or to {self.name}_min and {self.name}_max, or map them with --group. {escape}"
+                f"{self.name}_right_spread, or to {self.name}_min and {self.name}_max, or map them with --group. "
+                f"{escape}"
             )
         options = [[r for r in roles if r not in self.columns] for roles in _KINDS if set(roles) > set(self.columns)]
         lacking = [self.name if role == CENTER else f"{self.name}_{role}" for role in min(options, key=len, default=[])]

@@ -96,7 +96,7 @@ def _restored(document: dict[str, Any], estimator_class: type[FuzzyRegressor] | 
     estimator = kind(**{name: value for name, value in parameters.items() if name in known})
     if stands_in:
         others = {name: value for name, value in parameters.items() if name not in known}
-        vars(estimator).update(title=document["title"], _subclass=document["subclass"], _other_parameters=others)
+        estimator.__dict__.update(title=document["title"], _subclass=document["subclass"], _other_parameters=others)
         estimator.extend = estimator.extend or MissingHook(f"the subclass {document['subclass']}")
     features, rows, result = Features(**document["inputs"]), document["coefficients"], document["result"]
     terms, coefficients = ([row["term"] for row in rows], trapezoidal(*([row[part] for row in rows] for part in PARTS)))
@@ -109,7 +109,7 @@ def _restored(document: dict[str, Any], estimator_class: type[FuzzyRegressor] | 
     if "calibration" not in document:
         return estimator
     calibrated = ConformalRegressor(estimator)
-    vars(calibrated).update({name: document["calibration"][name] for name in _CALIBRATION}, estimator_=estimator)
+    calibrated.__dict__.update({name: document["calibration"][name] for name in _CALIBRATION}, estimator_=estimator)
     return calibrated
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.extensions import ExtensionArray, ExtensionDtype, register_extension_dtype, take
+from pandas.api.extensions import ExtensionArray, ExtensionDtype, no_default, register_extension_dtype, take
 from pandas.api.indexers import check_array_indexer
 from pandas.api.types import is_integer, is_list_like, is_scalar
 
@@ -84,7 +84,7 @@ class FuzzyArray(Operators, ExtensionArray):  # type: ignore[misc]
     def __getitem__(self, key: Any) -> Any:
         key = self._checked_key(key)
         if is_integer(key):
-            return _scalar(self._parts[:, key].tolist())
+            return _scalar(self._parts.T[key].tolist())
         result = FuzzyArray(self._parts[:, key])
         result._readonly = self._readonly and isinstance(key, slice)
         return result
@@ -122,6 +122,9 @@ class FuzzyArray(Operators, ExtensionArray):  # type: ignore[misc]
             raise TypeError("Fuzzy numbers have no single value: use .center, .centroid or defuzzify().")
         scalars = np.fromiter(self, dtype=object, count=len(self))
         return scalars if dtype is None else scalars.astype(dtype, copy=False)
+
+    def to_numpy(self, dtype: Any = None, copy: bool = False, na_value: Any = no_default) -> Any:
+        return super().to_numpy(dtype, copy=True, na_value=na_value)
 
     def __eq__(self, other: object) -> Any:
         if isinstance(other, pd.Series | pd.Index | pd.DataFrame):

@@ -109,7 +109,7 @@ class Highs(Backend):
 
 
 def _without_degeneracy(program: Program) -> Program:
-    """Each inequality loosened by its own tiny amount, so that no more of them meet than must and the QP cannot cycle."""
+    """Each inequality loosened by its own tiny amount, so that the active-set method cannot cycle."""
     uneven = 1 + np.arange(len(program.row_lower)) * 0.6180339887498949 % 1
     give = 1e-7 * uneven * (program.row_lower < program.row_upper)
     matrix = without_noise(program.matrix, 1e-10)

@@ -75,7 +75,16 @@ def _as_model(program: Program) -> Any:
     for row, column, value in zip(*entries(program.matrix), strict=True):
         totals[row + 1] = totals.get(row + 1, 0) + float(value) * x[column]
     objective = totals.pop(OBJECTIVE, 0) + sum(c * v for c, v in zip(program.cost.tolist(), x, strict=True))
-    if program.hessian is not None:
+    if program.hessian is not None and is_dense(program.hessian):
+        # As a sum of squared variables. SCIP misses the convexity of a singular form, and branches for ever.
+        sizes, axes = np.linalg.eigh(program.hessian)
+        factor = (np.sqrt(np.abs(sizes)) * axes).T[sizes > 1e-13].tolist()
+        model.root = pyo.Var(range(len(factor)))
+        model.roots = pyo.ConstraintList()
+        for root, row in zip(model.root.values(), factor, strict=True):
+            model.roots.add(root == sum(c * v for c, v in zip(row, x, strict=True) if abs(c) > 1e-14))
+            objective += root**2 / 2
+    elif program.hessian is not None:
         objective += sum(float(v) / 2 * x[i] * x[j] for i, j, v in zip(*entries(program.hessian), strict=True))
     model.objective = pyo.Objective(expr=objective + program.offset)
     model.rows = pyo.Constraint(pyo.Any)

@@ -1,0 +1,125 @@
+import io
+import json
+import subprocess
+import sys
+
+import pytest
+from numpy.testing import assert_allclose
+from support import ROOT
+
+import fuzzymodels as fm
+from fuzzymodels.catalog import MODELS
+from fuzzymodels.cli import main
+
+PUPILS = str(ROOT / "fuzzymodels" / "datasets" / "math_achievement.csv")
+SITES = "id,site,temp_max,mid,sd,w\n=a,north,1,2,0.5,1\nb,south,2,4.5,1,2\nc,north,3,5,0.5,1\nd,south,4,9,1,1\ne,north,5,,1,1\n"
+SITE_OPTIONS = "--target y --label id --crisp temp_max --group y:center=mid,spread=sd --categorical site --weights w"
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "sites.csv").write_text(SITES)
+    (tmp_path / "hooks.py").write_text(
+        "def positive(m): return [m.center[t] >= 0 for t in m.terms]\n"
+        "def cap(m): return [m.fit_center[i] <= 0.6 for i in m.rows]\n"
+        "def clash(m): return {'up': m.center['creativity'] >= 1, 'down': m.center['creativity'] <= 0}\n"
+    )
+
+    def call(command, status=0):
+        words = [PUPILS if word == "PUPILS" else word for word in command.split()]
+        assert main(words + ["--target", "math_achievement"] * ("PUPILS" in command and "--target" not in command)) == status
+        captured = capsys.readouterr()
+        return captured.err if status else captured.out
+
+    return call
+
+
+def test_fit_prints_a_summary(run):
+    text = run("fit PUPILS --h 0.5")
+    assert "objective    13.0749" in text
+    assert "creativity              crisp" in text
+
+
+def test_optimal_h_prints_liu_and_chens_figures(run, solver):
+    text = run(f"fit dataset:liu_chen --model optimal-h --solver {solver}")
+    for figure in ("0.2666", "z0 = 1.2984", "p0 = 2.7811", "1.4960", "1.3635", "0.1704", "1.0000, 0.1250", f"on {solver}"):
+        assert figure in text
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_every_model_fits_saves_plots_and_predicts(run, model, pupils, tmp_path):
+    found = json.loads(run(f"fit PUPILS --model {model} --features creativity --json --save m.json --plot fit.png"))
+    direct = getattr(fm, MODELS[model])().fit(pupils[0][["creativity"]], pupils[1])
+    assert (found["model"], found["objective"], found.get("h")) == (model, direct.objective_, getattr(direct, "h_", None))
+    assert list(found["coefficients"]) == ["intercept", "creativity"]
+    assert found["coefficients"]["creativity"]["right"] == direct.coef_[0].right
+    assert main(["predict", "m.json", PUPILS, "--h", "0.5", "-o", "out.csv"]) == 0
+    table, expected = fm.read_table("out.csv"), direct.predict(pupils[0])
+    assert_allclose(table["math_achievement"].array.parts, expected.parts, atol=1e-14)
+    assert_allclose(table["math_achievement_cut"].array.support, expected.cut(0.5), atol=1e-14)
+    assert (tmp_path / "fit.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_file_with_every_kind_of_column(run):
+    text = run(f"fit sites.csv {SITE_OPTIONS} --drop-missing --save m.json")
+    for fact in ("site=north", "symmetric triangular (mid, sd)", "categorical, 2 levels", "missing values: 1"):
+        assert fact in text
+    printed = run("predict m.json sites.csv --label id")
+    assert printed.splitlines()[1].startswith("'=a,")
+    assert list(fm.read_table(io.StringIO(printed)).index) == ["=a", *"bcde"]
+
+
+def test_standard_input(run, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"X;Y\n1;2,5\n2;4,5\n")))
+    assert json.loads(run("fit - --target y --json"))["coefficients"]["X"]["core_low"] == pytest.approx(2)
+
+
+def test_hooks_and_parameters(run, pupils):
+    assert "TU           30.0596" in run("fit PUPILS --h 0.5 --constraints hooks.py:positive")
+    run("fit PUPILS --extend hooks.py:cap --asymmetric --no-intercept --save m.json")
+    assert fm.load("m.json").predict(pupils[0]).center.max() == pytest.approx(0.6)
+    assert "rows left out  6\n" in run("fit PUPILS --param max_outliers=1")
+
+
+def test_export_compare_and_solvers(run, tmp_path):
+    run("export PUPILS --h 0.5 -o model.lp")
+    assert "spread_creativity" in (tmp_path / "model.lp").read_text()
+    assert run("compare PUPILS --h 0.5 --models tanaka,least-squares").splitlines()[2].split()[1] == "13.0749"
+    run("compare dataset:sun_lu --cv 2 --param n_starts=2 -o table.tex")
+    assert [line.split()[0] for line in (tmp_path / "table.tex").read_text().splitlines()[5:8]] == list(MODELS)[3:]
+    assert run("solvers").splitlines()[1].split()[0] == "highs"
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("fit PUPILS --target math_achievment", "Did you mean 'math_achievement'"),
+        ("fit absent.csv --target y", "absent.csv: Cannot read"),
+        ("fit sites.csv", "--target"),
+        (f"fit sites.csv {SITE_OPTIONS}", "Row 6, column D ('mid'): the value is missing"),
+        ("fit PUPILS --features math_achievement", "named twice"),
+        ("fit PUPILS --h 1", "h must be"),
+        ("fit PUPILS --model tw --h 0.5", "Unknown parameter for tw: 'h'"),
+        ("fit PUPILS --solver gurobo", "Unknown solver"),
+        ("fit PUPILS --constraints hooks.py:postive", "Did you mean 'positive'"),
+        ("fit PUPILS --constraints absent.py:f", "Cannot run absent.py"),
+        ("fit PUPILS --constraints hooks.py:clash", "user_constraints[down]"),
+        ("fit PUPILS --plot fit.bmpx", "Unknown picture format"),
+        ("fit PUPILS --save nowhere/m.json", "does not exist"),
+        ("fit sites.csv --target w --save sites.csv", "would lose it"),
+        ("predict sites.csv sites.csv", "not a saved fuzzymodels model"),
+        ("compare PUPILS --cv 99", "cv does not suit"),
+    ],
+)
+def test_mistakes_exit_with_2(run, command, message, tmp_path):
+    assert message in run(command, status=2)
+    assert (tmp_path / "sites.csv").read_text() == SITES
+
+
+@pytest.mark.parametrize("words", [["--help"], ["--version"], ["fit", "--help"]])
+def test_help_needs_no_heavy_library(words):
+    command = [sys.executable, "-X", "importtime", "-m", "fuzzymodels", *words]
+    finished = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "fuzzymodels" in finished.stdout
+    assert not any(name in finished.stderr for name in ("numpy", "pandas", "pyomo", "sklearn", "matplotlib"))

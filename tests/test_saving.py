@@ -1,0 +1,138 @@
+import json
+import re
+
+import highspy
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from support import DATA, crisp_data, fuzzy_data, fuzzy_output
+
+import fuzzymodels as fm
+
+
+def no_negative_slope(m):
+    return [m.center["a"] >= 0]
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.json"
+
+
+@pytest.mark.parametrize("saved", sorted((DATA / "format_1").glob("*.json")), ids=lambda file: file.stem)
+def test_files_of_format_1_open_whole(saved, path):
+    """The files in data/format_1 are never regenerated."""
+    loaded = fm.load(saved)
+    X = pd.DataFrame({"x": [2.0, -1.0], "site": ["north", "south"]})
+    assert_allclose(loaded.predict(X).parts, json.loads((DATA / "format_1_predictions.json").read_text())[saved.stem])
+    assert "rows" in getattr(loaded, "estimator_", loaded).summary()
+    fm.save(loaded, path)
+    before, after = (json.loads(file.read_text(encoding="utf-8")) | {"written_by": ""} for file in (saved, path))
+    assert after == before
+
+
+def test_labels_levels_and_odd_names_survive(path):
+    X, y = crisp_data(0)
+    X = X.set_axis([1, "$tuple", "é"], axis=1).assign(size=pd.cut(y, 2), year=pd.Categorical(np.resize([2019, 2020], 40)))
+    X.index = y.index = pd.date_range("2020", periods=40)
+    fitted = fm.TanakaRegressor(max_outliers=1).fit(X, y)
+    fm.save(fitted, path)
+    loaded = fm.load(path)
+    assert (loaded.predict(X) == fitted.predict(X)).all()
+    assert loaded.outliers_ == fitted.outliers_
+    pd.testing.assert_frame_equal(fm.binding_observations(loaded), fm.binding_observations(fitted))
+
+
+def test_a_hook_must_be_supplied_again(path):
+    X, y = crisp_data(1)
+    fitted = fm.TanakaRegressor(constraints=no_negative_slope).fit(X, y)
+    fm.save(fitted, path)
+    loaded = fm.load(path)
+    with pytest.raises(fm.InputError, match="no_negative_slope"):
+        loaded.fit(X, y)
+    assert (loaded.predict(X) == fitted.predict(X)).all()
+    assert loaded.set_params(constraints=no_negative_slope).fit(X, y).objective_ == fitted.objective_
+
+
+@pytest.mark.parametrize("base", [fm.TanakaRegressor, fm.LinearRegressor])
+def test_a_subclass_predicts_but_does_not_refit_as_its_base(path, base):
+    class Mine(base):
+        def __init__(self, weight=1.0):
+            super().__init__()
+            self.weight = weight
+
+        def formulate(self, fit, y, coef):
+            return fm.Problem(self.weight * fm.squares(fit.center - y.center) + fm.total(fit.spread))
+
+    X, y = crisp_data(2)
+    fitted = Mine(2.0).fit(X, y)
+    fm.save(fitted, path)
+    assert (fm.load(path).predict(X) == fitted.predict(X)).all()
+    with pytest.raises(fm.InputError, match=r"subclass"):
+        fm.load(path).fit(X, y)
+    assert fm.load(path, Mine).fit(X, y).objective_ == fitted.objective_
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda text: text[:100], "damaged"),
+        (lambda text: "[]", "damaged"),
+        (lambda text: text.replace('"version": 1', '"version": 2'), "Upgrade"),
+        (lambda text: text.replace('"tanaka"', '"os.system"'), "missing or unknown"),
+        (lambda text: re.sub(r'"left": ', '"left": -', text), "negative spread"),
+        (lambda text: text.replace('"term": "a"', '"term": "z"'), "do not match"),
+    ],
+)
+def test_damaged_files_are_refused(path, change, message):
+    fm.save(fm.TanakaRegressor().fit(*crisp_data(3)), path)
+    path.write_text(change(path.read_text()))
+    with pytest.raises(fm.InputError, match=message):
+        fm.load(path)
+
+
+def test_a_failed_write_keeps_the_old_file(tmp_path):
+    path = tmp_path / "table.xlsx"
+    path.write_text("old")
+    with pytest.raises(fm.InputError, match="control characters"):
+        fm.write_table(pd.DataFrame({"a\x00": [1.0]}), path)
+    with pytest.raises(fm.InputError, match="not fitted"):
+        fm.save(fm.TanakaRegressor(), path)
+    assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")
+
+
+@pytest.mark.parametrize("suffix", ["lp", "mps"])
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        fm.TanakaRegressor(0.5, constraints=lambda m: {"e1": m.center["a b"] >= 0.2}),
+        fm.TanakaRegressor(problem="max"),
+        fm.OptimalHRegressor(),
+        fm.LeeTanakaRegressor(),
+        fm.LeastSquaresRegressor(),
+        fm.LeastAbsoluteRegressor(),
+    ],
+)
+def test_highs_reads_an_export_to_the_same_optimum(tmp_path, estimator, suffix):
+    X, y = fuzzy_output(4, 20, 5)
+    X.columns = ["a b", "a_b", "A_B", "größe (m²)", "温度"]
+    y = y.center if isinstance(estimator, fm.OptimalHRegressor) else y + fm.triangular(0, 4)
+    fm.export(estimator, X, y, tmp_path / f"model.{suffix}")
+    highs = highspy.Highs()
+    highs.silent()
+    highs.readModel(str(tmp_path / f"model.{suffix}"))
+    highs.run()
+    assert highs.getObjectiveValue() == pytest.approx(estimator.fit(X, y).objective_, rel=1e-6)
+    assert {"h"} <= set(highs.allVariableNames()) or {"center_a_b", "center_a_b_2"} <= set(highs.allVariableNames())
+
+
+def test_nonlinear_exports(tmp_path):
+    X, y = fuzzy_data(5, rows=4, columns=1)
+    for suffix in ("nl", "gms"):
+        fm.export(fm.TWRegressor(), X, y, tmp_path / f"model.{suffix}")
+    assert "core_low[a]" in (tmp_path / "model.col").read_text()
+    assert "at_most_left_0.." in (tmp_path / "model.gms").read_text()
+    with pytest.raises(fm.InputError, match="NL takes any model"):
+        fm.export(fm.TWRegressor(constraints=lambda m: m.center["a"] ** 3 <= 1), X, y, tmp_path / "cubic.lp")
+    assert not (tmp_path / "cubic.lp").exists()
