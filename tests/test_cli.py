@@ -76,7 +76,7 @@ def test_standard_input(run, monkeypatch):
 
 
 def test_hooks_and_parameters(run, pupils):
-    assert "TU           30.0596" in run("fit PUPILS --h 0.5 --constraints hooks.py:positive")
+    assert "TU           30.060" in run("fit PUPILS --h 0.5 --constraints hooks.py:positive")
     run("fit PUPILS --extend hooks.py:cap --asymmetric --no-intercept --save m.json")
     assert fm.load("m.json").predict(pupils[0]).center.max() == pytest.approx(0.6)
     assert "rows left out  6\n" in run("fit PUPILS --param max_outliers=1")

@@ -109,7 +109,7 @@ REFUSED = {
     "holds text. Leave it out with --ignore 'c'.*--label.*--categorical": "x,c\n1,a\n2,b\n",
     r"Row 3, column B \('y'\): the value is missing.*1 of 3": CLEAN.replace("-6", ""),
     r"Row 3, column B \('y'\): the value is infinite": CLEAN.replace("-6", "inf"),
-    "Row 3, column D: '0' stands under no name": CLEAN.replace("-6", "-6,5"),
+    "Row 3, column D: this cell stands under no name": CLEAN.replace("-6", "-6,5"),
     "Row 402 has more cells": "x,y\n" + "1,2\n" * 400 + "1,2,3,4\n",
     "no row above it names the columns": "1,2\n3,4\n",
     "no complete row": "x,y\n",

@@ -132,7 +132,7 @@ def test_nonlinear_exports(tmp_path):
     for suffix in ("nl", "gms"):
         fm.export(fm.TWRegressor(), X, y, tmp_path / f"model.{suffix}")
     assert "core_low[a]" in (tmp_path / "model.col").read_text()
-    assert "at_most_left_0.." in (tmp_path / "model.gms").read_text()
+    assert "at_most_left_0_hi.." in (tmp_path / "model.gms").read_text()
     with pytest.raises(fm.InputError, match="NL takes any model"):
         fm.export(fm.TWRegressor(constraints=lambda m: m.center["a"] ** 3 <= 1), X, y, tmp_path / "cubic.lp")
     assert not (tmp_path / "cubic.lp").exists()

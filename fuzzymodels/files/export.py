@@ -5,6 +5,10 @@ import unicodedata
 from pathlib import Path
 from typing import Any
 
+from pyomo.common.errors import PyomoException
+from pyomo.environ import Var  # importing this also registers the writers
+from sklearn.base import clone
+
 from fuzzymodels.errors import InputError, unknown
 from fuzzymodels.files.atomic import FilePath, replacing
 
@@ -18,10 +22,6 @@ def export(
 
     An NL file keeps its names in a .row and a .col file beside it. A fitted estimator's signs are kept.
     """
-    import pyomo.environ  # noqa: F401  (registers the writers)
-    from pyomo.common.errors import PyomoException
-    from sklearn.base import clone
-
     name = (format or Path(path).suffix.lstrip(".")).lower()
     if name not in FORMATS:
         raise unknown("model format", name, FORMATS)
@@ -29,7 +29,7 @@ def export(
         estimator = clone(estimator).set_params(signs=estimator.signs_)
     model = estimator.build(X, y) if sample_weight is None else estimator.build(X, y, sample_weight)
     model.name = "fuzzymodels"
-    options = {"symbolic_solver_labels": True} if name == "nl" else {"labeler": _Names()}
+    options = {"symbolic_solver_labels": True} if name == "nl" else {"labeler": _Names(model)}
     with replacing(path) as scratch:
         try:
             model.write(str(scratch), format=FORMATS[name], io_options=options)
@@ -40,18 +40,18 @@ def export(
 class _Names:
     """Names such as center_creativity that every format allows. Ones that would clash get a number."""
 
-    def __init__(self) -> None:
+    def __init__(self, model: Any) -> None:
         self._names: dict[int, tuple[Any, str]] = {}
         self._taken: set[str] = set()
+        for variable in model.component_data_objects(Var):  # in the order of the columns, in every format
+            self(variable)
 
     def __call__(self, component: Any) -> str:
         if id(component) not in self._names:
             index = component.index() if component.parent_component().is_indexed() else ()
             words = [component.parent_component().name, *(index if isinstance(index, tuple) else [index])]
             text = unicodedata.normalize("NFKD", "_".join(map(str, words)))
-            stem = re.sub(r"[^A-Za-z0-9]+", "_", "".join(c for c in text if not unicodedata.combining(c))).strip("_")[
-                :48
-            ]
+            stem = re.sub("_+", "_", "".join(map(_in_ascii, text))).strip("_")[:48]
             # An LP reader takes a name that begins like a number (e1, inf, nan) for one.
             stem = stem if re.match(r"(?!e\d|inf|nan)[a-z]", stem, re.IGNORECASE) else f"v_{stem}"
             name, copy = stem, 1
@@ -61,3 +61,10 @@ class _Names:
             self._taken.add(name.lower())
             self._names[id(component)] = component, name
         return self._names[id(component)][1]
+
+
+def _in_ascii(character: str) -> str:
+    """Accents go, other scripts' letters become their code points, and the rest separates words."""
+    if character.isalnum():
+        return character if character.isascii() else f"u{ord(character):04x}"
+    return "" if unicodedata.combining(character) else "_"

@@ -149,7 +149,7 @@ class Selection:
                 label = column if label is None else label
             elif len(filled) and (strict or column > last):
                 raise InputError(
-                    f"Row {filled.index[0]}, {self.sheet.where(column)}: {filled.iloc[0]!r} stands under no name. "
+                    f"Row {filled.index[0]}, {self.sheet.where(column)}: this cell stands under no name. "
                     "Name the column, or check the row for a stray separator."
                 )
         return label

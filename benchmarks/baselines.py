@@ -1,0 +1,70 @@
+"""What a user would write without this package."""
+
+import numpy as np
+import pyomo.environ as pyo
+from scipy import optimize
+
+
+def with_ones(X):
+    return np.c_[np.ones(len(X)), X]
+
+
+def linprog_arguments(X, y):
+    design = with_ones(X)
+    size, terms = np.abs(design), design.shape[1]
+    return {
+        "c": np.r_[np.zeros(terms), size.sum(axis=0)],
+        "A_ub": np.block([[design, -size], [-design, -size]]),
+        "b_ub": np.r_[y, -y],
+        "bounds": [(None, None)] * terms + [(0, None)] * terms,
+    }
+
+
+def tanaka_by_linprog(X, y):
+    return optimize.linprog(**linprog_arguments(X, y))
+
+
+def direct_pyomo_model(X, y):
+    design = with_ones(X).tolist()
+    m, terms = pyo.ConcreteModel(), range(len(design[0]))
+    m.a, m.s = pyo.Var(terms), pyo.Var(terms, domain=pyo.NonNegativeReals)
+    m.cover = pyo.ConstraintList()
+    for row, value in zip(design, y.tolist(), strict=True):
+        centre, spread = sum(m.a[j] * row[j] for j in terms), sum(m.s[j] * abs(row[j]) for j in terms)
+        m.cover.add(centre - spread <= value)
+        m.cover.add(centre + spread >= value)
+    m.objective = pyo.Objective(expr=sum(m.s[j] * sum(abs(row[j]) for row in design) for j in terms))
+    return m
+
+
+def tanaka_by_pyomo(X, y):
+    model = direct_pyomo_model(X, y)
+    pyo.SolverFactory("highs").solve(model)
+    return pyo.value(model.objective)
+
+
+def tw_by_slsqp(X, y):
+    """One SLSQP run on the vectorised exact loss, for positive inputs, from least squares on the centres."""
+    low, high, left, right = np.stack([values.array.parts for _, values in X.items()], axis=2)
+    start = np.linalg.lstsq(with_ones((low + high) / 2), y.center)[0]
+    positive, terms = np.r_[True, start[1:] > 0], len(start)
+    low, high, left, right = with_ones(low), with_ones(high), np.c_[0 * y.left, left], np.c_[0 * y.left, right]
+    lower, upper = np.where(positive, low, high), np.where(positive, high, low)
+    below, above = np.where(positive, left, right), np.where(positive, right, left)
+
+    def loss(v):
+        b_low, b_high, b_left, b_right = v.reshape(4, terms)
+        d_low, d_high = lower @ b_low - y.core_low, upper @ b_high - y.core_high
+        d_left = np.maximum(lower * b_left, below * np.abs(b_low)).max(axis=1) - y.left
+        d_right = np.maximum(upper * b_right, above * np.abs(b_high)).max(axis=1) - y.right
+        cross = d_high @ d_right - d_low @ d_left
+        return ((d_low @ d_low + d_high @ d_high) / 2 + (d_left @ d_left + d_right @ d_right) / 12 + cross / 3) / len(y)
+
+    def shape(v):
+        b_low, b_high, b_left, b_right = v.reshape(4, terms)
+        return np.r_[b_high - b_low, np.where(positive, b_low - b_left, -b_high - b_right)[1:]]
+
+    bounds, first = [(None, None)] * 2 * terms + [(0, None)] * 2 * terms, np.r_[start, start, np.full(2 * terms, 0.2)]
+    options = {"maxiter": 500, "ftol": 1e-9}
+    found = optimize.minimize(loss, first, method="SLSQP", bounds=bounds, constraints={"type": "ineq", "fun": shape}, options=options)
+    return found.fun * len(y)
