@@ -29,7 +29,18 @@ def main() -> None:
         shutil.rmtree(PREFIX, ignore_errors=True)
         if CONDA:
             packages = ["python=3.12", "pip", "cyipopt", "glpk"]
-            run(CONDA, "create", "--yes", "--quiet", "--prefix", PREFIX, "--override-channels", "-c", "conda-forge", *packages)
+            run(
+                CONDA,
+                "create",
+                "--yes",
+                "--quiet",
+                "--prefix",
+                PREFIX,
+                "--override-channels",
+                "-c",
+                "conda-forge",
+                *packages,
+            )
         else:
             venv.create(PREFIX, with_pip=True)
         finished.touch()

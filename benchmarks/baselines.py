@@ -66,5 +66,7 @@ def tw_by_slsqp(X, y):
 
     bounds, first = [(None, None)] * 2 * terms + [(0, None)] * 2 * terms, np.r_[start, start, np.full(2 * terms, 0.2)]
     options = {"maxiter": 500, "ftol": 1e-9}
-    found = optimize.minimize(loss, first, method="SLSQP", bounds=bounds, constraints={"type": "ineq", "fun": shape}, options=options)
+    found = optimize.minimize(
+        loss, first, method="SLSQP", bounds=bounds, constraints={"type": "ineq", "fun": shape}, options=options
+    )
     return found.fun * len(y)

@@ -42,7 +42,12 @@ def label(X, kind):
 
 
 def tanaka_against_solvers(_):
-    sizes = [(30, 4, "heavy tails", 4), (1000, 1, "ties", None), (10_000, 10, "sorted", None), (2000, 100, "heavy tails", None)]
+    sizes = [
+        (30, 4, "heavy tails", 4),
+        (1000, 1, "ties", None),
+        (10_000, 10, "sorted", None),
+        (2000, 100, "heavy tails", None),
+    ]
     for rows, columns, kind, goal in sizes + [(100_000, 10, kind, 1 / 50) for kind in inputs.KINDS]:
         X, y = inputs.crisp(rows, columns, kind)
         ours, theirs = partial(fm.TanakaRegressor().fit, X, y), partial(linprog, **baselines.linprog_arguments(X, y))
@@ -70,7 +75,9 @@ def tw(_):
     for rows, columns, goal in ((50, 3, None), (20_000, 5, 1 / 2)):
         X, y = inputs.fuzzy(rows, columns)
         ours, theirs = partial(fm.TWRegressor().fit, X, y), partial(baselines.tw_by_slsqp, X, y)
-        yield Case("T_W", label(X, "fuzzy"), ours, "one SLSQP run", theirs, lambda a, b: a.objective_ <= b * (1 + 1e-9), goal)
+        yield Case(
+            "T_W", label(X, "fuzzy"), ours, "one SLSQP run", theirs, lambda a, b: a.objective_ <= b * (1 + 1e-9), goal
+        )
     models = {"T_W": fm.TWRegressor(), "least squares": fm.LeastSquaresRegressor("xu-li")}
     for rows, columns in ((100_000, 5), (1_000_000, 5), (2000, 20)):
         X, y = inputs.fuzzy(rows, columns)
@@ -143,9 +150,21 @@ def _after_a_fit(folder, X, y):
         "all 11 criteria": (lambda: fm.metrics.evaluate(y, predicted), lambda a, _: is_optimum(a["TU"] / 2), None),
         "summary": (band.summary, lambda a, _: f"{len(y)}" in a, None),
         "sweep over 10 h": (lambda: fm.sweep_h(band, X, y), lambda a, _: is_optimum(a["objective"][0.5] / 2), None),
-        "binding rows": (lambda: fm.binding_observations(band), lambda a, _: is_optimum(a["dual"] @ y[a["position"]]), None),
-        "influence": (lambda: fm.influence(band, X, y), lambda a, _: set(a[a > 0].index) <= set(band.binding_labels_), None),
-        "coefficient ranges": (lambda: fm.coefficient_ranges(band, X, y), lambda a, _: (a["low"] <= a["high"]).all(), None),
+        "binding rows": (
+            lambda: fm.binding_observations(band),
+            lambda a, _: is_optimum(a["dual"] @ y[a["position"]]),
+            None,
+        ),
+        "influence": (
+            lambda: fm.influence(band, X, y),
+            lambda a, _: set(a[a > 0].index) <= set(band.binding_labels_),
+            None,
+        ),
+        "coefficient ranges": (
+            lambda: fm.coefficient_ranges(band, X, y),
+            lambda a, _: (a["low"] <= a["high"]).all(),
+            None,
+        ),
         "calibrate": (lambda: fm.calibrate(band, X, y), lambda a, _: fm.metrics.coverage(y, a.predict(X)) >= 0.9, None),
         "plot": (drawn, lambda a, _: len(a.lines) > 0, None),
         "save and load": (saved_and_loaded, lambda a, _: (a.predict(X) == predicted).all(), None),
@@ -194,15 +213,26 @@ else:
 
 def files_and_commands(folder):
     command = [sys.executable, "-m", "fuzzymodels"]
-    yield Case("command --help", "", [*command, "--help"], "bare Python", [sys.executable, "-c", ""], lambda a, _: "fit" in a)
+    yield Case(
+        "command --help", "", [*command, "--help"], "bare Python", [sys.executable, "-c", ""], lambda a, _: "fit" in a
+    )
     for rows, columns in ((30, 4), (10_000, 100), (100_000, 10), (1_000_000, 10)):
         (X, y), path = inputs.crisp(rows, columns, "heavy tails"), folder / f"{rows}.csv"
         pd.DataFrame(X).add_prefix("x").assign(y=y).to_csv(path, index=False, float_format="%.6f")
         data, goal, script = label(X, "CSV"), 2 if rows == 1_000_000 else None, [sys.executable, "-c", SCRIPT, path]
-        yield Case("read_table", data, partial(fm.read_table, path), "read_csv", partial(pd.read_csv, path), close, goal)
+        yield Case(
+            "read_table", data, partial(fm.read_table, path), "read_csv", partial(pd.read_csv, path), close, goal
+        )
         fit = [*command, "fit", path, "--target", "y", "--json"]
         if rows in (30, 100_000):
-            yield Case("command fit", data, fit, "linprog script", [*script, "linprog"], lambda a, b: close(json.loads(a)["objective"], float(b)))
+            yield Case(
+                "command fit",
+                data,
+                fit,
+                "linprog script",
+                [*script, "linprog"],
+                lambda a, b: close(json.loads(a)["objective"], float(b)),
+            )
         if rows in (30, 1_000_000):
             table, model = fm.read_table(path), folder / "line.json"
             fm.save(fm.LeastSquaresRegressor().fit(table.drop(columns="y"), table["y"]), model)
@@ -210,9 +240,26 @@ def files_and_commands(folder):
             def same_centres(ours, theirs):
                 return close(*(pd.read_csv(io.StringIO(text))["y"] for text in (ours, theirs)))
 
-            yield Case("command predict", data, [*command, "predict", model, path], "lstsq script", [*script, "lstsq"], same_centres)
+            yield Case(
+                "command predict",
+                data,
+                [*command, "predict", model, path],
+                "lstsq script",
+                [*script, "lstsq"],
+                same_centres,
+            )
         if rows == 100_000:
-            compare = [*command, "compare", path, "--target", "y", "--models", "tanaka,least-squares", "--format", "csv"]
+            compare = [
+                *command,
+                "compare",
+                path,
+                "--target",
+                "y",
+                "--models",
+                "tanaka,least-squares",
+                "--format",
+                "csv",
+            ]
 
             def same_optimum(ours, theirs):
                 return close(pd.read_csv(io.StringIO(ours))["objective"][0], float(theirs))
@@ -228,10 +275,21 @@ def exports(folder):
         X, y = inputs.crisp(rows, 10, "ties")
 
         def direct(X=X, y=y):
-            baselines.direct_pyomo_model(X, y).write(str(folder / "theirs.lp"), io_options={"symbolic_solver_labels": True})
+            baselines.direct_pyomo_model(X, y).write(
+                str(folder / "theirs.lp"), io_options={"symbolic_solver_labels": True}
+            )
 
         ours = partial(fm.export, fm.TanakaRegressor(), X, y, folder / "ours.lp")
         yield Case("export to LP", label(X, "ties"), ours, "direct Pyomo", direct, same_constraints)
 
 
-GROUPS = [tanaka_against_solvers, least_absolute_against_sklearn, tw, large_fits, after_a_fit, resampling, files_and_commands, exports]
+GROUPS = [
+    tanaka_against_solvers,
+    least_absolute_against_sklearn,
+    tw,
+    large_fits,
+    after_a_fit,
+    resampling,
+    files_and_commands,
+    exports,
+]

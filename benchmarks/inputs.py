@@ -34,4 +34,6 @@ def fuzzy(rows, columns):
         slope = fm.trapezoidal(core, core + 0.2, *random.uniform(0.1, 0.35, 2)) * (-1) ** column
         y = fm.add(y, fm.multiply(slope, x, "weakest"), "weakest")
     shift, left, right = 0.3 * random.standard_t(4, (3, rows))
-    return pd.DataFrame(X), fm.trapezoidal(y.core_low + shift, y.core_high + shift, abs(y.left + left), abs(y.right + right))
+    return pd.DataFrame(X), fm.trapezoidal(
+        y.core_low + shift, y.core_high + shift, abs(y.left + left), abs(y.right + right)
+    )

@@ -40,7 +40,9 @@ def fuzzy_data(seed, rows=30, columns=2, noise=0.2, tnorm="weakest", low=1):
         slope = fm.trapezoidal(core, core + 0.2, *random.uniform(0, 0.3, 2)) * float(random.choice([-1, 1]))
         y = fm.add(y, fm.multiply(slope, X[name], tnorm), tnorm)
     shift, left, right = random.normal(0, noise, (3, rows))
-    return pd.DataFrame(X), fm.trapezoidal(y.core_low + shift, y.core_high + shift, abs(y.left + left), abs(y.right + right))
+    return pd.DataFrame(X), fm.trapezoidal(
+        y.core_low + shift, y.core_high + shift, abs(y.left + left), abs(y.right + right)
+    )
 
 
 def awkward_data(seed):

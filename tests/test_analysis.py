@@ -99,7 +99,9 @@ def test_resampling_on_a_dask_cluster_equals_a_serial_run(pupils):
         remote = fm.bootstrap(estimator, *pupils, 12), fm.compare(estimator, *pupils, cv=3)
         assert sum(cluster.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 0
     pd.testing.assert_frame_equal(remote[0], serial[0], check_exact=True)
-    pd.testing.assert_frame_equal(remote[1].drop(columns="seconds"), serial[1].drop(columns="seconds"), check_exact=True)
+    pd.testing.assert_frame_equal(
+        remote[1].drop(columns="seconds"), serial[1].drop(columns="seconds"), check_exact=True
+    )
     assert serial[0].loc["h", "optimum"]["std"] > 0
     assert not serial[0].equals(fm.bootstrap(estimator, *pupils, 12, random_state=1))
 
@@ -123,7 +125,9 @@ def test_ranges_match_scipy(solver):
     design = np.c_[np.ones(5), X]
     rows = np.block([[design, -design], [-design, -design], [np.zeros(2), design.sum(axis=0)]])
     limits, bounds = np.r_[y, -y, tanaka_by_scipy(X, y) + 1e-10], [(None, None)] * 2 + [(0, None)] * 2
-    ends = [[sign * linprog(sign * np.eye(4)[j], rows, limits, bounds=bounds).fun for sign in (1, -1)] for j in (0, 2, 1, 3)]
+    ends = [
+        [sign * linprog(sign * np.eye(4)[j], rows, limits, bounds=bounds).fun for sign in (1, -1)] for j in (0, 2, 1, 3)
+    ]
     assert not table["unique"].all()
     assert_allclose(table[["low", "high"]], ends, atol=1e-6)
 

@@ -28,7 +28,10 @@ def run(capsys, tmp_path, monkeypatch):
 
     def call(command, status=0):
         words = [PUPILS if word == "PUPILS" else word for word in command.split()]
-        assert main(words + ["--target", "math_achievement"] * ("PUPILS" in command and "--target" not in command)) == status
+        assert (
+            main(words + ["--target", "math_achievement"] * ("PUPILS" in command and "--target" not in command))
+            == status
+        )
         captured = capsys.readouterr()
         return captured.err if status else captured.out
 
@@ -43,7 +46,16 @@ def test_fit_prints_a_summary(run):
 
 def test_optimal_h_prints_liu_and_chens_figures(run, solver):
     text = run(f"fit dataset:liu_chen --model optimal-h --solver {solver}")
-    for figure in ("0.2666", "z0 = 1.2984", "p0 = 2.7811", "1.4960", "1.3635", "0.1704", "1.0000, 0.1250", f"on {solver}"):
+    for figure in (
+        "0.2666",
+        "z0 = 1.2984",
+        "p0 = 2.7811",
+        "1.4960",
+        "1.3635",
+        "0.1704",
+        "1.0000, 0.1250",
+        f"on {solver}",
+    ):
         assert figure in text
 
 
@@ -51,7 +63,11 @@ def test_optimal_h_prints_liu_and_chens_figures(run, solver):
 def test_every_model_fits_saves_plots_and_predicts(run, model, pupils, tmp_path):
     found = json.loads(run(f"fit PUPILS --model {model} --features creativity --json --save m.json --plot fit.png"))
     direct = getattr(fm, MODELS[model])().fit(pupils[0][["creativity"]], pupils[1])
-    assert (found["model"], found["objective"], found.get("h")) == (model, direct.objective_, getattr(direct, "h_", None))
+    assert (found["model"], found["objective"], found.get("h")) == (
+        model,
+        direct.objective_,
+        getattr(direct, "h_", None),
+    )
     assert list(found["coefficients"]) == ["intercept", "creativity"]
     assert found["coefficients"]["creativity"]["right"] == direct.coef_[0].right
     assert main(["predict", "m.json", PUPILS, "--h", "0.5", "-o", "out.csv"]) == 0

@@ -78,7 +78,9 @@ def test_units(case, of_y, of_a):
         assert fm.metrics.mean_membership.rows(y * of_y, estimator.fit(X, y * of_y).predict(X)).min() > 0.3 - 1e-6
         return
     plain, rescaled = clone(estimator).fit(X, y), X.assign(a=X["a"] * of_a)
-    assert_allclose((estimator.fit(rescaled, y * of_y).predict(rescaled) / of_y).parts, plain.predict(X).parts, atol=1e-4)
+    assert_allclose(
+        (estimator.fit(rescaled, y * of_y).predict(rescaled) / of_y).parts, plain.predict(X).parts, atol=1e-4
+    )
 
 
 def test_hooks(case):
@@ -109,7 +111,11 @@ def test_clone_pickle_and_save(case, tmp_path):
     fm.save(estimator, tmp_path / "model.json")
     for copy in (pickle.loads(pickle.dumps(estimator)), fm.load(tmp_path / "model.json")):
         assert (copy.predict(X[["b", "a"]].assign(unused="text")) == expected).all()
-        assert (copy.summary(), copy.get_params(), copy.result_) == (estimator.summary(), estimator.get_params(), estimator.result_)
+        assert (copy.summary(), copy.get_params(), copy.result_) == (
+            estimator.summary(),
+            estimator.get_params(),
+            estimator.result_,
+        )
         assert vars(copy).keys() == vars(estimator).keys()
         assert list(copy.feature_names_in_) == ["a", "b"]
 
@@ -140,7 +146,10 @@ def test_overriding_build_changes_the_fit(default_case):
 
 BAD_INPUT = {
     r"'a' has a missing value \(NaN\) in row 3": lambda X, y: (X.assign(a=np.where(X.index == 3, np.nan, 1)), y),
-    r"'b' has a value too large to use \(inf\) in row 2": lambda X, y: (X.assign(b=np.where(X.index == 2, np.inf, 1)), y),
+    r"'b' has a value too large to use \(inf\) in row 2": lambda X, y: (
+        X.assign(b=np.where(X.index == 2, np.inf, 1)),
+        y,
+    ),
     r"'y' has a missing value \(NaN\) in row 5": lambda X, y: (X, y.mask(y.index == 5)),
     "different indexes: at position 0": lambda X, y: (X, y[::-1]),
     "14 rows, but y has 13": lambda X, y: (X, y[1:]),

@@ -25,7 +25,9 @@ def test_diamond_matches_bounded_least_squares(solver):
     design = np.c_[np.ones(40), X]
     plus, minus = np.maximum(design, 0), np.maximum(-design, 0)
     matrix = np.block([[design, -plus, -minus], [design, 0 * plus, 0 * plus], [design, minus, plus]])
-    reference = lsq_linear(matrix, np.r_[y.support[0], y.center, y.support[1]], ([-np.inf] * 4 + [0] * 8, np.inf), "bvls")
+    reference = lsq_linear(
+        matrix, np.r_[y.support[0], y.center, y.support[1]], ([-np.inf] * 4 + [0] * 8, np.inf), "bvls"
+    )
     fitted = fm.LeastSquaresRegressor(solver=solver).fit(X, y)
     assert_allclose(parts(fitted)[[0, 2, 3]].ravel(), reference.x, atol=1e-8)
     assert fitted.objective_ == pytest.approx(2 * reference.cost)
@@ -82,7 +84,9 @@ def test_objectives_equal_the_distances_of_the_predictions():
 def test_grouped_rows_match_quantile_regression(kind):
     random = np.random.default_rng(8)
     X = random.integers(0, 4, (2000, 3)) * 1.0 if kind == "ties" else random.standard_t(3, (2000, 3))
-    noise = {"heavy": random.standard_cauchy(2000), "ties": random.integers(-1, 2, 2000)}.get(kind, random.normal(size=2000))
+    noise = {"heavy": random.standard_cauchy(2000), "ties": random.integers(-1, 2, 2000)}.get(
+        kind, random.normal(size=2000)
+    )
     y, weights = X @ [1, -2, 0] + noise, random.integers(1, 4, 2000)
     X, y = (X[np.argsort(y)], np.sort(y)) if kind == "sorted" else (X, y)
     reference = QuantileRegressor(alpha=0).fit(X, y, weights)

@@ -23,7 +23,9 @@ def test_overlap_criteria_match_quadrature(pairs):
     observed, predicted = y.membership(grid), fit.membership(grid)
     union = np.maximum(observed, predicted).sum(axis=0)
     assert_allclose(metrics.similarity.rows(y, fit), np.minimum(observed, predicted).sum(axis=0) / union, atol=3e-4)
-    assert_allclose(metrics.error_index.rows(y, fit) * y.area, np.abs(observed - predicted).sum(axis=0) * 1e-4, atol=3e-4)
+    assert_allclose(
+        metrics.error_index.rows(y, fit) * y.area, np.abs(observed - predicted).sum(axis=0) * 1e-4, atol=3e-4
+    )
 
 
 def test_membership_is_the_highest_level_of_inclusion(pairs):
@@ -68,7 +70,11 @@ def test_weights_repeat_rows_and_blocks_change_nothing(pairs):
 
 @pytest.mark.parametrize(
     ("y", "fit", "message"),
-    [([1, 2], [1], "as many"), ([1, np.nan], [1, 2], "row 1"), (pd.Series([1, 2]), pd.Series([1, 2], [1, 0]), "indexes")],
+    [
+        ([1, 2], [1], "as many"),
+        ([1, np.nan], [1, 2], "row 1"),
+        (pd.Series([1, 2]), pd.Series([1, 2], [1, 0]), "indexes"),
+    ],
 )
 def test_bad_pairs_are_refused(y, fit, message):
     with pytest.raises(fm.InputError, match=message):

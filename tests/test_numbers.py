@@ -101,7 +101,9 @@ def extension_cut(a, b, operation, tnorm, h):
 @pytest.mark.parametrize("tnorm", ["min", "weakest"])
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_arithmetic_follows_the_extension_principle(name, tnorm):
-    numbers = [fm.trapezoidal(*case) for case in SIGN_CASES.values()] + list(random_trapezoids(np.random.default_rng(1), 4))
+    numbers = [fm.trapezoidal(*case) for case in SIGN_CASES.values()] + list(
+        random_trapezoids(np.random.default_rng(1), 4)
+    )
     pairs = list(itertools.product(numbers, repeat=2))
     together = getattr(fm, name)(*zip(*pairs, strict=True), tnorm)
     for (a, b), result in zip(pairs, together, strict=True):

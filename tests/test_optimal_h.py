@@ -10,7 +10,9 @@ import fuzzymodels as fm
 def test_liu_and_chens_figures(liu_chen, solver):
     assert_allclose(parts(fm.TanakaRegressor(solver=solver).fit(*liu_chen))[[0, 2]], [[12, 0.625], [1, 0.125]])
     fitted = fm.OptimalHRegressor(solver=solver).fit(*liu_chen)
-    assert_allclose([fitted.z0_, fitted.p0_, fitted.h_, fitted.credibility_], [1.2984, 2.7811, 0.2666, 1.4960], atol=5e-5)
+    assert_allclose(
+        [fitted.z0_, fitted.p0_, fitted.h_, fitted.credibility_], [1.2984, 2.7811, 0.2666, 1.4960], atol=5e-5
+    )
     assert_allclose(parts(fitted)[[0, 2]], [[12, 0.625], [1.3635, 0.1704]], atol=5e-5)
     assert [(s.solver, s.problem_class) for s in fitted.result_.stages] == [(solver, "LP"), (solver, "QP")]
 
@@ -56,7 +58,9 @@ def test_the_search_finds_what_the_qp_does(liu_chen):
 def test_no_level_is_more_credible_under_constraints(liu_chen, constraints, uses_qp):
     fitted = fm.OptimalHRegressor(constraints=constraints).fit(*liu_chen)
     assert (fitted.z0_ is not None) == uses_qp
-    refitted = fm.sweep_h(fm.TanakaRegressor(constraints=constraints, extend=lambda m: None), *liu_chen, np.arange(70) / 71)
+    refitted = fm.sweep_h(
+        fm.TanakaRegressor(constraints=constraints, extend=lambda m: None), *liu_chen, np.arange(70) / 71
+    )
     assert refitted["credibility"].max() <= fitted.credibility_ * (1 + 1e-9) <= 1.02 * refitted["credibility"].max()
 
 

@@ -36,7 +36,9 @@ def test_the_band_bends_at_zero_and_rings_the_binding_rows(ax):
 def test_observed_against_predicted(ax):
     X, y = fuzzy_data(0)
     fitted = fm.LeastSquaresRegressor().fit(X, y)
-    assert_allclose(marked(fm.plot_observed(fitted, X, y, ax), "predicted")[0], np.c_[y.center, fitted.predict(X).center])
+    assert_allclose(
+        marked(fm.plot_observed(fitted, X, y, ax), "predicted")[0], np.c_[y.center, fitted.predict(X).center]
+    )
     with pytest.raises(fm.InputError, match="one crisp input"):
         fm.plot_band(fitted, X, y, ax)
 

@@ -80,7 +80,12 @@ def test_options():
     options = {"label": "city", "categorical": "RÉGION", "crisp": "credit_spread", "ignore": "note"}
     table = read(text.encode("cp1252"), encoding="cp1252", groups={"y": {"center": "mean", "spread": "sd"}}, **options)
     assert list(table.index) == ["NA", "007"]
-    assert table.loc["NA"].to_dict() == {"Région": "north", "y": fm.triangular(1, 2), "credit_spread": -3, "turn_left": 4}
+    assert table.loc["NA"].to_dict() == {
+        "Région": "north",
+        "y": fm.triangular(1, 2),
+        "credit_spread": -3,
+        "turn_left": 4,
+    }
     assert table["Région"].dtype == "category"
     assert list(read(text, columns=["sd", "MEAN"])) == ["sd", "mean"]
     assert read("a;b\n1.234;2.000.000,5\n", thousands=".").loc[0].tolist() == [1234, 2000000.5]
@@ -112,6 +117,8 @@ REFUSED = {
     "Row 3, column D: this cell stands under no name": CLEAN.replace("-6", "-6,5"),
     "Row 402 has more cells": "x,y\n" + "1,2\n" * 400 + "1,2,3,4\n",
     "no row above it names the columns": "1,2\n3,4\n",
+    "Row 4 sums up": ",x\na,1\nb,5\nTotal,6\n",
+    "Row 8 sums up": "x,y\n" + "1,2.5\n" * 6 + "6,15\n",
     "no complete row": "x,y\n",
     "is empty": "",
     "--encoding": "é,y\n1,2\n".encode("cp1252"),
@@ -155,6 +162,12 @@ def test_written_tables_read_back(tmp_path, suffix):
     for name in frame:
         assert fm.squared_distance(back[name], frame[name]).max() < 1e-28
     if suffix == "xlsx":
-        assert {cell.data_type for row in openpyxl.load_workbook(path).active for cell in row} <= {"s", "n", "inlineStr"}
+        assert {cell.data_type for row in openpyxl.load_workbook(path).active for cell in row} <= {
+            "s",
+            "n",
+            "inlineStr",
+        }
     else:
-        assert not any(cell.startswith("=") for cell in path.read_text().replace("\t", ",").replace("\n", ",").split(","))
+        assert not any(
+            cell.startswith("=") for cell in path.read_text().replace("\t", ",").replace("\n", ",").split(",")
+        )

@@ -34,7 +34,9 @@ def test_files_of_format_1_open_whole(saved, path):
 
 def test_labels_levels_and_odd_names_survive(path):
     X, y = crisp_data(0)
-    X = X.set_axis([1, "$tuple", "é"], axis=1).assign(size=pd.cut(y, 2), year=pd.Categorical(np.resize([2019, 2020], 40)))
+    X = X.set_axis([1, "$tuple", "é"], axis=1).assign(
+        size=pd.cut(y, 2), year=pd.Categorical(np.resize([2019, 2020], 40))
+    )
     X.index = y.index = pd.date_range("2020", periods=40)
     fitted = fm.TanakaRegressor(max_outliers=1).fit(X, y)
     fm.save(fitted, path)

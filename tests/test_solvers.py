@@ -144,7 +144,9 @@ def test_a_smooth_constraint_matches_slsqp(pupils, unit):
         lambda v: [np.log(1.3) - v[:5] @ v[:5], 0.09 - v[5:] @ v[5:]],
     ]
     bounds, limits = [(None, None)] * 5 + [(0, None)] * 5, [{"type": "ineq", "fun": limit} for limit in limits]
-    reference = minimize(lambda v: design.sum(axis=0) @ v[5:], np.full(10, 0.1), bounds=bounds, constraints=limits, tol=1e-12)
+    reference = minimize(
+        lambda v: design.sum(axis=0) @ v[5:], np.full(10, 0.1), bounds=bounds, constraints=limits, tol=1e-12
+    )
     assert (fitted.result_.solver, fitted.result_.status) == ("ipopt", "locally optimal")
     assert fitted.objective_ / unit == pytest.approx(reference.fun, rel=1e-6)
 
@@ -178,6 +180,8 @@ def test_threads(solver):
 
 
 def test_solvers_print_nothing(solver):
-    code = f"import fuzzymodels as f; d = f.load_dataset('liu_chen'); f.OptimalHRegressor(solver={solver!r}).fit(d.X, d.y)"
+    code = (
+        f"import fuzzymodels as f; d = f.load_dataset('liu_chen'); f.OptimalHRegressor(solver={solver!r}).fit(d.X, d.y)"
+    )
     finished = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True)
     assert finished.stdout == finished.stderr == b""

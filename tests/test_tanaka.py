@@ -14,7 +14,9 @@ import fuzzymodels as fm
 def test_the_education_data(pupils, solver):
     fitted = fm.TanakaRegressor(h=0.5, solver=solver).fit(*pupils)
     assert fitted.objective_ == pytest.approx(13.0749, abs=5e-5)
-    assert_allclose(parts(fitted)[[0, 2]], [[0.3405, 0.1614, 0.5617, -0.4746, 0.0857], [0, 0, 0.3707, 0.0243, 0.4662]], atol=5e-5)
+    assert_allclose(
+        parts(fitted)[[0, 2]], [[0.3405, 0.1614, 0.5617, -0.4746, 0.0857], [0, 0, 0.3707, 0.0243, 0.4662]], atol=5e-5
+    )
     assert {stage.solver for stage in fitted.result_.stages} == {solver}
     for text in ("math_achievement = (0.3405)", "13.0749", "TU           26.1498", "MDM", "IC", "credibility"):
         assert text in fitted.summary()
@@ -165,7 +167,9 @@ def test_lee_tanaka_matches_slsqp(solver):
 
     bounds = [(None, None)] * 2 + [(0, None)] * 4
     reference = minimize(loss, np.ones(6), bounds=bounds, constraints={"type": "ineq", "fun": slack}, tol=1e-12)
-    assert fm.LeeTanakaRegressor(0.3, 2, 3, solver=solver).fit(X, y).objective_ == pytest.approx(reference.fun, rel=1e-7)
+    assert fm.LeeTanakaRegressor(0.3, 2, 3, solver=solver).fit(X, y).objective_ == pytest.approx(
+        reference.fun, rel=1e-7
+    )
 
 
 @pytest.mark.parametrize("h", [-0.1, 1, np.nan, "0.5", None])

@@ -69,7 +69,10 @@ def test_an_unidentified_spread_is_reported_with_its_range():
     assert low == fitted.intercept_.right == 0
     assert high == pytest.approx(1.5, abs=0.1)
     assert f"right 0.0000 to {high:.4f}" in fitted.summary()
-    losses = [loss([fm.trapezoidal(*fitted.intercept_.parts[:3], r), *fitted.coef_], data.X, data.y) for r in (high, high + 0.1)]
+    losses = [
+        loss([fm.trapezoidal(*fitted.intercept_.parts[:3], r), *fitted.coef_], data.X, data.y)
+        for r in (high, high + 0.1)
+    ]
     assert losses[0] == pytest.approx(fitted.objective_, rel=1e-12)
     assert losses[1] > 1.0001 * fitted.objective_
     bounded = fm.TWRegressor(constraints=lambda m: m.right["intercept"] >= 0.4).fit(data.X, data.y)

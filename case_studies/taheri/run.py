@@ -23,7 +23,9 @@ text = json.loads((HERE / "published_text.json").read_text())
 table2 = pd.read_csv(HERE / "published_table2.csv", index_col=0)
 table3 = pd.read_csv(HERE / "published_table3.csv", index_col=0)
 
-described = pd.concat([pupils.frame.mean().rename("mean"), pupils.frame.std().rename("sd"), pupils.frame.corr()], axis=1)
+described = pd.concat(
+    [pupils.frame.mean().rename("mean"), pupils.frame.std().rename("sd"), pupils.frame.corr()], axis=1
+)
 side_by_side("Table 2: means, deviations and correlations", table2.stack().dropna(), described.stack())
 weights = dict(zip(["intercept", *X], text["objective_weights"], strict=True))
 side_by_side("The objective's weights, which should be the column sums", weights, {"intercept": len(X), **X.sum()})
@@ -46,13 +48,21 @@ def without_philosophy(m: Any) -> list[Any]:
 steps = {
     "1 the LP as stated": fm.TanakaRegressor(0.5, solver=solver),
     "2 centres >= 0": fm.TanakaRegressor(0.5, solver=solver, constraints=no_negative_centres),
-    "3 printed weights": fm.TanakaRegressor(0.5, solver=solver, constraints=no_negative_centres, extend=printed_objective),
-    "4 last input dropped": fm.TanakaRegressor(0.5, solver=solver, constraints=without_philosophy, extend=printed_objective),
+    "3 printed weights": fm.TanakaRegressor(
+        0.5, solver=solver, constraints=no_negative_centres, extend=printed_objective
+    ),
+    "4 last input dropped": fm.TanakaRegressor(
+        0.5, solver=solver, constraints=without_philosophy, extend=printed_objective
+    ),
 }
 
 
 def as_table3(model: fm.TanakaRegressor) -> pd.DataFrame:
-    names = {f"{part}[{term}]": f"{part[0].replace('c', 'a')}{j}" for part in ("center", "spread") for j, term in enumerate(weights)}
+    names = {
+        f"{part}[{term}]": f"{part[0].replace('c', 'a')}{j}"
+        for part in ("center", "spread")
+        for j, term in enumerate(weights)
+    }
     return fm.sweep_h(model, X, y, table3.index).rename(columns=names)[table3.columns]
 
 
@@ -69,7 +79,9 @@ side_by_side("Table 3's TU against that of its own coefficients on these rows", 
 student = X.iloc[[0]].assign(**text["new_student"])
 for name in ("1 the LP as stated", "4 last input dropped"):
     prediction = steps[name].predict(student)[0]
-    side_by_side(f"The new student, step {name}", text["prediction"], {"centre": prediction.center, "spread": prediction.spread})
+    side_by_side(
+        f"The new student, step {name}", text["prediction"], {"centre": prediction.center, "spread": prediction.spread}
+    )
 
 asymmetric = fm.TanakaRegressor(0.5, symmetric=False, solver=solver).fit(X, y)
 print(f"The asymmetric model of the paper's appendix, for which it prints no figures\n{asymmetric.summary()}\n")

@@ -20,7 +20,10 @@ dates = pd.to_datetime(days.y.index)
 
 # Seattle warms earlier in the year than San Francisco, which one slope cannot express.
 angle = 2 * np.pi * dates.day_of_year / 365
-inputs = {"San Francisco alone": days.X, "San Francisco and the season": days.X.assign(cos=np.cos(angle), sin=np.sin(angle))}
+inputs = {
+    "San Francisco alone": days.X,
+    "San Francisco and the season": days.X.assign(cos=np.cos(angle), sin=np.sin(angle)),
+}
 fuzzy_models = {
     "T_W": fm.TWRegressor(solver=solver),
     "least squares": fm.LeastSquaresRegressor("xu-li", solver=solver),

@@ -1,9 +1,9 @@
 """Solve a formulation: the working set and the tie-break, for every estimator under the min t-norm."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,8 @@ from fuzzymodels.errors import InfeasibleError, InputError, SolveError, Unbounde
 from fuzzymodels.estimators.coordinates import SMALLEST_UNIT, Coordinates
 from fuzzymodels.estimators.row_groups import RowGroups, smoothed_optimum
 from fuzzymodels.estimators.working_set import WorkingSet
-from fuzzymodels.formulations.model import Formulation
+from fuzzymodels.formulations.coefficients import Coefficients, Shape
+from fuzzymodels.formulations.model import Formulation, coefficient_model
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.solvers.api import by_component
 from fuzzymodels.solvers.compile import Compiled
@@ -59,8 +60,12 @@ class Driver:
         self.formulation, self.dispatcher, self.is_complete = formulation, dispatcher, model is not None
         self.problem, self.table = formulation.problem, formulation.sample.table
         self.relations = self.problem.relations(over_rows=True)
-        model = model if self.is_complete else formulation.model_without_rows()
-        self.compiled = compiled_model(model, formulation.coefficients.variables(model), self.is_complete)
+        coefficients = formulation.coefficients
+        if model is None and formulation.constraints is None and not self.problem.relations(over_rows=False):
+            self.compiled = plain_model(coefficients)
+        else:
+            model = model if self.is_complete else formulation.model_without_rows()
+            self.compiled = compiled_model(model, coefficients.variables(model), self.is_complete)
         self.sense = self.compiled.sense if self.is_complete else self.problem.sense
         self._frame(Coordinates.of(self.table, formulation.coefficients, self.compiled.program))
 
@@ -71,8 +76,7 @@ class Driver:
                 break
             optimum = self.solve(dropped, self._tie_breaks)
         variables, size = self.coordinates.variables(optimum.z), self.formulation.coefficients.size
-        self.compiled.load(variables)
-        objective = pyo.value(self.compiled.objective) if self.is_complete else self.problem.value(variables[:size])
+        objective = self.compiled.objective_at(variables) if self.is_complete else self.problem.value(variables[:size])
         result = self.dispatcher.result(self.base.problem_class, objective)
         result.duals = self._duals(optimum)
         result.row_constraints = list(self.relations)
@@ -231,7 +235,7 @@ class Driver:
             tight = np.flatnonzero(program.row_violations(optimum.z)[:count] >= -1e-7 * sizes)
             by_name = by_component((self.compiled.constraints[row], duals[row]) for row in tight)
         if self.working_set:
-            positions, members = self.formulation.sample.positions, self.working_set.members
+            positions, members = np.asarray(self.formulation.sample.positions), self.working_set.members
             for name, rows in zip(self.relations, self.working_set.binding(), strict=True):
                 by_name[name] = dict.fromkeys(positions[rows].tolist(), np.nan if found is None else 0.0)
             names, duals = list(self.relations), duals[count : count + len(members)]
@@ -239,6 +243,18 @@ class Driver:
                 number, row = members[member]
                 by_name[names[number]][int(positions[row])] = float(duals[member])
         return by_name
+
+
+def plain_model(coefficients: Coefficients) -> Compiled:
+    """The model of the coefficients without hooks. It holds no data, so resampling compiles it only once."""
+    return _plain_model(coefficients.shape, tuple(coefficients.terms), tuple(coefficients.signs))
+
+
+@lru_cache(maxsize=64)
+def _plain_model(shape: Shape, terms: tuple[Hashable, ...], signs: tuple[float, ...]) -> Compiled:
+    coefficients = Coefficients(shape, list(terms), np.array(signs))
+    model = coefficient_model("coefficients", coefficients, None)
+    return Compiled(model, coefficients.variables(model))
 
 
 def compiled_model(model: Any, variables: list[Any], is_complete: bool) -> Compiled:

@@ -12,7 +12,7 @@ from fuzzymodels.checks import check_number
 from fuzzymodels.errors import InputError, SolveError, unknown
 from fuzzymodels.estimators.base import FuzzyRegressor, Job
 from fuzzymodels.estimators.coordinates import Coordinates
-from fuzzymodels.estimators.driver import Fit
+from fuzzymodels.estimators.driver import Fit, plain_model
 from fuzzymodels.estimators.robust import LOSSES, robust_weights
 from fuzzymodels.estimators.signs import Signs, signs_by_term, starting_signs
 from fuzzymodels.estimators.tw_descent import ROUGH, SEARCH, Descent, Point
@@ -28,7 +28,6 @@ from fuzzymodels.formulations.weakest import complete, start_at
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.distance import Distance, as_distance
 from fuzzymodels.progress import progress
-from fuzzymodels.solvers.compile import Compiled
 from fuzzymodels.solvers.config import SolverChoice
 from fuzzymodels.solvers.dispatch import FIT, Dispatcher
 from fuzzymodels.solvers.result import Result
@@ -90,8 +89,7 @@ class TWRegressor(FuzzyRegressor):
         sample = job.sample
         coefficients = Coefficients("trapezoidal", sample.terms, starting_signs(sample, self.signs)[0])
         model = self._complete_model(sample, coefficients)
-        bare = coefficient_model("", coefficients, None)
-        program = Compiled(bare, coefficients.variables(bare)).program
+        program = plain_model(coefficients).program
         start_at(model, sample, coefficients, Coordinates.of(sample.table, coefficients, program).origin)
         return model
 

@@ -112,7 +112,8 @@ class Descent:
         for sides in parts:
             core, spread = self._slopes(sides, v)
             for factor, error in distance.side_squares(core, spread)[: 1 + spreads]:
-                gram += factor * (error * sides.weights) @ error.T
+                rooted = error * np.sqrt(factor * sides.weights)
+                gram += rooted @ rooted.T
         shift = np.eye(self.size + 1)
         shift[:-1, :-1], shift[:-1, -1] = self.basis, -self.basis @ z[: self.size]
         gram = shift.T @ gram @ shift

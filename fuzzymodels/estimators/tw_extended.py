@@ -58,9 +58,7 @@ def solve_complete(model: Any, sample: Sample, descent: Descent, point: Point, d
     around = started_at(descent.coordinates, program)
     scaled = around.scaled_program()
     z, is_feasible = scaled.start, normalised(scaled)[0].violation(scaled.start) < 1e-6
-    is_own_objective = (
-        getattr(compiled.objective, "expr", None) is model.loss and compiled.sense > 0
-    )
+    is_own_objective = getattr(compiled.objective, "expr", None) is model.loss and compiled.sense > 0
     if is_feasible and is_own_objective and not program.integer.any() and not dispatcher.can_solve("NLP"):
         stages = list(dispatcher.stages.values())
         result = Result("best found", stages[0].solver, stages[0].problem_class, np.nan, stages)
@@ -70,8 +68,7 @@ def solve_complete(model: Any, sample: Sample, descent: Descent, point: Point, d
         if not is_feasible or result.status == "optimal" or scaled.objective(solved) < scaled.objective(z):
             z = solved
     variables = around.variables(z)
-    compiled.load(variables)
-    result.objective = pyo.value(compiled.objective)
+    result.objective = compiled.objective_at(variables)
     added = by_component(zip(compiled.variables[size:], variables[size:], strict=True))
     result.variables = {name: values for name, values in added.items() if name not in _OWN_VARIABLES}
     return Fit(around.fuzzy(variables), result)

@@ -19,7 +19,7 @@ from fuzzymodels.numbers.distance import Distance
 from fuzzymodels.solvers.compile import component_key
 from fuzzymodels.solvers.dispatch import Dispatcher
 
-START_ROWS, COMPARISON_ROWS = 600, 12_000
+START_ROWS, COMPARISON_ROWS = 400, 10_000
 
 
 @dataclass
@@ -35,7 +35,8 @@ class Search:
 
     def best(self, sample: Sample, fixed: Signs) -> tuple[Descent, Point]:
         compared = self.subsample(sample, COMPARISON_ROWS + 100 * len(sample.terms))
-        small = self.subsample(compared, START_ROWS + 30 * len(sample.terms))
+        rows = START_ROWS + 20 * len(sample.terms)
+        small = self.subsample(compared, rows) if len(compared) > 3 * rows else compared
 
         def attempt(signs: Floats, to_beat: float) -> tuple[float, tuple[Descent, Point]]:
             descent = self.descent(compared, signs)
@@ -55,7 +56,7 @@ class Search:
         return descent, point
 
     def refined(self, descent: Descent, point: Point) -> Point:
-        return descent.run(point, FINE, through_ties=len(descent.sides) < 4 * START_ROWS)
+        return descent.run(point, FINE, through_ties=len(descent.sides) < 10 * START_ROWS)
 
     def subsample(self, sample: Sample, rows: int) -> Sample:
         if len(sample) <= rows:

@@ -16,6 +16,7 @@ class Multistart:
     def __init__(self, quick: Descent, judge: Descent, random: np.random.Generator, bar: Any) -> None:
         self.quick, self.judge, self.random, self.bar = quick, judge, random, bar
         self.found: list[Point] = []
+        self.tolerance = ROUGH if judge is quick else 30 * ROUGH  # a sample's finer detail is noise
         sides, terms = quick.sides, quick.sides.terms
         self.halves = sides.take(slice(len(sides) // 2)), sides.take(slice(len(sides) // 2, None))
         self.spreads = np.arange(2 * terms, 4 * terms)
@@ -40,7 +41,7 @@ class Multistart:
             for term in self.random.permutation(sides.terms)[: starts // 2]:
                 for z in self._neighbours(term):
                     self._try(z)
-            if found[0].loss > min(before * (1 - 3 * ROUGH), 1.05 * to_beat):
+            if found[0].loss > min(before * (1 - 3 * self.tolerance), 1.05 * to_beat):
                 break
         distinct = [found[0]]
         for point in found:
@@ -54,8 +55,9 @@ class Multistart:
         best, new = self.found[0].z if self.found else None, self._descend(z)
         if best is None:
             return
-        gains = self._half_losses(best) - self._half_losses(new)
-        if gains.max() > ROUGH * self.found[0].loss and gains.min() < 0:
+        new_losses = self._half_losses(new)
+        gains = self._half_losses(best) - new_losses
+        if gains.max() > self.tolerance * new_losses.sum() and gains.min() < 0:
             lower, upper = (new, best) if gains[0] > 0 else (best, new)
             mixed = self.quick.variables(upper)
             mixed[self.shapes_lower_sides] = self.quick.variables(lower)[self.shapes_lower_sides]
@@ -64,7 +66,7 @@ class Multistart:
             self._descend(z)
 
     def _descend(self, z: Floats) -> Floats:
-        point = self.quick.run(self.quick.enter(z), ROUGH)
+        point = self.quick.run(self.quick.enter(z), self.tolerance)
         self.found.append(point if self.judge is self.quick else self.judge.point(point.z))
         self.found.sort(key=lambda p: p.loss)
         self.bar.update()

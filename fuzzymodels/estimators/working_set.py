@@ -50,12 +50,13 @@ class WorkingSet:
             known = self.members[self.members[:, 0] == number, 1]
             # A sample of the rows sets a bar that spares sorting most of them.
             sampled, count = excess[:: 1 + len(excess) // 20000], self.batch + len(known)
-            bar = np.partition(sampled, -count)[-count] if len(sampled) > count else 0.0
-            broken = np.flatnonzero(excess >= max(bar, 1e-9 * self.unit))
-            broken = broken[np.isin(broken, known, invert=True)]
-            if len(broken) > self.batch:
-                broken = broken[np.argpartition(excess[broken], -self.batch)[-self.batch :]]
-            self._add(number, broken)
+            bar = np.partition(sampled, -count)[-count] if len(sampled) > count else -np.inf
+            worst = np.flatnonzero(excess >= max(bar, -self.unit))
+            worst = worst[np.isin(worst, known, invert=True)]
+            if broken := np.count_nonzero(excess[worst] > 1e-9 * self.unit):
+                # Rows that nearly break are likely to in the next round, which taking them now may save.
+                count = min(broken + self.batch // 4, self.batch, len(worst))
+                self._add(number, worst[np.argpartition(excess[worst], -count)[-count:]])
         return len(self.members) > before
 
     def binding(self) -> list[Ints]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from pyomo.common.errors import PyomoException
 from pyomo.environ import Var  # importing this also registers the writers
+from pyomo.opt import WriterFactory
 from sklearn.base import clone
 
 from fuzzymodels.errors import InputError, unknown
@@ -32,7 +33,7 @@ def export(
     options = {"symbolic_solver_labels": True} if name == "nl" else {"labeler": _Names(model)}
     with replacing(path) as scratch:
         try:
-            model.write(str(scratch), format=FORMATS[name], io_options=options)
+            WriterFactory(FORMATS[name])(model, str(scratch), lambda capability: True, options)
         except (PyomoException, ValueError, RuntimeError) as error:
             raise InputError(f"The model cannot be written as {name}; NL takes any model. {error}") from None
 

@@ -8,7 +8,7 @@ from itertools import islice
 from fuzzymodels.errors import InputError
 
 Rows = Sequence[Sequence[str]]
-HEAD_ROWS = 300
+HEAD_ROWS = 100
 MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "#N/A", "NULL", "null", "None", "<NA>")
 _NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
 _SEPARATORS = "\t;|,"  # the comma loses a tie, since it may be the decimal mark
@@ -56,7 +56,7 @@ def find_header(rows: Rows) -> int:
         )
     # Of two rows that could be the header, the one next to the data is, even if a title is wordier.
     above = next((r for r in reversed(range(first_data)) if filled[r]), abs(row))
-    is_complete = not numbers[above] and len(filled[above]) >= widths[len(widths) // 2]
+    is_complete = not numbers[above] and len(set(filled[above])) >= widths[len(widths) // 2]
     return above if is_complete else abs(row)
 
 

@@ -13,6 +13,7 @@ from fuzzymodels.files.groups import CENTER, Variable, find_variables, name_key
 from fuzzymodels.files.sheet import Format, Sheet, open_sheet, plain_text
 
 Names = str | Iterable[str]
+_TOTALS = ("total", "totals", "grand_total", "sum", "mean", "average")
 
 
 def read_table(
@@ -122,6 +123,7 @@ class Selection:
                 read_as[variable.name] = "empty, left out"
                 values = {c: column for c, column in values.items() if c not in variable.columns.values()}
         index = pd.RangeIndex(len(cells)) if label is None else _labels(cells[label], sheet.names[label] or None)
+        self._refuse_totals(values, index[-1] if len(index) else "", cells.index)
         complete, rows = self._complete_rows(values, cells.index, drop_missing), cells.index
         if not complete.all():
             values, rows, index = {c: v[complete] for c, v in values.items()}, rows[complete], index[complete]
@@ -153,6 +155,13 @@ class Selection:
                     "Name the column, or check the row for a stray separator."
                 )
         return label
+
+    def _refuse_totals(self, values: dict[int, Any], last_label: Any, rows: pd.Index) -> None:
+        """A spreadsheet's closing row of totals would pass for one huge observation."""
+        numbers = [column for position, column in values.items() if position not in self.categorical]
+        adds_up = (column[-1] != 0 and np.isclose(column[-1], column[:-1].sum(), 1e-4, 0) for column in numbers)
+        if name_key(last_label).rstrip(":") in _TOTALS or (len(rows) > 5 and len(numbers) > 1 and all(adds_up)):
+            raise InputError(f"Row {rows[-1]} sums up the rows above it, and is no observation. Delete it.")
 
     def _complete_rows(self, values: dict[int, Any], rows: pd.Index, drop_missing: bool) -> Any:
         missing = np.array([pd.isna(column) for column in values.values()], dtype=bool).reshape(len(values), len(rows))

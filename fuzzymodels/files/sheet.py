@@ -12,7 +12,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import pandas as pd
 
@@ -22,6 +22,7 @@ from fuzzymodels.tables import FORMULA_START
 
 MAX_BYTES = 2**31  # also for the unpacked contents of a workbook
 MAX_COLUMNS = 10_000
+Content = Path | bytes
 
 
 @dataclass(frozen=True)
@@ -53,11 +54,17 @@ class Sheet:
 
 
 def open_sheet(source: Any, form: Format) -> Sheet:
-    content = _content(source)
-    if content.startswith(b"\xd0\xcf\x11\xe0"):
+    try:
+        content = _content(source)
+        with _binary(content) as file:
+            signature = file.read(4)
+    except OSError as error:
+        raise InputError(f"Cannot read the file: {error.strerror}.") from None
+    if signature.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError("This is an old .xls or a password-protected workbook: save it as .xlsx or CSV.")
-    if content.startswith(b"PK\x03\x04"):
-        return _workbook_sheet(content, form)
+    if signature.startswith(b"PK\x03\x04"):
+        with _binary(content) as file:
+            return _workbook_sheet(file, form)
     return _text_sheet(content, form)
 
 
@@ -66,24 +73,26 @@ def plain_text(text: str) -> str:
     return re.sub("^'" + FORMULA_START, "", " ".join(unicodedata.normalize("NFC", text).split()))
 
 
-def _content(source: Any) -> bytes:
-    too_large = InputError(f"The file is larger than the limit of {MAX_BYTES / 2**30:g} GiB.")
-    try:
-        if hasattr(source, "read") or source == "-":
-            content = (sys.stdin.buffer if source == "-" else source).read(MAX_BYTES + 1)
-        elif Path(source).stat().st_size > MAX_BYTES:
-            raise too_large
-        else:
-            with Path(source).open("rb") as file:
-                content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read the file: {error.strerror}.") from None
-    if len(content) > MAX_BYTES:
-        raise too_large
-    return content.encode() if isinstance(content, str) else bytes(content)
+def _content(source: Any) -> Content:
+    content: Content
+    if hasattr(source, "read") or source == "-":
+        read = (sys.stdin.buffer if source == "-" else source).read(MAX_BYTES + 1)
+        content = read.encode() if isinstance(read, str) else read
+    elif Path(source).is_file():
+        content = Path(source).resolve()  # pandas reads a path on several cores
+    else:
+        with Path(source).open("rb") as pipe:
+            content = pipe.read(MAX_BYTES + 1)
+    if (content.stat().st_size if isinstance(content, Path) else len(content)) > MAX_BYTES:
+        raise InputError(f"The file is larger than the limit of {MAX_BYTES / 2**30:g} GiB.")
+    return content
 
 
-def _text_sheet(content: bytes, form: Format) -> Sheet:
+def _binary(content: Content) -> BinaryIO:
+    return content.open("rb") if isinstance(content, Path) else io.BytesIO(content)
+
+
+def _text_sheet(content: Content, form: Format) -> Sheet:
     def undecodable(error: Exception) -> InputError:
         return InputError(
             f"The file is not {form.encoding.removesuffix('-sig')} text ({error}). Name its encoding with "
@@ -91,7 +100,8 @@ def _text_sheet(content: bytes, form: Format) -> Sheet:
         )
 
     try:
-        lines = list(islice(io.TextIOWrapper(io.BytesIO(content), form.encoding, newline=""), 2 * HEAD_ROWS))
+        with _binary(content) as file, io.TextIOWrapper(file, form.encoding, newline="") as text:
+            lines = list(islice(text, 2 * HEAD_ROWS))
     except (UnicodeError, LookupError) as error:
         raise undecodable(error) from None
     separator, rows = split_rows(lines)
@@ -109,7 +119,8 @@ def _text_sheet(content: bytes, form: Format) -> Sheet:
         try:
             with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
                 frame = pd.read_csv(
-                    io.BytesIO(content),
+                    content if isinstance(content, Path) else io.BytesIO(content),
+                    compression=None,
                     encoding=form.encoding,
                     sep=separator,
                     decimal=decimal,
@@ -132,13 +143,13 @@ def _text_sheet(content: bytes, form: Format) -> Sheet:
     return Sheet(names, cells, decimal, form.thousands)
 
 
-def _workbook_sheet(content: bytes, form: Format) -> Sheet:
+def _workbook_sheet(file: BinaryIO, form: Format) -> Sheet:
     import openpyxl
 
     try:
-        if sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(content)).infolist()) > MAX_BYTES:
+        if sum(entry.file_size for entry in zipfile.ZipFile(file).infolist()) > MAX_BYTES:
             raise InputError(f"The workbook unpacks to more than the limit of {MAX_BYTES / 2**30:g} GiB.")
-        with closing(openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)) as book:
+        with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
             for worksheet in book.worksheets:
                 worksheet.reset_dimensions()  # some programs record a wrong size
             heads = {s.title: _as_text(islice(s.values, HEAD_ROWS)) for s in book.worksheets}

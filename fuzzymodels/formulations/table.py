@@ -1,6 +1,5 @@
 """All of a sample's numbers in one matrix, of which every row-wise expression is a combination."""
 
-from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -81,19 +80,23 @@ class Table:
     @cached_property
     def factor(self) -> Floats:
         """R, such that |R s|^2 is the weighted sum of squares of `s @ columns`, for any selector s."""
-        size = len(self.columns)
-        gram = sum(block @ block.T for block in self._weighted_blocks(8192))
-        # Cholesky is several times faster than QR, but accurate only if no column nearly repeats others.
-        with suppress(np.linalg.LinAlgError):
-            factor: Floats = np.linalg.cholesky(gram).T
-            if (factor.diagonal() > 1e-3 * np.sqrt(np.diagonal(gram))).all():
-                return factor
-        factor = np.zeros((0, size))
-        for block in self._weighted_blocks(max(2048, 16 * size)):
-            factor = np.linalg.qr(np.concatenate([factor.T, block], axis=1).T, mode="r")
-        return factor
+        gram = self._gram(None)
+        sizes = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))
+        squares, axes = np.linalg.eigh(gram / sizes / sizes[:, None])
+        lengths = np.sqrt(np.maximum(squares, 1e-14))
+        factor: Floats = lengths[:, None] * axes.T * sizes
+        if squares[0] > 1e-5:
+            return factor
+        # The Gram matrix has lost the digits of nearly dependent columns. A second pass, over the columns
+        # decorrelated by the first, regains them at a fraction of the cost of a QR decomposition.
+        squares, axes = np.linalg.eigh(self._gram(axes.T / lengths[:, None] / sizes))
+        factor = np.sqrt(np.maximum(squares, 0))[:, None] * axes.T @ factor
+        return factor * (gram.diagonal() > 0)
 
-    def _weighted_blocks(self, size: int) -> Any:
-        for rows in blocks(len(self), size):
-            block = self.columns[:, rows]
-            yield block if self.weights is None else block * np.sqrt(self.weights[rows])
+    def _gram(self, mixing: Floats | None) -> Floats:
+        gram = np.zeros((len(self.columns),) * 2)
+        for rows in blocks(len(self), 4096):
+            block = self.columns[:, rows] if mixing is None else mixing @ self.columns[:, rows]
+            block = block if self.weights is None else block * np.sqrt(self.weights[rows])
+            gram += block @ block.T
+        return gram

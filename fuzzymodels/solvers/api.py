@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyomo.core as pyo
 
 from fuzzymodels.errors import InputError
 from fuzzymodels.solvers.compile import Compiled, component_key
@@ -28,8 +27,7 @@ def solve_with(dispatcher: Dispatcher, model: Any, stage: str = FIT, *, auxiliar
     program = compiled.program
     scale = variable_scales(program, np.empty(0))
     solution = dispatcher.solve(program.substituted(0 * scale, diagonal(scale)), stage, auxiliary=auxiliary)
-    compiled.load(scale * solution.x)
-    result = dispatcher.result(program.problem_class, pyo.value(compiled.objective), auxiliary=auxiliary)
+    result = dispatcher.result(program.problem_class, compiled.objective_at(scale * solution.x), auxiliary=auxiliary)
     if solution.row_duals is not None:
         duals = zip(compiled.constraints, compiled.sense * solution.row_duals, strict=True)
         result.duals = by_component((constraint, dual) for constraint, dual in duals if dual)

@@ -52,6 +52,11 @@ class Compiled:
         for variable, number in zip(self.variables, x.tolist(), strict=True):
             variable.set_value(number, skip_validation=True)
 
+    def objective_at(self, x: Floats) -> float:
+        """Load x, and evaluate the model's own objective."""
+        self.load(x)
+        return float(pyo.value(self.objective))
+
     def values(self) -> Floats:
         """The variables' current values, with 0 for those that have none."""
         return np.array([variable.value or 0.0 for variable in self.variables], dtype=float)

@@ -98,7 +98,7 @@ class Dispatcher:
             raise SolveError(f"{backend.spec.name} reported an optimum that breaks a constraint.{advice}")
         if found.row_duals is None or found.bound_duals is None:
             return Solution(x)
-        return Solution(x, found.row_duals * objective_size / sizes, found.bound_duals * objective_size)
+        return Solution(x, found.row_duals * objective_size / sizes, found.bound_duals * objective_size, is_vertex)
 
     def result(self, problem_class: str, objective: float, *, auxiliary: bool = False) -> Result:
         spec = self.choose(problem_class, auxiliary=auxiliary).spec

@@ -163,3 +163,4 @@ class Solution:
     x: Floats
     row_duals: Floats | None = None
     bound_duals: Floats | None = None
+    is_vertex: bool = False

@@ -56,6 +56,10 @@ def best_optimum(
 def free_directions(program: Program, solution: Solution) -> Matrix:
     if solution.row_duals is None or solution.bound_duals is None or not program.is_convex:
         return np.empty((program.size, 0))
+    if solution.is_vertex:
+        nonzero = np.count_nonzero(solution.row_duals) + np.count_nonzero(solution.bound_duals)
+        if nonzero == program.size:  # the constraints of a basis are independent, so they leave no direction
+            return np.empty((program.size, 0))
     held = program.matrix[(solution.row_duals != 0) | (program.row_lower == program.row_upper)]
     sizes = row_sizes(held)
     held = scaled_rows(held, 1 / np.where(sizes > 0, sizes, 1.0))

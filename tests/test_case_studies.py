@@ -1,0 +1,61 @@
+import re
+import runpy
+import sys
+
+import pytest
+from support import ROOT
+
+import fuzzymodels as fm
+
+
+@pytest.fixture
+def study(monkeypatch, capsys, tmp_path, solver):
+    def run(name, *options):
+        figure = tmp_path / "figure.png"
+        monkeypatch.setattr(sys, "argv", ["run.py", "--solver", solver, "--figure", str(figure), *options])
+        monkeypatch.setattr(sys, "path", list(sys.path))
+        names = runpy.run_path(str(ROOT / "case_studies" / name / "run.py"))
+        assert figure.stat().st_size > 0
+        return names, capsys.readouterr().out
+
+    return run
+
+
+def test_liu_chen(study):
+    _, printed = study("liu_chen", "--repeats", "1")
+    differences = [line.split()[-1] for line in printed.split("\n\n")[0].splitlines()[2:]]
+    assert differences == ["0.0000"] * 11
+
+
+def test_sun_lu(study):
+    names, _ = study("sun_lu", "--seeds", "3")
+    similarity = {model: scores["similarity"] for model, scores in names["scores"].items()}
+    assert sorted(similarity, key=similarity.get)[-2:] == ["published SL", "T_W least squares"]
+    assert names["spread"]["x"].mean().tolist() == pytest.approx([1, 2, 0.25, 0.5], abs=0.06)
+
+
+def test_taheri(study):
+    names, printed = study("taheri")
+    assert [table.loc[0.5, "TU"] for table in names["tables"].values()] == pytest.approx(
+        [26.150, 30.060, 30.100, 31.459], abs=5e-4
+    )
+    closest, published = names["tables"]["4 last input dropped"].loc[:0.6], names["table3"].loc[:0.6]
+    assert closest["TU"].tolist() == pytest.approx(published["TU"].tolist(), rel=0.007)
+    assert closest["MDM"].tolist() == pytest.approx(published["MDM"].tolist(), abs=0.01)
+    assert re.search(r"centre +0.6200 +0.6155 +-0.0045", printed)
+
+
+def test_temperatures(study):
+    _, printed = study("temperatures")
+    alone, with_season = map(float, re.findall(r"^T_W +(\S+)", printed, re.MULTILINE))
+    assert 0.7 < alone < 0.9 < with_season
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [("math_achievement", (28, 4)), ("liu_chen", (8, 1)), ("sun_lu", (50, 1)), ("temperatures", (365, 1))],
+)
+def test_data_sets_load_with_their_provenance(name, shape):
+    data = fm.load_dataset(name)
+    assert (data.X.shape, len(data.y)) == (shape, shape[0])
+    assert re.search("Taheri|Liu and Chen|Sun and Lu|NOAA", data.provenance)
