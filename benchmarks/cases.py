@@ -31,6 +31,7 @@ class Case:
     baseline: Callable | list
     agrees: Callable
     goal: float | None = None
+    megabytes: float = np.inf  # the highest acceptable peak
 
 
 def close(a, b, tolerance=1e-6):
@@ -119,8 +120,9 @@ def large_fits(_):
             "least absolute": (fm.LeastAbsoluteRegressor(), is_closer, None),
         }
         for name, (model, agrees, goal) in models.items():
+            limit = 5 * (X.nbytes + y.nbytes) / 1e6 if name == "Tanaka" and X.shape == (1_000_000, 10) else np.inf
             theirs, goal = partial(np.linalg.lstsq, design, y), goal if X.shape == (1_000_000, 10) else None
-            yield Case(name, label(X, kind), partial(model.fit, X, y), "lstsq", theirs, agrees, goal)
+            yield Case(name, label(X, kind), partial(model.fit, X, y), "lstsq", theirs, agrees, goal, limit)
 
 
 def after_a_fit(folder):
@@ -205,7 +207,8 @@ import sys, numpy, pandas, scipy.optimize
 table = pandas.read_csv(sys.argv[1]); y = table.pop("y").to_numpy(); X = numpy.c_[numpy.ones(len(y)), table]
 if sys.argv[2] == "linprog":
     rows, free = numpy.block([[X, -abs(X)], [-X, -abs(X)]]), [(None, None)] * X.shape[1]
-    print(scipy.optimize.linprog(numpy.r_[0 * X[0], abs(X).sum(0)], rows, numpy.r_[y, -y], bounds=free + [(0, None)] * len(free)).fun)
+    cost = numpy.r_[0 * X[0], abs(X).sum(0)]
+    print(scipy.optimize.linprog(cost, rows, numpy.r_[y, -y], bounds=free + [(0, None)] * len(free)).fun)
 else:
     print(pandas.Series(X @ numpy.linalg.lstsq(X, y)[0], name="y").to_csv(index=False))
 """

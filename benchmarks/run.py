@@ -1,6 +1,6 @@
 """Time every feature beside a baseline from the same run, and print a Markdown table.
 
-The exit status is 1 if any answers disagree or a ratio misses its goal.
+The exit status is 1 if any answers disagree or a ratio, a peak or its growth exceeds its limit.
 """
 
 import argparse
@@ -12,6 +12,8 @@ import tracemalloc
 from pathlib import Path
 
 from cases import GROUPS
+
+GROWTH_LIMIT = 12  # for ten times the rows
 
 # A small parent, since a child's peak memory starts at that of the process that made it.
 MEASURE_CHILD = """
@@ -26,9 +28,9 @@ def call(job):
 
 
 def timed(job):
-    """The answer, and the best time of as many runs, from 1 to 50, as fit in a second."""
+    """The answer, and the best time of 1 to 50 runs: more for quicker jobs."""
     times = []
-    while sum(times) < 1 and len(times) < 50:
+    while (sum(times) < 1 and len(times) < 50) or (sum(times) < 3 and len(times) < 3):
         started = time.perf_counter()
         answer = call(job)
         times.append(time.perf_counter() - started)
@@ -50,28 +52,42 @@ def duration(seconds):
     return f"{seconds:.2f} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
 
 
+def measure(case):
+    """Print the case's row. Returns its time, its peak memory, and whether all is well."""
+    (ours, seconds), (theirs, baseline) = timed(case.ours), timed(case.baseline)
+    ratio, agrees, peak = seconds / baseline, case.agrees(ours, theirs), peak_megabytes(case.ours)
+    missed = ratio > (case.goal or ratio) or peak > case.megabytes
+    cells = [case.feature, case.data, duration(seconds), case.baseline_name, duration(baseline)]
+    cells += [f"{ratio:.2g}" if ratio < 10 else f"{ratio:,.0f}", f"{case.goal or ''}{' MISSED' * missed}"]
+    cells += [f"{peak:,.1f}", f"{peak_megabytes(case.baseline):,.1f}", "yes" if agrees else "NO"]
+    print("|", " | ".join(cells), "|", flush=True)
+    return seconds, peak, agrees and not missed
+
+
+def report_growth(results):
+    """For each feature measured at 100,000 and at 1,000,000 rows. Returns whether all grow slowly enough."""
+    print("\n| Feature | Data | Time grows by | Memory grows by |\n|---|---|--:|--:|")
+    is_linear = True
+    for (feature, data), small in results.items():
+        if data.startswith("100,000") and (large := results.get((feature, data.replace("100,000", "1,000,000")))):
+            time_factor, memory_factor = large[0] / small[0], large[1] / small[1]
+            is_linear &= max(time_factor, memory_factor) <= GROWTH_LIMIT
+            print(f"| {feature} | {data} | {time_factor:.1f} | {memory_factor:.1f} |")
+    return is_linear
+
+
 def main():
+    groups = {group.__name__: group for group in GROUPS}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("groups", nargs="*", help=f"any of {', '.join(group.__name__ for group in GROUPS)}")
-    parser.add_argument("--no-memory", action="store_true", help="skip the extra runs that measure memory")
-    options = parser.parse_args()
-    if unknown := set(options.groups) - {group.__name__ for group in GROUPS}:
+    parser.add_argument("groups", nargs="*", help=f"any of {', '.join(groups)}")
+    chosen = parser.parse_args().groups or list(groups)
+    if unknown := set(chosen) - set(groups):
         parser.error(f"unknown groups: {sorted(unknown)}")
-    print("| Feature | Data | Time | Baseline | Its time | Ratio | Goal | Peak MB | Its peak MB | Agree |")
+    print("| Feature | Data | Time | Baseline | Its time | Ratio | Limit | Peak MB | Its peak MB | Agree |")
     print("|---|---|--:|---|--:|--:|--:|--:|--:|---|")
-    failed = False
     with tempfile.TemporaryDirectory() as folder:
-        chosen = [group for group in GROUPS if group.__name__ in options.groups or not options.groups]
-        for case in (case for group in chosen for case in group(Path(folder))):
-            (ours, seconds), (theirs, baseline) = timed(case.ours), timed(case.baseline)
-            ratio, agrees = seconds / baseline, case.agrees(ours, theirs)
-            missed = case.goal is not None and ratio > case.goal
-            peaks = ["" if options.no_memory else f"{peak_megabytes(job):,.1f}" for job in (case.ours, case.baseline)]
-            cells = [case.feature, case.data, duration(seconds), case.baseline_name, duration(baseline)]
-            cells += [f"{ratio:.2g}" if ratio < 10 else f"{ratio:,.0f}", f"{case.goal or ''}{' MISSED' * missed}"]
-            print("|", " | ".join([*cells, *peaks, "yes" if agrees else "NO"]), "|", flush=True)
-            failed |= missed or not agrees
-    return int(failed)
+        results = {(case.feature, case.data): measure(case) for name in chosen for case in groups[name](Path(folder))}
+    return int(not (report_growth(results) and all(result[2] for result in results.values())))
 
 
 if __name__ == "__main__":

@@ -5,14 +5,20 @@ import sys
 
 import pytest
 from numpy.testing import assert_allclose
-from support import ROOT
+from support import ROOT, tanaka_by_scipy
 
 import fuzzymodels as fm
 from fuzzymodels.catalog import MODELS
 from fuzzymodels.cli import main
 
 PUPILS = str(ROOT / "fuzzymodels" / "datasets" / "math_achievement.csv")
-SITES = "id,site,temp_max,mid,sd,w\n=a,north,1,2,0.5,1\nb,south,2,4.5,1,2\nc,north,3,5,0.5,1\nd,south,4,9,1,1\ne,north,5,,1,1\n"
+SITES = """id,site,temp_max,mid,sd,w
+=a,north,1,2,0.5,1
+b,south,2,4.5,1,2
+c,north,3,5,0.5,1
+d,south,4,9,1,1
+e,north,5,,1,1
+"""
 SITE_OPTIONS = "--target y --label id --crisp temp_max --group y:center=mid,spread=sd --categorical site --weights w"
 
 
@@ -86,6 +92,13 @@ def test_a_file_with_every_kind_of_column(run):
     assert list(fm.read_table(io.StringIO(printed)).index) == ["=a", *"bcde"]
 
 
+def test_predict_reads_an_input_as_the_fit_did(run, tmp_path):
+    (tmp_path / "loans.csv").write_text("credit,credit_spread,y\n1,3,2\n2,1,3\n3,2,7\n")
+    run("fit loans.csv --target y --ignore credit_spread --save m.json")
+    assert "was crisp in the fit" in run("predict m.json loans.csv", status=2)
+    assert len(run("predict m.json loans.csv --crisp credit_spread").splitlines()) == 4
+
+
 def test_standard_input(run, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"X;Y\n1;2,5\n2;4,5\n")))
     assert json.loads(run("fit - --target y --json"))["coefficients"]["X"]["core_low"] == pytest.approx(2)
@@ -95,7 +108,8 @@ def test_hooks_and_parameters(run, pupils):
     assert "TU           30.060" in run("fit PUPILS --h 0.5 --constraints hooks.py:positive")
     run("fit PUPILS --extend hooks.py:cap --asymmetric --no-intercept --save m.json")
     assert fm.load("m.json").predict(pupils[0]).center.max() == pytest.approx(0.6)
-    assert "rows left out  6\n" in run("fit PUPILS --param max_outliers=1")
+    worst = min(range(28), key=lambda row: tanaka_by_scipy(*pupils, kept=pupils[1].index != row))
+    assert f"rows left out  {worst + 1}\n" in run("fit PUPILS --param max_outliers=1")
 
 
 def test_export_compare_and_solvers(run, tmp_path):

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import lsq_linear
 from sklearn.linear_model import QuantileRegressor
-from support import awkward_data, crisp_data, fuzzy_data, fuzzy_output, parts
+from support import awkward_data, crisp_data, fuzzy_data, fuzzy_output, parts, random_trapezoids
 
 import fuzzymodels as fm
 
@@ -132,3 +132,12 @@ def test_categories_do_not_depend_on_their_order():
     assert_allclose(fits[0].predict(X).parts, fits[1].predict(X).parts, atol=1e-9)
     with pytest.raises(fm.InputError, match="'s' in row 0"):
         fits[0].predict(X.assign(group="s"))
+
+
+@pytest.mark.parametrize("rows", [1, 2])
+@pytest.mark.parametrize("seed", range(10))
+def test_exact_trapezoidal_fits_break_their_ties_alike(rows, seed, solver):
+    random = np.random.default_rng(seed)
+    X, y = random.integers(-1, 4, (rows, 2)), random_trapezoids(random, rows)
+    whole = fm.LeastSquaresRegressor(solver=solver, extend=lambda m: None).fit(X, y)
+    assert_allclose(parts(whole), parts(fm.LeastSquaresRegressor().fit(X, y)), atol=1e-7)

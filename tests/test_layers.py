@@ -20,7 +20,7 @@ MAY_IMPORT = {
 
 @pytest.mark.parametrize("part", [*MAY_IMPORT, *sorted(SHARED)])
 def test_imports_go_one_way(part):
-    files = [*ROOT.glob(f"fuzzymodels/{part}/*.py"), *ROOT.glob(f"fuzzymodels/{part}.py")]
+    files = [*ROOT.glob(f"fuzzymodels/{part}/**/*.py"), *ROOT.glob(f"fuzzymodels/{part}.py")]
     source = "".join(file.read_text(encoding="utf-8") for file in files)
     assert source
     assert set(re.findall(r"from fuzzymodels(?:\.| import )(\w+)", source)) <= SHARED | MAY_IMPORT.get(part, set()) | {

@@ -151,6 +151,15 @@ def test_a_smooth_constraint_matches_slsqp(pupils, unit):
     assert fitted.objective_ / unit == pytest.approx(reference.fun, rel=1e-6)
 
 
+@pytest.mark.needs("ipopt")
+@pytest.mark.parametrize("name", ["exp", "log", "sqrt", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh"])
+def test_smooth_functions(name):
+    function, bound = getattr(pyo, name), 1.5 if name == "acosh" else 0.5
+    model = toy(lambda m: m.y - m.x, lambda m: function(m.x) <= function(bound))
+    model.x.bounds = bound - 0.4, bound + 0.4
+    assert fm.solve(model).objective == pytest.approx(-bound)
+
+
 def test_unusable_models_are_refused():
     twice, special = toy(), toy()
     twice.other = pyo.Objective(expr=twice.x)

@@ -1,5 +1,7 @@
 import json
+import os
 import sys
+from contextlib import redirect_stderr
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +12,7 @@ from numpy.testing import assert_allclose
 from support import DATA, fuzzy_data, parts
 
 import fuzzymodels as fm
+import fuzzymodels.progress
 
 BEST_KNOWN = json.loads((DATA / "tw" / "best_known_losses.json").read_text())  # from long searches, not proofs
 
@@ -121,6 +124,19 @@ def test_hooks_that_only_ipopt_takes():
         fm.TWRegressor(extend=cover, n_starts=4, solver="highs").fit(X, y)
     small = fm.TWRegressor(constraints=lambda m: m.center["a"] ** 2 <= 0.09, n_starts=2).fit(X, y)
     assert abs(small.coef_[0].center) == pytest.approx(0.3, abs=1e-5)
+
+
+def test_progress_shows_on_a_terminal_only(monkeypatch, capsys):
+    termios = pytest.importorskip("termios")
+    monkeypatch.setattr(fuzzymodels.progress, "DELAY", 0)
+    fm.TWRegressor(n_starts=1).fit(*fuzzy_data(0))
+    assert capsys.readouterr().err == ""
+    screen, terminal = os.openpty()
+    os.set_blocking(screen, False)
+    termios.tcsetwinsize(terminal, (24, 80))
+    with os.fdopen(terminal, "w") as stream, redirect_stderr(stream):
+        fm.TWRegressor(n_starts=1).fit(*fuzzy_data(0))
+        assert b"T_W starts" in os.read(screen, 1000)
 
 
 def test_many_rows_fit_at_least_as_well_as_a_sample():

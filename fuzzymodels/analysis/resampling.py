@@ -56,7 +56,7 @@ def run_all(
     """`task(*each)` for each of `arguments`, in order, on whichever joblib backend is active."""
     outcomes = []
     with progress(len(arguments), description) as bar:
-        parallel = Parallel(n_jobs=n_jobs, return_as="generator" if not bar.disable else "list")
+        parallel = Parallel(n_jobs=n_jobs, return_as="generator")
         for outcome in parallel(delayed(task)(*each) for each in arguments):
             outcomes.append(outcome)
             bar.update()

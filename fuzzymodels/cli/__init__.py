@@ -1,5 +1,6 @@
 """The `fuzzymodels` command."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -13,6 +14,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser().parse_args(argv)
     from fuzzymodels.cli import commands  # only now, so that --help needs no heavy library
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # what read_table expects, whatever the system's code page
     try:
         getattr(commands, arguments.command)(arguments)
         sys.stdout.flush()

@@ -45,7 +45,7 @@ def fit(arguments: Namespace) -> None:
 def predict(arguments: Namespace) -> None:
     refuse_overwriting([arguments.file, arguments.model], [arguments.output])
     estimator = fm.load(arguments.model)
-    X = input_data(arguments, getattr(estimator, "estimator_", estimator).features_)
+    X = input_data(arguments, getattr(estimator, "estimator_", estimator))
     table = fm.prediction_table(estimator, X, arguments.h)
     if not (X.attrs["label"] or X.attrs["dropped"]):
         table = table.reset_index(drop=True)

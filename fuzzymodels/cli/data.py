@@ -47,8 +47,9 @@ def training_data(arguments: Namespace) -> Training:
     return Training(frame.drop(columns=special), frame[special[0]], weights, report)
 
 
-def input_data(arguments: Namespace, features: Any) -> pd.DataFrame:
+def input_data(arguments: Namespace, fitted: Any) -> pd.DataFrame:
     """The columns that a fitted model needs, under the model's names for them."""
+    features = fitted.features_
     names = [str(name) for name in features.names]
     with _opened(arguments) as sheet:
         # A model's input such as temp_min was an ordinary column, whatever its suffix.
@@ -56,6 +57,12 @@ def input_data(arguments: Namespace, features: Any) -> pd.DataFrame:
         plain = [name for name in names if name_key(name) in present]
         frame = _selection(sheet, arguments, (), map(str, features.levels), plain).read(names, arguments.drop_missing)
     frame.columns = features.names
+    for name, values in frame.items():
+        if values.dtype == "fuzzy" and values.array.area.any() and name not in getattr(fitted, "signs_", {}):
+            raise InputError(
+                f"{name!r} was crisp in the fit, but here it has the columns of a fuzzy variable. Keep the others "
+                "out of its group with --crisp."
+            )
     for name, levels in features.levels.items():
         by_text = {str(level): level for level in levels}
         frame[name] = frame[name].map(lambda text, known=by_text: known.get(text, text))

@@ -85,7 +85,9 @@ def as_table(X: Any) -> Any:
             raise InputError(f"X must have rows and columns, not the shape {X.shape}. Reshape your data.")
     elif not X.columns.is_unique:
         raise InputError(f"X has two columns named {X.columns[X.columns.duplicated()][0]!r}.")
-    elif isinstance(X.columns, pd.MultiIndex):
+    elif X.columns.nlevels == 1 and X.columns.hasnans:
+        raise InputError("X has a column without a name.")
+    elif any(isinstance(name, tuple) for name in X.columns):
         raise InputError("X has several levels of column names: flatten them to one.")
     if X.shape[0] == 0:
         raise InputError("X is empty: it has no rows.")

@@ -88,7 +88,7 @@ class OptimalHRegressor(FuzzyRegressor):
             if z0 + p0 > 0:
                 solved = solve_with(job.dispatcher, model, "credibility", auxiliary=True)
                 h, credibility = float(model.h.value), solved.objective
-                result = replace(levels.fit(h).result, solver=solved.solver, problem_class=solved.problem_class)
+                result = levels.fit(h).result
             else:
                 h, credibility = 0.0, np.nan
                 result = replace(levels.fit(h).result, message="an exact fit has no finite credibility, so h is 0")

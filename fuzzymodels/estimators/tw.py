@@ -13,12 +13,12 @@ from fuzzymodels.errors import InputError, SolveError, unknown
 from fuzzymodels.estimators.base import FuzzyRegressor, Job
 from fuzzymodels.estimators.coordinates import Coordinates
 from fuzzymodels.estimators.driver import Fit, plain_model
-from fuzzymodels.estimators.robust import LOSSES, robust_weights
 from fuzzymodels.estimators.signs import Signs, signs_by_term, starting_signs
-from fuzzymodels.estimators.tw_descent import ROUGH, SEARCH, Descent, Point
-from fuzzymodels.estimators.tw_extended import constraints_for_search, solve_complete
-from fuzzymodels.estimators.tw_finish import Ranges, finish, smallest_spreads
-from fuzzymodels.estimators.tw_search import Search
+from fuzzymodels.estimators.tw_search.descent import ROUGH, SEARCH, Descent, Point
+from fuzzymodels.estimators.tw_search.extended import constraints_for_search, solve_complete
+from fuzzymodels.estimators.tw_search.finish import Ranges, finish, smallest_spreads
+from fuzzymodels.estimators.tw_search.patterns import Search
+from fuzzymodels.estimators.tw_search.robust import LOSSES, robust_weights
 from fuzzymodels.formulations.coefficients import Coefficients
 from fuzzymodels.formulations.hooks import Hook, run_hook
 from fuzzymodels.formulations.model import coefficient_model

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from pyomo.environ import Var  # importing this also registers the writers
 from pyomo.opt import WriterFactory
 from sklearn.base import clone
 
-from fuzzymodels.errors import InputError, unknown
+from fuzzymodels.errors import InputError, SolveError, SolverUnavailableError, unknown
 from fuzzymodels.files.atomic import FilePath, replacing
 
 FORMATS = {"lp": "lp", "mps": "mps", "nl": "nl", "gms": "gams", "gams": "gams"}
@@ -21,13 +22,15 @@ def export(
 ) -> None:
     """Write `estimator.build(X, y)` as an LP, MPS, NL or GAMS file, by `format` or the path's suffix.
 
-    An NL file keeps its names in a .row and a .col file beside it. A fitted estimator's signs are kept.
+    An NL file keeps its names in a .row and a .col file beside it. With fuzzy inputs, the model is for
+    the signs that a fit ends with.
     """
     name = (format or Path(path).suffix.lstrip(".")).lower()
     if name not in FORMATS:
         raise unknown("model format", name, FORMATS)
-    if getattr(estimator, "signs_", None) and "signs" in estimator.get_params():
-        estimator = clone(estimator).set_params(signs=estimator.signs_)
+    if "signs" in estimator.get_params() and estimator.job(X, y, sample_weight).sample.x.fuzzy:
+        with suppress(SolveError, SolverUnavailableError):  # a model that does not solve here is still worth writing
+            estimator = clone(estimator).set_params(signs=clone(estimator).fit(X, y, sample_weight).signs_)
     model = estimator.build(X, y) if sample_weight is None else estimator.build(X, y, sample_weight)
     model.name = "fuzzymodels"
     options = {"symbolic_solver_labels": True} if name == "nl" else {"labeler": _Names(model)}

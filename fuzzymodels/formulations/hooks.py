@@ -30,7 +30,7 @@ def run_hook(model: Any, parameter: str, hook: Hook) -> None:
     added = pyo.Constraint(pyo.Any)
     model.add_component(RETURNED[parameter], added)
     for key, item in returned.items():
-        if isinstance(item, RelationalExpression):
+        if isinstance(item, RelationalExpression) or (isinstance(item, tuple) and len(item) == 3):
             added[key] = item
         elif isinstance(item, bool | np.bool_):
             if not item:

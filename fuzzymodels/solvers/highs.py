@@ -67,13 +67,16 @@ class Highs(Backend):
         bounds = program.lower, program.upper, program.row_lower, program.row_upper
         matrix = np.searchsorted(rows, np.arange(count + 1)), columns, values
         cost = program.cost if program.hessian is None else np.zeros(program.size)
-        # A working set grows by rows, so on a wide LP the last basis is a good start. Any basis is a safe one.
+        # A working set grows by rows, so on a wide LP the last basis is a good start.
         is_wide = program.size > 50 and is_dense(program.matrix) and program.problem_class == "LP"
         basis = self._highs.getBasis() if is_wide and self._highs.getNumCol() == program.size else None
         loaded = self._highs.passModel(*header, 0.0, cost, *bounds, *matrix, program.integer)
         if basis is not None and basis.valid and len(basis.row_status) <= count:
             basis.row_status += [highspy.HighsBasisStatus.kBasic] * (count - len(basis.row_status))
             self._highs.setBasis(basis)
+            if self._run(loaded) == "kOptimal":
+                return "kOptimal"
+            self._highs.clearSolver()  # only a cold start is trusted to tell why there is no optimum
         return self._run(loaded)
 
     def _add_quadratic(self, program: Program, vertex: Any) -> str:

@@ -1,18 +1,41 @@
 """The nonlinear terms of a program, with exact first and second derivatives."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from pyomo.core import value
-from pyomo.core.expr import identify_variables, replace_expressions
+from pyomo.core import exp, log, sqrt, value
+from pyomo.core.expr import (
+    ExpressionReplacementVisitor,
+    UnaryFunctionExpression,
+    identify_variables,
+    replace_expressions,
+)
 from pyomo.core.expr.calculus.diff_with_pyomo import DifferentiationException, reverse_sd
 
 from fuzzymodels.arrays import Floats, Ints
 from fuzzymodels.errors import InputError
 
 OBJECTIVE = 0  # function 0 is the objective, and function i + 1 is constraint row i
+
+# Pyomo cannot differentiate the hyperbolic functions, but it can their definitions.
+_HYPERBOLIC: dict[str, Callable[[Any], Any]] = {
+    "sinh": lambda x: (exp(x) - exp(-x)) / 2,
+    "cosh": lambda x: (exp(x) + exp(-x)) / 2,
+    "tanh": lambda x: 1 - 2 / (exp(2 * x) + 1),
+    "asinh": lambda x: log(x + sqrt(x**2 + 1)),
+    "acosh": lambda x: log(x + sqrt(x**2 - 1)),
+    "atanh": lambda x: log((1 + x) / (1 - x)) / 2,
+}
+
+
+class _WithoutHyperbolic(ExpressionReplacementVisitor):  # type: ignore[misc]
+    def exitNode(self, node: Any, data: Any) -> Any:
+        node = super().exitNode(node, data)
+        is_hyperbolic = isinstance(node, UnaryFunctionExpression) and node.getname() in _HYPERBOLIC
+        return _HYPERBOLIC[node.getname()](node.arg(0)) if is_hyperbolic else node
 
 
 class Smooth:
@@ -24,7 +47,7 @@ class Smooth:
 
     @cached_property
     def gradient(self) -> list[Any]:
-        return self._derivatives(self.expression)
+        return self._derivatives(_WithoutHyperbolic().walk_expression(self.expression))
 
     @cached_property
     def hessian(self) -> list[tuple[int, int, Any]]:

@@ -38,10 +38,10 @@ def polish(program: Program, x: Floats) -> Solution | None:
     else:
         return None
     landed = walls.land(x, np.union1d(held, np.flatnonzero(walls.slack(x) < 0)), within=1e-4)
-    duals = np.zeros(len(both))
-    np.add.at(duals, owner[held], sign[held] * multipliers * (multipliers > 1e-11))
+    duals, noise = np.zeros(len(both)), 1e-12 + 1e-9 * (np.abs(program.cost) + np.abs(walls.hessian) @ np.abs(x)).max()
+    np.add.at(duals, owner[held], sign[held] * multipliers * (multipliers > noise))
     x = landed if program.violation(landed) < max(program.violation(x), 1e-12 * reach) else x
-    return Solution(x, *np.split(duals, [len(program.row_lower)]))
+    return Solution(x, duals[: len(program.row_lower)], duals[len(program.row_lower) :])
 
 
 def _nonnegative_fit(columns: Floats, target: Floats) -> Floats:
@@ -91,7 +91,10 @@ class _Walls:
         for turn in range(len(x) + 2):
             downhill = -free.T @ self.program.gradient(x)
             if turn > 0:
-                downhill = np.linalg.solve(free.T @ self.hessian @ free + 1e-13 * np.eye(len(downhill)), downhill)
+                bends, axes = np.linalg.eigh(free.T @ self.hessian @ free)
+                downhill = axes.T @ downhill
+                downhill[np.abs(downhill) < 1e-14 * (1 + np.abs(x).max())] = 0  # a flat axis would magnify rounding
+                downhill = axes @ (downhill / np.maximum(bends, 1e-13))
             direction = free @ downhill
             direction = direction / (np.abs(direction).max(initial=0) or 1.0)
             slope, curvature = self.program.gradient(x) @ direction, direction @ self.hessian @ direction

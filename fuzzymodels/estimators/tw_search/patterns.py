@@ -1,4 +1,4 @@
-"""The search for the best T_W fit: many starts for each plausible pattern of signs."""
+"""The best point over the plausible patterns of signs, on samples of the rows where there are many."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,8 +10,8 @@ from fuzzymodels.arrays import Floats
 from fuzzymodels.estimators.coordinates import Coordinates
 from fuzzymodels.estimators.driver import compiled_model
 from fuzzymodels.estimators.signs import Signs, search_signs, starting_signs
-from fuzzymodels.estimators.tw_descent import FINE, Descent, Point
-from fuzzymodels.estimators.tw_starts import Multistart
+from fuzzymodels.estimators.tw_search.descent import FINE, Descent, Point
+from fuzzymodels.estimators.tw_search.starts import Multistart
 from fuzzymodels.formulations.coefficients import Coefficients
 from fuzzymodels.formulations.sample import Sample
 from fuzzymodels.formulations.weakest import Sides

@@ -7,14 +7,18 @@ import numpy as np
 import pyomo.core as pyo
 from pyomo.core.expr import identify_variables
 
+from fuzzymodels.arrays import Floats
+from fuzzymodels.errors import SolveError
+from fuzzymodels.estimators.coordinates import Coordinates
 from fuzzymodels.estimators.driver import Fit, compiled_model
-from fuzzymodels.estimators.tw_descent import Descent, Point
-from fuzzymodels.estimators.tw_finish import started_at
+from fuzzymodels.estimators.tw_search.descent import Descent, Point
+from fuzzymodels.estimators.tw_search.finish import started_at
 from fuzzymodels.formulations.sample import Sample
 from fuzzymodels.formulations.weakest import start_at
 from fuzzymodels.solvers.api import by_component
 from fuzzymodels.solvers.compile import component_key
 from fuzzymodels.solvers.dispatch import Dispatcher
+from fuzzymodels.solvers.program import Program
 from fuzzymodels.solvers.result import Result
 from fuzzymodels.solvers.scaling import normalised
 
@@ -47,28 +51,48 @@ def solve_complete(model: Any, sample: Sample, descent: Descent, point: Point, d
 
     With no NLP solver, that point stands if it is feasible and the objective is still the search's.
     """
-    coefficients = descent.coordinates.coefficients
-    size, found = coefficients.size, descent.coordinates.variables(point.z)
+    coefficients, size = descent.coordinates.coefficients, descent.size
     compiled = compiled_model(model, coefficients.variables(model), is_complete=True)
-    searched = dict(zip(descent.names, found.tolist(), strict=True))
-    for variable in compiled.variables[size:]:
+    searched = dict(zip(descent.names, descent.coordinates.variables(point.z).tolist(), strict=True))
+    for variable in compiled.variables:
         variable.set_value(searched.get(component_key(variable), variable.value), skip_validation=True)
-    start_at(model, sample, coefficients, found[:size])
-    program = replace(compiled.program, start=compiled.values())
-    around = started_at(descent.coordinates, program)
-    scaled = around.scaled_program()
-    z, is_feasible = scaled.start, normalised(scaled)[0].violation(scaled.start) < 1e-6
+    found = compiled.values()[:size]
+
+    def started(values: Floats) -> tuple[Coordinates, Program]:
+        start_at(model, sample, coefficients, values)
+        around = started_at(descent, point, replace(compiled.program, start=compiled.values()))
+        return around, around.scaled_program()
+
+    around, program = started(found)
+    is_feasible = normalised(program)[0].violation(program.start) < 1e-6
+    points = [around.variables(program.start)] if is_feasible else []
     is_own_objective = getattr(compiled.objective, "expr", None) is model.loss and compiled.sense > 0
     if is_feasible and is_own_objective and not program.integer.any() and not dispatcher.can_solve("NLP"):
         stages = list(dispatcher.stages.values())
         result = Result("best found", stages[0].solver, stages[0].problem_class, np.nan, stages)
     else:
-        solved = dispatcher.solve(scaled, warm=True).x
+        is_global = dispatcher.choose(program.problem_class).spec.is_global
+        failures = []
+        for values in [found] if is_feasible or is_global else _wider_starts(sample, descent, found):
+            around, program = started(values)
+            try:
+                points.append(around.variables(dispatcher.solve(program, warm=True).x))
+            except SolveError as error:
+                failures.append(error)
+        if len(points) == is_feasible:
+            raise failures[0]
         result = dispatcher.result(program.problem_class, np.nan)
-        if not is_feasible or result.status == "optimal" or scaled.objective(solved) < scaled.objective(z):
-            z = solved
-    variables = around.variables(z)
+    variables = min(points, key=lambda x: compiled.sense * compiled.objective_at(x))
     result.objective = compiled.objective_at(variables)
     added = by_component(zip(compiled.variables[size:], variables[size:], strict=True))
     result.variables = {name: values for name, values in added.items() if name not in _OWN_VARIABLES}
     return Fit(around.fuzzy(variables), result)
+
+
+def _wider_starts(sample: Sample, descent: Descent, found: Floats) -> list[Floats]:
+    """The search ignores lower limits on spreads, and a local solver does badly from outside them.
+    Wider spreads are likely to be inside."""
+    coordinates = descent.coordinates
+    is_spread, has_sign = coordinates.coefficients.is_spread, np.tile(coordinates.coefficients.signs != 0, 4)
+    widest = max(sample.y.left.max(), sample.y.right.max()) / coordinates.sizes * (is_spread & ~has_sign)
+    return [found, np.where(is_spread, 1.5 * found, found), *(found + share * widest for share in (0.5, 1.0))]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fuzzymodels.arrays import Floats
-from fuzzymodels.estimators.tw_descent import ROUGH, Descent, Point
+from fuzzymodels.estimators.tw_search.descent import ROUGH, Descent, Point
 
 
 class Multistart:

@@ -10,9 +10,10 @@ import pyomo.core as pyo
 from fuzzymodels.arrays import Floats
 from fuzzymodels.estimators.coordinates import Coordinates
 from fuzzymodels.estimators.driver import compiled_model
-from fuzzymodels.estimators.tw_descent import Descent, Point
+from fuzzymodels.estimators.tw_search.descent import Descent, Point
 from fuzzymodels.formulations.weakest import SIDES, add_maximum, objects, start_maximum
 from fuzzymodels.solvers.dispatch import Dispatcher
+from fuzzymodels.solvers.program import Program
 
 Ranges = dict[tuple[Hashable, str], tuple[float, float]]
 
@@ -38,18 +39,18 @@ def finish(descent: Descent, point: Point, model: Any, dispatcher: Dispatcher) -
     model.objective = pyo.Objective(expr=tied.loss(descent.distance, tied.core(v), objects(spreads)))
     program = compiled_model(model, known.variables, is_complete=True).program
 
-    around = started_at(coordinates, program)
+    around = started_at(descent, point, program)
     local = replace(descent, coordinates=around, program=around.scaled_program())
     start = local.program.start
     found = dispatcher.solve(local.model(local.program, start, descent.without(close)), warm=True).x
     return descent.towards(point, coordinates.inverse(around.variables(found)[: len(variables)]))
 
 
-def started_at(coordinates: Coordinates, program: Any) -> Coordinates:
-    """Coordinates for a nonlinear program, around its own start."""
-    sizes, origin = coordinates.sizes, program.start[: len(coordinates.origin)]
-    origin = np.where(coordinates.coefficients.is_spread, 0.0, origin)
-    return replace(coordinates, program=program, origin=origin, shape=np.diag(1 / sizes))
+def started_at(descent: Descent, point: Point, program: Program) -> Coordinates:
+    """Coordinates for a nonlinear program that starts at the point, in units of the errors there."""
+    coordinates, error = descent.coordinates, np.sqrt(point.loss / descent.sides.weights.sum())
+    origin, unit = program.start[: descent.size], max(error, 1e-2 * coordinates.unit)
+    return replace(coordinates, program=program, origin=origin, unit=unit, shape=np.diag(1 / coordinates.sizes))
 
 
 def smallest_spreads(descent: Descent, z: Floats) -> tuple[Floats, Ranges]:

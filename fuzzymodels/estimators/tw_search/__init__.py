@@ -1,0 +1,1 @@
+"""The search for the best T_W fit, and the solves that finish it."""
