@@ -49,7 +49,7 @@ def peak_megabytes(job):
 
 
 def duration(seconds):
-    return f"{seconds:.2f} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
+    return f"{seconds:.2f} s" if seconds >= 0.9995 else f"{1000 * seconds:.3g} ms"
 
 
 def measure(case):

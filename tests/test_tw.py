@@ -78,8 +78,9 @@ def test_an_unidentified_spread_is_reported_with_its_range():
     ]
     assert losses[0] == pytest.approx(fitted.objective_, rel=1e-12)
     assert losses[1] > 1.0001 * fitted.objective_
-    bounded = fm.TWRegressor(constraints=lambda m: m.right["intercept"] >= 0.4).fit(data.X, data.y)
-    assert bounded.unidentified_["intercept", "right"] == pytest.approx((0.4, high), rel=1e-4)
+    for hook in ("constraints", "extend"):
+        bounded = fm.TWRegressor(**{hook: lambda m: m.right["intercept"] >= 0.4}).fit(data.X, data.y)
+        assert bounded.unidentified_["intercept", "right"] == pytest.approx((0.4, high), rel=1e-4)
 
 
 @pytest.mark.parametrize("low", [1, -7])

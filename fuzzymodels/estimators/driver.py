@@ -12,7 +12,8 @@ import pyomo.core as pyo
 from fuzzymodels.arrays import Floats, Ints
 from fuzzymodels.errors import InfeasibleError, InputError, SolveError, UnboundedError
 from fuzzymodels.estimators.coordinates import SMALLEST_UNIT, Coordinates
-from fuzzymodels.estimators.row_groups import RowGroups, smoothed_optimum
+from fuzzymodels.estimators.row_groups import RowGroups
+from fuzzymodels.estimators.smoothing import smoothed_optimum
 from fuzzymodels.estimators.working_set import WorkingSet
 from fuzzymodels.formulations.coefficients import Coefficients, Shape
 from fuzzymodels.formulations.model import Formulation, coefficient_model

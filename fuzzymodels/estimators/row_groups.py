@@ -1,15 +1,11 @@
 """Sums of absolute values over many rows, as a small LP (after Portnoy and Koenker 1997)."""
 
-from collections.abc import Callable
-from dataclasses import replace
-
 import numpy as np
 
 from fuzzymodels.arrays import Floats, Ints
-from fuzzymodels.errors import UnboundedError
 from fuzzymodels.formulations.algebra import Term
 from fuzzymodels.solvers.matrices import from_entries
-from fuzzymodels.solvers.program import Program, Solution
+from fuzzymodels.solvers.program import Program
 
 
 class RowGroups:
@@ -80,61 +76,3 @@ class RowGroups:
         )
         sums = np.array([np.bincount(self._group, column) for column in weighted])
         self._mean = sums.T @ self.error.form[used] / self._mass[:, None]
-
-
-def smoothed_optimum(program: Program, terms: list[RowGroups], solve: Callable[[Program], Solution]) -> Floats:
-    """A point near the optimum: Newton steps on Huber's loss, whose quadratic zone holds ever fewer rows."""
-    size, share, z = terms[0].size, 0.5, program.start
-    feasible = False
-    for _ in range(40):
-        errors = [term.error.values(z[:size]) for term in terms]
-        zones = [max(np.quantile(np.abs(e[:: 1 + len(e) // 50000]), share), 1e-7) for e in errors]
-        gradient, hessian = np.zeros(program.size), np.zeros((program.size, program.size))
-        for term, error, zone in zip(terms, errors, zones, strict=True):
-            slope, curvature = _huber_derivatives(term, error, zone, share)
-            gradient[:size] += slope
-            hessian[:size, :size] += curvature
-        full = hessian if program.hessian is None else hessian + program.hessian
-        try:
-            step = solve(replace(program, cost=program.cost + gradient - hessian @ z, hessian=full, start=z)).x - z
-        except UnboundedError:  # only the rows' constraints bound this problem
-            break
-        changes = [t.error.values((z + step)[:size]) - e for t, e in zip(terms, errors, strict=True)]
-        length = _step_length(program, z, step, terms, errors, changes, zones) if feasible else 1.0
-        z, feasible = z + length * step, True
-        if length > 0.4 or length == 0:
-            if share * len(errors[0]) < min(term.batch for term in terms) / 2:
-                break
-            share /= 2.5
-    return z
-
-
-def _huber_derivatives(term: RowGroups, errors: Floats, zone: float, share: float) -> tuple[Floats, Floats]:
-    form = term.error.form[:, :-1]
-    slope = term.table.columns @ (np.clip(errors / zone, -1, 1) * term.weights) @ form
-    inside = np.flatnonzero(np.abs(errors) <= zone)
-    sampled = inside[:: 1 + len(inside) // (40 * term.batch)]
-    rows, overall = term.error.matrix(sampled)[:, :-1], term.error.factor()[:, :-1]
-    local = (rows.T * term.weights[sampled]) @ rows * len(inside) / max(len(sampled), 1)
-    return term.cost * slope, term.cost / zone * (local + 0.02 * share * overall.T @ overall)
-
-
-def _step_length(
-    program: Program,
-    z: Floats,
-    step: Floats,
-    terms: list[RowGroups],
-    errors: list[Floats],
-    changes: list[Floats],
-    zones: list[float],
-) -> float:
-    """The longest of 1, 1/2, 1/4, ... at which the smoothed loss has not begun to climb steeply; else 0."""
-
-    def slope(length: float) -> float:
-        total = program.gradient(z + length * step) @ step
-        for term, error, change, zone in zip(terms, errors, changes, zones, strict=True):
-            total += term.cost * (np.clip((error + length * change) / zone, -1, 1) * change) @ term.weights
-        return float(total)
-
-    limit = -slope(0.0) / 2
-    return next((length for length in 0.5 ** np.arange(12) if slope(length) <= limit), 0.0)

@@ -7,25 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
 from fuzzymodels.checks import check_number
 from fuzzymodels.errors import InputError, SolveError, unknown
 from fuzzymodels.estimators.base import FuzzyRegressor, Job
 from fuzzymodels.estimators.coordinates import Coordinates
 from fuzzymodels.estimators.driver import Fit, plain_model
 from fuzzymodels.estimators.signs import Signs, signs_by_term, starting_signs
-from fuzzymodels.estimators.tw_search.descent import ROUGH, SEARCH, Descent, Point
+from fuzzymodels.estimators.tw_search.descent import SEARCH, Descent, Point
 from fuzzymodels.estimators.tw_search.extended import constraints_for_search, solve_complete
 from fuzzymodels.estimators.tw_search.finish import Ranges, finish, smallest_spreads
-from fuzzymodels.estimators.tw_search.patterns import Search
-from fuzzymodels.estimators.tw_search.robust import LOSSES, robust_weights
+from fuzzymodels.estimators.tw_search.patterns import Search, squared_distances
+from fuzzymodels.estimators.tw_search.robust import LOSSES, reweighted
 from fuzzymodels.formulations.coefficients import Coefficients
 from fuzzymodels.formulations.hooks import Hook, run_hook
 from fuzzymodels.formulations.model import coefficient_model
-from fuzzymodels.formulations.prediction import predict
 from fuzzymodels.formulations.sample import Sample
 from fuzzymodels.formulations.weakest import complete, start_at
-from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.distance import Distance, as_distance
 from fuzzymodels.progress import progress
 from fuzzymodels.solvers.config import SolverChoice
@@ -126,18 +123,15 @@ class TWRegressor(FuzzyRegressor):
             search = Search(model_for, as_distance(self.distance), for_search, self.n_starts, random, bar)
             descent, point = search.best(sample, signs)
             if self.loss != "squared":
-                descent, point, weights = self._reweighted(search, sample, descent, point)
+                descent, point, weights = reweighted(self.loss, search, sample, self.signs, descent, point)
                 extras["robust_weights_"] = np.zeros(len(sample.labels))
                 extras["robust_weights_"][sample.positions] = weights
                 # A hook still sees the rows that the loss ignores.
                 sample = replace(sample, weights=sample.row_weights * weights)
         coefficients, point = descent.coordinates.coefficients, descent.settled(point)
-        ranges: Ranges
         if self.extend is not None or self.overrides_build:
-            fit, ranges = (
-                solve_complete(self._user_model(job, sample, coefficients), sample, descent, point, dispatcher),
-                {},
-            )
+            model = self._user_model(job, sample, coefficients)
+            fit, ranges = solve_complete(model, sample, descent, point, dispatcher)
         else:
             fit, ranges = self._finished(sample, descent, point, dispatcher)
         if fit.result.status == "optimal":
@@ -159,32 +153,8 @@ class TWRegressor(FuzzyRegressor):
                 point, stage = min(point, descent.settled(finished), key=lambda p: p.loss), FIT
         z, ranges = smallest_spreads(descent, point.z)
         coefficients = coordinates.fuzzy(coordinates.variables(z))
-        loss = float(sample.row_weights @ self._squared_distances(coefficients, sample))
+        loss = float(sample.row_weights @ squared_distances(descent.distance, coefficients, sample))
         stages = list(dispatcher.stages.values())
         last = next(record for record in stages if record.name == stage)
-        return Fit(
-            coefficients, Result("best found", last.solver, last.problem_class, loss, stages, 0.0, message)
-        ), ranges
-
-    def _reweighted(
-        self, search: Search, sample: Sample, descent: Descent, point: Point
-    ) -> tuple[Descent, Point, Floats]:
-        """Iteratively reweighted fits. Huber's weights come first: bisquare's need a start near the bulk."""
-        for loss, is_last in (("huber", False), (self.loss, False), (self.loss, True)):
-            weights = np.ones(len(sample))
-            for _ in range(50):
-                coefficients = descent.coordinates.fuzzy(descent.coordinates.variables(point.z))
-                distances = np.sqrt(self._squared_distances(coefficients, sample))
-                before, weights = weights, robust_weights(loss, distances, sample)
-                weighted = sample.weighted(sample.row_weights * weights)
-                descent = search.on_rows(descent, weighted)
-                point = descent.run(descent.point(point.z), ROUGH)
-                if np.abs(weights - before).max() < 1e-3:
-                    break
-            if not is_last and loss == self.loss:  # the outliers may have misled the first search
-                descent, point = search.best(weighted, self.signs)
-        return descent, search.refined(descent, point), weights
-
-    def _squared_distances(self, coefficients: FuzzyArray, sample: Sample) -> Floats:
-        distances: Floats = as_distance(self.distance).squared(predict(coefficients, sample.x, self.tnorm), sample.y)
-        return distances
+        result = Result("best found", last.solver, last.problem_class, loss, stages, message=message)
+        return Fit(coefficients, result), ranges

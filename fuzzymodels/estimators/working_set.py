@@ -40,7 +40,7 @@ class WorkingSet:
     def refine(self, z: Floats, dropped: Collection[int]) -> bool:
         """Check every row at z, and add the worst violators. Returns whether there were any."""
         point = np.append(z[: self.size], 1.0)
-        values = np.array([r.expression.form @ point for r in self.relations]) @ self.table.columns
+        values = self.table.combined(np.array([r.expression.form @ point for r in self.relations]))
         self._excess = [relation.excess(row) for relation, row in zip(self.relations, values, strict=True)]
         before = len(self.members)
         for number, excess in enumerate(self._excess):

@@ -45,7 +45,7 @@ class Linear:
 
     def values(self, variables: Floats) -> Floats:
         combination = self.form[:, :-1] @ variables + self.form[:, -1]
-        return combination if self.table is None else combination @ self.table.columns
+        return combination if self.table is None else self.table.combined(combination)
 
     def sum(self, values: Floats) -> float:
         return float(values.sum() if self.table is None else self.table.sum(values))

@@ -11,7 +11,7 @@ from fuzzymodels.numbers.trapezoid import Trapezoid
 
 
 class Table:
-    """`columns[c, i]` is column c in row i: ones, the inputs' vertices, their absolute values, and y.
+    """`columns[c, i]` is column c in row i: ones, the inputs' vertices, y, and the vertices' absolute values.
 
     A column that would repeat another is stored once. The other attributes are selectors, which pick
     a quantity out of the columns: `selector.T @ columns`.
@@ -38,17 +38,17 @@ class Table:
             ends = self._add(low, same_as=core_low), core_low, core_high, self._add(high, same_as=core_high)
             vertex[:, column + intercept] = ends
         stored = self.columns[: self._used]
-        lowest, highest, own = stored.argmin(axis=1), stored.argmax(axis=1), np.arange(self._used)
+        y_low = self._add(y.core_low)
+        y_high = self._add(y.core_high, same_as=y_low)
+        y_left = self._add(y.left) if y.left.any() else None
+        y_right = self._add(y.right, same_as=y_left) if y.right.any() else None
+        lowest, highest, own = stored.argmin(axis=1), stored.argmax(axis=1), np.arange(len(stored))
         self.extreme_rows: Ints = np.unique(np.concatenate([lowest, highest]))
         has_negative, has_positive = stored[own, lowest] < 0, stored[own, highest] > 0
         absolute = own.copy()
         for column in np.flatnonzero(has_negative & has_positive).tolist():
             np.abs(stored[column], out=self.columns[self._used])
             absolute[column], self._used = self._used, self._used + 1
-        y_low = self._add(y.core_low)
-        y_high = self._add(y.core_high, same_as=y_low)
-        y_left = self._add(y.left) if y.left.any() else None
-        y_right = self._add(y.right, same_as=y_left) if y.right.any() else None
         self.columns = self.columns[: self._used]
 
         pick = np.eye(self._used)
@@ -67,6 +67,11 @@ class Table:
 
     def __len__(self) -> int:
         return int(self.columns.shape[1])
+
+    def combined(self, selectors: Floats) -> Floats:
+        """`selectors @ columns`, without reading the columns after the last that is selected."""
+        stop = 1 + np.nonzero(selectors)[-1].max(initial=0)
+        return selectors[..., :stop] @ self.columns[:stop]
 
     def sum(self, values: Floats) -> Any:
         """The weighted sum over the last axis, which runs over the rows."""

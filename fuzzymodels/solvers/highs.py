@@ -44,7 +44,7 @@ class Highs(Backend):
             if (cycled or status in _QP_BREAKDOWNS) and is_dense(program.matrix):
                 # Nearly linear objectives can stall it. The polish goes on from there, and proves its result.
                 points = (np.array(point.col_value) for point in (self._highs.getSolution(), vertex))
-                start = next(x for x in points if program.violation(x) < 1e-3)
+                start = next(x for x in points if len(x) == program.size and program.violation(x) < 1e-3)
                 if finished := polish(program, start):
                     return finished
         if status == "kUnboundedOrInfeasible":

@@ -109,8 +109,8 @@ class _Walls:
                 if min(step, wall) < (1e10 if slope < -1e-11 else 100.0):  # a slope of rounding leads nowhere
                     x = x + min(step, wall) * direction
                     if blocked := wall < step:
-                        held.append(int(ahead[room.argmin()]))
-                        free = free @ null_space(self.normals[held[-1:]] @ free, 1e-12)
+                        met = ahead[room <= wall + 1e-13].tolist()
+                        held, free = held + met, free @ null_space(self.normals[met] @ free, 1e-12)
                 elif slope < -1e-11:
                     return None
             if turn > 0 and not blocked:

@@ -107,13 +107,9 @@ class Descent:
 
     def model(self, program: Program, z: Floats, parts: list[Sides], *, spreads: bool = True) -> Program:
         """`program` plus the quadratic that is the loss on `parts` while the largest candidates at z stay so."""
-        v, distance = self.variables(z), self.distance
-        gram = np.zeros((self.size + 1, self.size + 1))
+        v, gram = self.variables(z), np.zeros((self.size + 1, self.size + 1))
         for sides in parts:
-            core, spread = self._slopes(sides, v)
-            for factor, error in distance.side_squares(core, spread)[: 1 + spreads]:
-                rooted = error * np.sqrt(factor * sides.weights)
-                gram += rooted @ rooted.T
+            gram += self._gram(sides, v, spreads)
         shift = np.eye(self.size + 1)
         shift[:-1, :-1], shift[:-1, -1] = self.basis, -self.basis @ z[: self.size]
         gram = shift.T @ gram @ shift
@@ -129,21 +125,26 @@ class Descent:
             start=np.append(z, program.start[len(z) :]),
         )
 
-    def _slopes(self, sides: Sides, v: Floats) -> tuple[Floats, Floats]:
-        """Each side's core error and spread error: their slopes in v, and as a last row their values."""
-        terms, candidates = sides.terms, sides.candidates(v)
+    def _gram(self, sides: Sides, v: Floats, spreads: bool) -> Floats:
+        """The loss as a quadratic form in (change of v, 1): the two squares of `Distance.side_squares`."""
+        terms, root, distance = sides.terms, np.sqrt(sides.weights), self.distance
+        in_core, gram = np.append(np.arange(2 * terms), self.size), np.zeros((self.size + 1, self.size + 1))
+        a, b = sides.a * root, sides.b * root
+        core = np.vstack([a[:terms], -b[:terms], root * (sides.core(v) - sides.y_core)])
+        gram[np.ix_(in_core, in_core)] = distance.rest * (core @ core.T)
+        if not spreads:
+            return gram
+        candidates = sides.candidates(v)
         largest = candidates.max(axis=0)
         share = candidates == largest
-        share = share / share.sum(axis=0)
-        core, spread = np.zeros((2, self.size + 1, len(sides)))
-        core[:terms], core[terms : 2 * terms], core[-1] = (
-            sides.a[:terms],
-            -sides.b[:terms],
-            sides.core(v) - sides.y_core,
-        )
-        spread[sides.first], spread[sides.second] = sides.a * share, sides.b * share
-        spread[-1] = largest - sides.y_spread
-        return core, spread
+        if np.count_nonzero(share) > len(sides):
+            share = share / share.sum(axis=0)
+        spread = np.zeros((self.size + 1, len(sides)))
+        spread[sides.first], spread[sides.second], spread[-1] = a * share, b * share, root * (largest - sides.y_spread)
+        core *= distance.lean
+        spread[: 2 * terms] -= core[:-1]
+        spread[-1] -= core[-1]
+        return gram + distance.spread * (spread @ spread.T)
 
     def ties(self, z: Floats, limit: int, *, too_wide_only: bool = False) -> tuple[Ints, Bools]:
         """The sides whose two largest candidates are closest, and which candidates are in the running there."""

@@ -12,7 +12,7 @@ from fuzzymodels.errors import SolveError
 from fuzzymodels.estimators.coordinates import Coordinates
 from fuzzymodels.estimators.driver import Fit, compiled_model
 from fuzzymodels.estimators.tw_search.descent import Descent, Point
-from fuzzymodels.estimators.tw_search.finish import started_at
+from fuzzymodels.estimators.tw_search.finish import Ranges, smallest_spreads, started_at
 from fuzzymodels.formulations.sample import Sample
 from fuzzymodels.formulations.weakest import start_at
 from fuzzymodels.solvers.api import by_component
@@ -46,7 +46,9 @@ def constraints_for_search(model: Any) -> Any:
     return model
 
 
-def solve_complete(model: Any, sample: Sample, descent: Descent, point: Point, dispatcher: Dispatcher) -> Fit:
+def solve_complete(
+    model: Any, sample: Sample, descent: Descent, point: Point, dispatcher: Dispatcher
+) -> tuple[Fit, Ranges]:
     """Solve the model from the search's point.
 
     With no NLP solver, that point stands if it is feasible and the objective is still the search's.
@@ -83,10 +85,17 @@ def solve_complete(model: Any, sample: Sample, descent: Descent, point: Point, d
             raise failures[0]
         result = dispatcher.result(program.problem_class, np.nan)
     variables = min(points, key=lambda x: compiled.sense * compiled.objective_at(x))
+    ranges = Ranges()
+    if is_own_objective:  # under another objective, a spread that changes no prediction may still matter
+        column_of = {component_key(variable): column for column, variable in enumerate(compiled.variables)}
+        z, ranges = smallest_spreads(
+            descent, descent.coordinates.inverse(variables[[column_of[n] for n in descent.names]])
+        )
+        variables[:size] = descent.coordinates.variables(z)[:size]
     result.objective = compiled.objective_at(variables)
     added = by_component(zip(compiled.variables[size:], variables[size:], strict=True))
     result.variables = {name: values for name, values in added.items() if name not in _OWN_VARIABLES}
-    return Fit(around.fuzzy(variables), result)
+    return Fit(around.fuzzy(variables), result), ranges
 
 
 def _wider_starts(sample: Sample, descent: Descent, found: Floats) -> list[Floats]:

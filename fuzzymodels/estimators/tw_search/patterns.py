@@ -10,11 +10,13 @@ from fuzzymodels.arrays import Floats
 from fuzzymodels.estimators.coordinates import Coordinates
 from fuzzymodels.estimators.driver import compiled_model
 from fuzzymodels.estimators.signs import Signs, search_signs, starting_signs
-from fuzzymodels.estimators.tw_search.descent import FINE, Descent, Point
+from fuzzymodels.estimators.tw_search.descent import FINE, ROUGH, Descent, Point
 from fuzzymodels.estimators.tw_search.starts import Multistart
 from fuzzymodels.formulations.coefficients import Coefficients
+from fuzzymodels.formulations.prediction import predict
 from fuzzymodels.formulations.sample import Sample
 from fuzzymodels.formulations.weakest import Sides
+from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.distance import Distance
 from fuzzymodels.solvers.compile import component_key
 from fuzzymodels.solvers.dispatch import Dispatcher
@@ -45,14 +47,15 @@ class Search:
                 return np.inf, (descent, cores)
             quick = descent if small is compared else self.on_rows(descent, small)
             found = Multistart(quick, descent, self.random, self.bar).run(cores.z, self.starts, to_beat)
-            point = min((self.refined(descent, p) for p in found), key=lambda p: p.loss)
+            ends = (self.refined(descent, p) if compared is sample else descent.run(p, ROUGH) for p in found)
+            point = min(ends, key=lambda p: p.loss)
             return point.loss, (descent, point)
 
         descent, point = search_signs(*starting_signs(sample, fixed), attempt)[1]
         if compared is not sample:
             descent = self.on_rows(descent, sample)
             self.bar.set_description("refining on all rows")
-            point = descent.run(descent.point(point.z), 10 * FINE)
+            point = descent.run(descent.point(point.z), FINE)
         return descent, point
 
     def refined(self, descent: Descent, point: Point) -> Point:
@@ -73,3 +76,8 @@ class Search:
 
     def on_rows(self, descent: Descent, sample: Sample) -> Descent:
         return replace(descent, sides=Sides.of(sample, descent.coordinates.coefficients))
+
+
+def squared_distances(distance: Distance, coefficients: FuzzyArray, sample: Sample) -> Floats:
+    distances: Floats = distance.squared(predict(coefficients, sample.x, "weakest"), sample.y)
+    return distances
