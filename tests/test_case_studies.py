@@ -23,7 +23,7 @@ def study(monkeypatch, capsys, tmp_path, solver):
 
 def test_liu_chen(study):
     _, printed = study("liu_chen", "--repeats", "1")
-    differences = [line.split()[-1] for line in printed.split("\n\n")[0].splitlines()[2:]]
+    differences = [line.split()[-1] for line in printed.split("\n\n")[0].splitlines() if "." in line]
     assert differences == ["0.0000"] * 11
 
 

@@ -127,6 +127,15 @@ def test_hooks_that_only_ipopt_takes():
     assert abs(small.coef_[0].center) == pytest.approx(0.3, abs=1e-5)
 
 
+def test_a_named_solver_is_not_replaced_in_the_search(solver):
+    def beyond_it(m):
+        m.on = pyo.Var(domain=pyo.Binary if solver == "ipopt" else pyo.UnitInterval)
+        return m.left["a"] <= m.on if solver == "ipopt" else m.left["a"] ** 2 <= m.on
+
+    with pytest.raises(fm.SolverUnavailableError):
+        fm.TWRegressor(constraints=beyond_it, solver=solver, n_starts=1).fit(*fuzzy_data(0, 8, 1))
+
+
 def test_progress_shows_on_a_terminal_only(monkeypatch, capsys):
     termios = pytest.importorskip("termios")
     monkeypatch.setattr(fuzzymodels.progress, "DELAY", 0)

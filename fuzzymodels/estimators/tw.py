@@ -142,7 +142,9 @@ class TWRegressor(FuzzyRegressor):
 
     def _finished(self, sample: Sample, descent: Descent, point: Point, dispatcher: Dispatcher) -> tuple[Fit, Ranges]:
         coordinates, stage, message = descent.coordinates, SEARCH, ""
-        if dispatcher.can_solve("NLP") and not descent.program.integer.any():
+        if descent.program.integer.any():  # the search has solved these already, but a named solver must take them
+            dispatcher.choose("MINLP")
+        elif dispatcher.can_solve("NLP"):
             try:
                 finished = finish(descent, point, self._coefficient_model(coordinates.coefficients), dispatcher)
             except SolveError as error:

@@ -232,7 +232,7 @@ class Descent:
         return program.violation(z) < 1e-7 and bool((z[program.integer] == np.round(z[program.integer])).all())
 
     def _solve(self, program: Program, exact: bool = False) -> Floats:
-        return self.dispatcher.solve(program, SEARCH, auxiliary=True, exact=exact).x
+        return self.dispatcher.solve(program, SEARCH, exact=exact).x
 
 
 def _best_multiple(factors: Floats, others: Floats, ideal: Floats, weights: Floats, low: float, high: float) -> float:
