@@ -11,6 +11,7 @@ from fuzzymodels.errors import InputError
 from fuzzymodels.estimators.driver import NO_ROWS, Driver
 from fuzzymodels.estimators.optimal_h import OptimalHRegressor
 from fuzzymodels.estimators.outliers import influences
+from fuzzymodels.estimators.signs import starting_signs
 from fuzzymodels.estimators.tanaka import BandRegressor, TanakaRegressor
 from fuzzymodels.estimators.tw import TWRegressor
 from fuzzymodels.solvers.ties import FAR, Goal, free_directions
@@ -60,8 +61,7 @@ def coefficient_ranges(estimator: Any, X: Any, y: Any, *, sample_weight: Any = N
     else:
         linear = fitted.band(fitted.h_) if isinstance(fitted, OptimalHRegressor) else fitted
         job = linear.job(X, y, sample_weight)
-        signs = np.array([getattr(fitted, "signs_", {}).get(term, 0.0) for term in fitted.terms_])
-        driver = linear.driver(job, signs)
+        driver = linear.driver(job, starting_signs(job.sample, getattr(fitted, "signs_", None))[0])
         ends = _ranges(
             driver, linear.dropped_rows(job, driver) if isinstance(linear, TanakaRegressor) else NO_ROWS, estimate
         )

@@ -1,8 +1,7 @@
 """From arguments to data."""
 
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass
 from io import StringIO
 from pathlib import Path
@@ -13,7 +12,7 @@ import pandas as pd
 from fuzzymodels.datasets import load_dataset
 from fuzzymodels.errors import InputError
 from fuzzymodels.files.groups import name_key
-from fuzzymodels.files.reading import Selection, source_name
+from fuzzymodels.files.reading import Selection, errors_naming
 from fuzzymodels.files.sheet import Format, Sheet, open_sheet
 from fuzzymodels.files.writing import write_table
 
@@ -29,10 +28,10 @@ class Training:
 
 
 def training_data(arguments: Namespace) -> Training:
-    target = arguments.target
-    if target is None and arguments.file.startswith(DATASET):
-        target = load_dataset(arguments.file.removeprefix(DATASET)).target
-    with _opened(arguments) as sheet:
+    source, usual_target = _source(arguments.file)
+    target = usual_target if arguments.target is None else arguments.target
+    with errors_naming(arguments.file):
+        sheet = _sheet(source, arguments)
         selection = _selection(sheet, arguments, arguments.ignore or (), arguments.categorical or (), ())
         if target is None:
             names = ", ".join(variable.name for variable in selection.variables.values())
@@ -51,7 +50,9 @@ def input_data(arguments: Namespace, fitted: Any) -> pd.DataFrame:
     """The columns that a fitted model needs, under the model's names for them."""
     features = fitted.features_
     names = [str(name) for name in features.names]
-    with _opened(arguments) as sheet:
+    source, _ = _source(arguments.file)
+    with errors_naming(arguments.file):
+        sheet = _sheet(source, arguments)
         # A model's input such as temp_min was an ordinary column, whatever its suffix.
         present = set(map(name_key, sheet.names))
         plain = [name for name in names if name_key(name) in present]
@@ -79,19 +80,19 @@ def refuse_overwriting(inputs: Iterable[str | None], outputs: Iterable[str | Non
         taken.add(Path(path).resolve())
 
 
-@contextmanager
-def _opened(arguments: Namespace) -> Iterator[Sheet]:
-    """The file's sheet. Errors while it is open name the file."""
-    source = arguments.file
-    if source.startswith(DATASET):
-        source = StringIO()
-        write_table(load_dataset(arguments.file.removeprefix(DATASET)).frame, source)
-        source.seek(0)
+def _source(file: str) -> tuple[Any, str | None]:
+    """What to read, and for a bundled data set its target."""
+    if not file.startswith(DATASET):
+        return file, None
+    dataset, text = load_dataset(file.removeprefix(DATASET)), StringIO()
+    write_table(dataset.frame, text)
+    text.seek(0)
+    return text, dataset.target
+
+
+def _sheet(source: Any, arguments: Namespace) -> Sheet:
     form = Format(arguments.encoding, arguments.sheet, arguments.header, arguments.decimal, arguments.thousands)
-    try:
-        yield open_sheet(source, form)
-    except InputError as error:
-        raise InputError(f"{source_name(arguments.file)}: {error}") from None
+    return open_sheet(source, form)
 
 
 def _selection(

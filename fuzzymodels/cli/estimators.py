@@ -2,7 +2,6 @@
 
 import runpy
 from argparse import Namespace
-from contextlib import suppress
 from typing import Any
 
 import yaml
@@ -10,6 +9,7 @@ import yaml
 import fuzzymodels
 from fuzzymodels.catalog import MODELS
 from fuzzymodels.errors import InputError, unknown
+from fuzzymodels.solvers.config import yaml_number
 
 
 def estimators(arguments: Namespace, models: list[str]) -> dict[str, Any]:
@@ -49,13 +49,9 @@ def _parameters(arguments: Namespace) -> dict[str, Any]:
 def _value(text: str) -> Any:
     """Read as YAML, so that true, null, [1, -1] and {x: -1} work."""
     try:
-        value = None if text == "None" else yaml.safe_load(text)
+        return None if text == "None" else yaml_number(yaml.safe_load(text))
     except yaml.YAMLError:
         raise InputError(f"Cannot read the value {text!r}.") from None
-    if isinstance(value, str):  # YAML 1.1 reads 1e-5 as text
-        with suppress(ValueError):
-            return float(value)
-    return value
 
 
 def _function(reference: str) -> Any:

@@ -1,6 +1,7 @@
 """Read a table of crisp and fuzzy variables."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from os import PathLike
 from typing import Any
 
@@ -45,18 +46,20 @@ def read_table(
     `attrs["read_as"]` says how each variable was read, and `attrs["dropped"]` counts the rows left out.
     docs/files.md lists the column groups.
     """
-    try:
+    with errors_naming(source):
         opened = open_sheet(source, Format(encoding, sheet, header, decimal, thousands))
         selection = Selection(opened, ignore, label, categorical, crisp, groups or {})
         return selection.read(None if columns is None else _listed(columns), drop_missing)
+
+
+@contextmanager
+def errors_naming(source: Any) -> Iterator[None]:
+    """Put the file's name in front of any InputError."""
+    try:
+        yield
     except InputError as error:
-        raise InputError(f"{source_name(source)}: {error}") from None
-
-
-def source_name(source: Any) -> str:
-    if isinstance(source, str | PathLike):
-        return "standard input" if source == "-" else str(source)
-    return str(getattr(source, "name", "the file"))
+        name = source if isinstance(source, str | PathLike) else getattr(source, "name", "the file")
+        raise InputError(f"{'standard input' if source == '-' else name}: {error}") from None
 
 
 class Selection:
@@ -199,5 +202,5 @@ def _text(cells: pd.Series) -> pd.Series:
 def _labels(cells: pd.Series, name: str | None) -> pd.Index:
     """Whole numbers where that loses nothing, so "007" stays text."""
     if cells.astype("str").str.fullmatch(r"0|[1-9]\d{0,17}").all():
-        return pd.Index(cells.astype("int64"), name=name).rename(name)
+        return pd.Index(cells.astype("int64")).rename(name)
     return pd.Index(_text(cells).fillna("")).rename(name)

@@ -78,6 +78,14 @@ class Sides:
     def candidates(self, v: Any) -> Any:
         return v[self.first, None] * self.a + v[self.second, None] * self.b
 
+    def candidate(self, k: int, v: Floats) -> Floats:
+        """Row k of `candidates`."""
+        values: Floats = v[self.first[k]] * self.a[k] + v[self.second[k]] * self.b[k]
+        return values
+
+    def exact_loss(self, distance: Distance, v: Floats) -> float:
+        return float(self.loss(distance, self.core(v), self.candidates(v).max(axis=0)))
+
     def squares(self, distance: Distance, core: Any, spread: Any) -> list[tuple[float, Any]]:
         return distance.side_squares(core - self.y_core, spread - self.y_spread)
 

@@ -130,7 +130,7 @@ def _spec(name: str, entry: Any, classes: Mapping[str, list[str]]) -> SolverSpec
         if kind not in _INTERFACES[interface]:
             raise unknown(f"problem class for {interface}", kind, _INTERFACES[interface])
     options = (
-        {key: _option_value(value) for key, value in entry.get(section, {}).items()}
+        {key: yaml_number(value) for key, value in entry.get(section, {}).items()}
         for section in ("options", "qp_options", "warm_start_options")
     )
     install = entry.get("install", f"install {name} so that Pyomo finds it")
@@ -138,8 +138,9 @@ def _spec(name: str, entry: Any, classes: Mapping[str, list[str]]) -> SolverSpec
     return SolverSpec(name, interface, factory, tuple(handles), is_global, install, *options)
 
 
-def _option_value(value: Any) -> Any:
-    if isinstance(value, str):  # YAML 1.1 reads 1e-9 as text
+def yaml_number(value: Any) -> Any:
+    """The value, or the number that it spells: YAML 1.1 reads 1e-9 as text."""
+    if isinstance(value, str):
         with suppress(ValueError):
             return float(value)
     return value

@@ -53,8 +53,7 @@ class Descent:
 
     def point(self, z: Floats) -> Point:
         v = self.variables(z)
-        losses = (block.loss(self.distance, block.core(v), block.candidates(v).max(axis=0)) for block in self.blocks)
-        return Point(z, float(sum(losses)))
+        return Point(z, sum(block.exact_loss(self.distance, v) for block in self.blocks))
 
     def run(self, point: Point, tolerance: float, *, through_ties: bool = False) -> Point:
         """From a feasible point, until a round gains less than `tolerance` of the loss."""
@@ -207,7 +206,7 @@ class Descent:
                     trial[column] += (best - v[column]) / self.basis[column, column]
                     if self.is_allowed(trial):
                         z, v[column] = trial, best
-            candidates[k] = v[sides.first[k]] * sides.a[k] + v[sides.second[k]] * sides.b[k]
+            candidates[k] = sides.candidate(k, v)
         swept = self.point(z)
         return swept if swept.loss < point.loss else point
 

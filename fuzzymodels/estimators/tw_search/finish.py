@@ -70,7 +70,7 @@ def smallest_spreads(descent: Descent, z: Floats) -> tuple[Floats, Ranges]:
                 z = lowered if descent.is_allowed(lowered) else z
                 idle.append((k, side, column, factors))
         v = descent.variables(z)
-        candidates[k] = v[sides.first[k]] * sides.a[k] + v[sides.second[k]] * sides.b[k]
+        candidates[k] = sides.candidate(k, v)
     ranges, terms = {}, descent.coordinates.coefficients.terms
     for k, side, column, factors in sorted(idle, key=lambda item: item[:2]):
         high = (fitted[factors > 0] / factors[factors > 0]).min(initial=descent.room(z, column)[1])

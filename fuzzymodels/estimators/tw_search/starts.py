@@ -74,7 +74,7 @@ class Multistart:
 
     def _half_losses(self, z: Floats) -> Floats:
         v, distance = self.quick.variables(z), self.quick.distance
-        return np.array([half.loss(distance, half.core(v), half.candidates(v).max(axis=0)) for half in self.halves])
+        return np.array([half.exact_loss(distance, v) for half in self.halves])
 
     def _neighbours(self, term: int) -> Iterator[Floats]:
         """Rival optima differ in which spreads take part, or in which sides each one wins."""
