@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from fuzzymodels.analysis.sweep import sweep_h
+from fuzzymodels.data.inputs import as_table, checked_output
 from fuzzymodels.errors import InputError
-from fuzzymodels.estimators.inputs import as_table, checked_output
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.construct import as_fuzzy
 from fuzzymodels.numbers.scalar import FuzzyNumber

@@ -4,12 +4,13 @@ import pytest
 from support import ROOT
 
 SHARED = {"errors", "arrays", "checks", "progress", "tables", "catalog"}
-MODELS = {"numbers", "solvers", "metrics", "formulations", "estimators"}
+MODELS = {"numbers", "solvers", "metrics", "data", "formulations", "estimators"}
 MAY_IMPORT = {
     "numbers": set(),
     "solvers": set(),
     "metrics": {"numbers"},
-    "formulations": {"numbers"},
+    "data": {"numbers"},
+    "formulations": {"numbers", "data"},
     "estimators": MODELS,
     "analysis": MODELS,
     "plots": MODELS | {"analysis"},

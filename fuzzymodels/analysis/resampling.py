@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from fuzzymodels.arrays import Floats
 from fuzzymodels.checks import check_aligned, checked_weights, row_labels
-from fuzzymodels.estimators.inputs import as_table, checked_output
+from fuzzymodels.data.inputs import as_table, checked_output
 from fuzzymodels.progress import progress
 
 Outcome = TypeVar("Outcome")

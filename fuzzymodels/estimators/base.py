@@ -11,14 +11,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from fuzzymodels import metrics
 from fuzzymodels.checks import check_aligned, check_flag, checked_weights, row_labels
+from fuzzymodels.data.inputs import Features, as_table, checked_output, checked_sample, output_name
+from fuzzymodels.data.sample import Sample
 from fuzzymodels.errors import InputError
 from fuzzymodels.estimators.driver import Fit
-from fuzzymodels.estimators.inputs import Features, as_table, checked_output, checked_sample, output_name
 from fuzzymodels.estimators.summary import Summary, summarise
 from fuzzymodels.formulations.coefficients import Shape, variable_names
 from fuzzymodels.formulations.hooks import Hook
 from fuzzymodels.formulations.prediction import predict
-from fuzzymodels.formulations.sample import Sample
 from fuzzymodels.numbers.arithmetic import TNorm
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.scalar import FuzzyNumber

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from fuzzymodels.arrays import Bools, Floats
+from fuzzymodels.data.table import Table
 from fuzzymodels.errors import InputError
 from fuzzymodels.formulations.algebra import Linear
 from fuzzymodels.formulations.coefficients import Coefficients
-from fuzzymodels.formulations.table import Table
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.solvers.matrices import Matrix, diagonal, padded, stored
 from fuzzymodels.solvers.program import Program

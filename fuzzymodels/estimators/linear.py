@@ -3,6 +3,7 @@
 from typing import Any
 
 from fuzzymodels.arrays import Floats
+from fuzzymodels.data.sample import Sample
 from fuzzymodels.errors import InputError
 from fuzzymodels.estimators.base import FuzzyRegressor, Job
 from fuzzymodels.estimators.driver import Driver, Fit
@@ -11,7 +12,6 @@ from fuzzymodels.formulations.algebra import Linear, Problem
 from fuzzymodels.formulations.coefficients import Coefficients, Shape
 from fuzzymodels.formulations.model import Formulation
 from fuzzymodels.formulations.prediction import fitted_output, observed_output
-from fuzzymodels.formulations.sample import Sample
 from fuzzymodels.numbers.trapezoid import Trapezoid
 
 

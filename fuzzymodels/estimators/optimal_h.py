@@ -9,6 +9,7 @@ from scipy.optimize import minimize_scalar
 
 from fuzzymodels import metrics
 from fuzzymodels.checks import check_flag
+from fuzzymodels.data.sample import Sample
 from fuzzymodels.errors import InfeasibleError, InputError
 from fuzzymodels.estimators.base import BAND_CRITERIA, FuzzyRegressor, Job
 from fuzzymodels.estimators.driver import Fit
@@ -18,7 +19,6 @@ from fuzzymodels.formulations.coefficients import Shape
 from fuzzymodels.formulations.credibility import add_fit_at_h, credibility_model
 from fuzzymodels.formulations.hooks import Hook
 from fuzzymodels.formulations.prediction import predict
-from fuzzymodels.formulations.sample import Sample
 from fuzzymodels.progress import progress
 from fuzzymodels.solvers.api import solve_with
 from fuzzymodels.solvers.config import SolverChoice

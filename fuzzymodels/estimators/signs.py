@@ -6,8 +6,8 @@ from typing import TypeVar
 import numpy as np
 
 from fuzzymodels.arrays import Floats
+from fuzzymodels.data.sample import Sample
 from fuzzymodels.errors import InfeasibleError, InputError, unknown
-from fuzzymodels.formulations.sample import Sample
 
 Signs = Mapping[Hashable, int] | Sequence[int] | None
 Found = TypeVar("Found")

@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from fuzzymodels.checks import check_flag, check_number
+from fuzzymodels.data.sample import Sample
 from fuzzymodels.errors import InfeasibleError, unknown
 from fuzzymodels.estimators.base import BAND_CRITERIA, Job
 from fuzzymodels.estimators.driver import NO_ROWS, Fit
@@ -13,7 +14,6 @@ from fuzzymodels.formulations.algebra import Problem
 from fuzzymodels.formulations.coefficients import Shape
 from fuzzymodels.formulations.hooks import Hook
 from fuzzymodels.formulations.possibilistic import TANAKA_PROBLEMS, Fuzzy, lee_tanaka
-from fuzzymodels.formulations.sample import Sample
 from fuzzymodels.solvers.config import SolverChoice
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fuzzymodels.checks import check_number
+from fuzzymodels.data.sample import Sample
 from fuzzymodels.errors import InputError, SolveError, unknown
 from fuzzymodels.estimators.base import FuzzyRegressor, Job
 from fuzzymodels.estimators.coordinates import Coordinates
@@ -21,7 +22,6 @@ from fuzzymodels.estimators.tw_search.robust import LOSSES, reweighted
 from fuzzymodels.formulations.coefficients import Coefficients
 from fuzzymodels.formulations.hooks import Hook, run_hook
 from fuzzymodels.formulations.model import coefficient_model
-from fuzzymodels.formulations.sample import Sample
 from fuzzymodels.formulations.weakest import complete, start_at
 from fuzzymodels.numbers.distance import Distance, as_distance
 from fuzzymodels.progress import progress

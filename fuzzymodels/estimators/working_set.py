@@ -5,8 +5,8 @@ from collections.abc import Collection
 import numpy as np
 
 from fuzzymodels.arrays import Floats, Ints
+from fuzzymodels.data.table import Table
 from fuzzymodels.formulations.algebra import Relation
-from fuzzymodels.formulations.table import Table
 from fuzzymodels.solvers.program import Program
 
 

@@ -12,10 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 import fuzzymodels
 from fuzzymodels.analysis.conformal import ConformalRegressor
 from fuzzymodels.catalog import MODELS
+from fuzzymodels.data.inputs import Features
 from fuzzymodels.errors import InputError
 from fuzzymodels.estimators.base import FuzzyRegressor
 from fuzzymodels.estimators.driver import Fit
-from fuzzymodels.estimators.inputs import Features
 from fuzzymodels.estimators.linear import LinearRegressor
 from fuzzymodels.files.atomic import FilePath, replacing
 from fuzzymodels.files.json_values import MissingHook, decode, encode

@@ -13,8 +13,8 @@ from typing import Any, Literal
 import numpy as np
 
 from fuzzymodels.arrays import Bools, Floats
+from fuzzymodels.data.table import Table
 from fuzzymodels.errors import InputError
-from fuzzymodels.formulations.table import Table
 
 
 class Linear:

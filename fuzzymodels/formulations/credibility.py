@@ -4,8 +4,8 @@ from typing import Any
 
 import pyomo.core as pyo
 
+from fuzzymodels.data.sample import Sample
 from fuzzymodels.formulations.model import add_by_row, add_data
-from fuzzymodels.formulations.sample import Sample
 from fuzzymodels.numbers.array import FuzzyArray
 
 HIGHEST_H = 1 - 1e-6  # stands for h < 1

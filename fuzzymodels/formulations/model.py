@@ -8,10 +8,10 @@ import numpy as np
 import pyomo.core as pyo
 from pyomo.core.expr import LinearExpression
 
+from fuzzymodels.data.sample import Sample
 from fuzzymodels.formulations.algebra import Linear, Problem, Relation, Term
 from fuzzymodels.formulations.coefficients import Coefficients
 from fuzzymodels.formulations.hooks import Hook, run_hook
-from fuzzymodels.formulations.sample import Sample
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
 
 

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from fuzzymodels.arrays import Floats, blocks
+from fuzzymodels.data.sample import Inputs
+from fuzzymodels.data.table import Table
 from fuzzymodels.formulations.algebra import Linear
 from fuzzymodels.formulations.coefficients import Coefficients
-from fuzzymodels.formulations.sample import Inputs
-from fuzzymodels.formulations.table import Table
 from fuzzymodels.numbers.arithmetic import TNorm, plus, times
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.trapezoid import Trapezoid

@@ -18,9 +18,9 @@ import numpy as np
 import pyomo.core as pyo
 
 from fuzzymodels.arrays import Bools, Floats, Ints
+from fuzzymodels.data.sample import Sample
 from fuzzymodels.formulations.coefficients import Coefficients
 from fuzzymodels.formulations.model import add_by_row, add_data
-from fuzzymodels.formulations.sample import Sample
 from fuzzymodels.numbers.arithmetic import negative
 from fuzzymodels.numbers.distance import Distance
 from fuzzymodels.numbers.trapezoid import Trapezoid

@@ -8,12 +8,12 @@ import pyomo.core as pyo
 from pyomo.core.expr import identify_variables
 
 from fuzzymodels.arrays import Floats
+from fuzzymodels.data.sample import Sample
 from fuzzymodels.errors import SolveError
 from fuzzymodels.estimators.coordinates import Coordinates
 from fuzzymodels.estimators.driver import Fit, compiled_model
 from fuzzymodels.estimators.tw_search.descent import Descent, Point
 from fuzzymodels.estimators.tw_search.finish import Ranges, smallest_spreads, started_at
-from fuzzymodels.formulations.sample import Sample
 from fuzzymodels.formulations.weakest import start_at
 from fuzzymodels.solvers.api import by_component
 from fuzzymodels.solvers.compile import component_key

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fuzzymodels.arrays import Floats
+from fuzzymodels.data.sample import Sample
 from fuzzymodels.estimators.coordinates import Coordinates
 from fuzzymodels.estimators.driver import compiled_model
 from fuzzymodels.estimators.signs import Signs, search_signs, starting_signs
@@ -14,7 +15,6 @@ from fuzzymodels.estimators.tw_search.descent import FINE, ROUGH, Descent, Point
 from fuzzymodels.estimators.tw_search.starts import Multistart
 from fuzzymodels.formulations.coefficients import Coefficients
 from fuzzymodels.formulations.prediction import predict
-from fuzzymodels.formulations.sample import Sample
 from fuzzymodels.formulations.weakest import Sides
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.distance import Distance

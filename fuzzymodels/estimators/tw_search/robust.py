@@ -3,10 +3,10 @@
 import numpy as np
 
 from fuzzymodels.arrays import Floats
+from fuzzymodels.data.sample import Sample
 from fuzzymodels.estimators.signs import Signs
 from fuzzymodels.estimators.tw_search.descent import ROUGH, Descent, Point
 from fuzzymodels.estimators.tw_search.patterns import Search, squared_distances
-from fuzzymodels.formulations.sample import Sample
 
 LOSSES = ("squared", "huber", "bisquare")
 _NORMAL_MEDIAN = 0.6745  # of |e| for standard normal e; the constants below then give 95% efficiency

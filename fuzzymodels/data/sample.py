@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fuzzymodels.arrays import Floats, Ints
-from fuzzymodels.formulations.table import Table
+from fuzzymodels.data.table import Table
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.trapezoid import Trapezoid
 

@@ -14,8 +14,8 @@ from sklearn.utils import column_or_1d
 
 from fuzzymodels.arrays import Floats
 from fuzzymodels.checks import check_aligned, check_finite, checked_weights, row_labels
+from fuzzymodels.data.sample import INTERCEPT, Inputs, Sample
 from fuzzymodels.errors import InputError
-from fuzzymodels.formulations.sample import INTERCEPT, Inputs, Sample
 from fuzzymodels.numbers.array import FuzzyArray
 
 

@@ -1,0 +1,1 @@
+"""The user's X, y and weights, as a checked sample."""
