@@ -7,6 +7,28 @@ classes:  # the first installed solver of each list is used
   NLP: [ipopt]
   MINLP: [scip]  # integers together with any quadratic or nonlinear term
 
+time_limit: null  # seconds for a whole fit
+gap: null  # the relative gap at which branching or a search may stop
+log: false
+
+# What solvers behind SolverFactory call these two limits, by factory name or a word in it.
+gap_options:
+  baron: EpsR
+  cbc: ratioGap
+  cplex: mip_tolerances_mipgap
+  glpk: mipgap
+  gurobi: MIPGap
+  highs: mip_rel_gap
+  mosek: dparam.mio_tol_rel_gap
+  scip: limits/gap
+  xpress: miprelstop
+time_options:  # for the interfaces that ignore Pyomo's own time limit, or need whole seconds
+  cplex: timelimit
+  glpk: tmlim
+  gurobi: TimeLimit
+  mosek: dparam.optimizer_max_time
+  xpress: timelimit
+
 solvers:
   highs:
     interface: highspy
@@ -51,11 +73,18 @@ solvers:
     factory: scip_direct
     handles: [LP, MILP, QP, NLP, MINLP]
     global: true
+    sos: true
     install: pip install pyscipopt
     options:
       limits/gap: 1.0e-6
       limits/absgap: 1.0e-6
       numerics/feastol: 1.0e-7
+      display/verblevel: 0
+    qp_options:  # it can branch for ever on the last digits of a QP; its answer is polished afterwards
+      limits/stallnodes: 20
+      limits/gap: 1.0e-4
+    log_options:  # added for `log`
+      display/verblevel: 4
 
   glpk:
     interface: pyomo
@@ -64,5 +93,5 @@ solvers:
 
   cbc:
     interface: pyomo
-    handles: [LP, MILP]
+    handles: [LP]  # CBC 2.10 calls wrong answers to small MILPs optimal
     install: conda install -c conda-forge coincbc

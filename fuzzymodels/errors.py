@@ -28,6 +28,10 @@ class UnboundedError(SolveError):
     """The objective improves without limit."""
 
 
+class LimitError(SolveError):
+    """A limit on time or work ended the solve before it had a feasible point."""
+
+
 def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:
     """The error for a name that is not one of `known`, with the nearest one suggested."""
     names = [str(item) for item in known]

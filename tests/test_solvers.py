@@ -161,11 +161,11 @@ def test_smooth_functions(name):
 
 
 def test_unusable_models_are_refused():
-    twice, special = toy(), toy()
+    twice, logical = toy(), toy()
     twice.other = pyo.Objective(expr=twice.x)
-    special.z = pyo.Var([1, 2], bounds=(0, 1))
-    special.sos = pyo.SOSConstraint(var=special.z, sos=1)
-    bad = {"several active": twice, "SOSConstraint": special, "NaN": toy(constraint=lambda m: np.nan * m.x <= 1)}
+    logical.on = pyo.BooleanVar()
+    logical.rule = pyo.LogicalConstraint(expr=logical.on)
+    bad = {"several active": twice, "LogicalConstraint": logical, "NaN": toy(constraint=lambda m: np.nan * m.x <= 1)}
     for message, model in bad.items():
         with pytest.raises(fm.InputError, match=message):
             fm.solve(model)

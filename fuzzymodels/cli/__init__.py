@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from fuzzymodels.cli.arguments import parser
-from fuzzymodels.errors import FuzzyModelsError, SolveError
+from fuzzymodels.errors import FuzzyModelsError, LimitError, SolveError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -21,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except FuzzyModelsError as error:
         print(f"fuzzymodels: error: {error}", file=sys.stderr)
-        return 1 if type(error) is SolveError else 2
+        return 1 if type(error) in (SolveError, LimitError) else 2
     except BrokenPipeError:  # the reader, such as head, has all that it wants
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except KeyboardInterrupt:

@@ -89,7 +89,7 @@ class FuzzyRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             "total_weight_": float(len(sample) if sample.weights is None else sample.weights.sum()),
             "binding_labels_": dict(zip(binding, sample.labels.take(binding), strict=True)) if binding else {},
         }
-        fit.result.seconds = job.dispatcher.seconds
+        fit.result.seconds = job.dispatcher.limits.seconds
         return self.adopt(job.features, sample.terms, fit, extras)
 
     def adopt(self, features: Features, terms: list[Hashable], fit: Fit, extras: dict[str, Any]) -> Self:

@@ -11,7 +11,7 @@ from fuzzymodels.errors import InputError
 from fuzzymodels.formulations.algebra import Linear
 from fuzzymodels.formulations.coefficients import Coefficients
 from fuzzymodels.numbers.array import FuzzyArray
-from fuzzymodels.solvers.matrices import Matrix, diagonal, padded, stored
+from fuzzymodels.solvers.matrices import NEGLIGIBLE, Matrix, diagonal, padded, stored
 from fuzzymodels.solvers.program import Program
 from fuzzymodels.solvers.scaling import variable_scales
 
@@ -31,12 +31,14 @@ class Coordinates:
     program: Program
     origin: Floats
     unit: float
+    level: float
     shape: Floats
     sizes: Floats
+    has_idle_directions: bool
     is_unused: Bools  # for the variables of a column of zeros, whose size is set to 1
 
     @classmethod
-    def of(cls, table: Table, coefficients: Coefficients, program: Program) -> "Coordinates":
+    def of(cls, table: Table, coefficients: Coefficients, program: Program, *, mix: bool = True) -> "Coordinates":
         """For a program whose leading variables are the coefficients."""
         factor = table.factor / np.sqrt(table.sums[0])
         a, b, c, d = (plus - minus for plus, minus in zip(table.positive, table.negative, strict=True))
@@ -47,6 +49,7 @@ class Coordinates:
         is_unused = np.tile(sizes == 0, len(coefficients.names))
         sizes[sizes == 0] = 1.0
         left, singular, axes = _decomposed(design / sizes)
+        is_singular = len(singular) < len(sizes)
         cores = axes[: len(singular)].T @ (left.T @ target / singular) / sizes
         width = np.linalg.norm(factor @ table.y.area)
         level = np.linalg.norm(target) + width
@@ -59,14 +62,14 @@ class Coordinates:
         shape = np.diag(1 / all_sizes)
         bounded = np.isfinite(program.lower) | np.isfinite(program.upper) | program.integer
         free = np.flatnonzero(~bounded[low] & ~bounded[high])
-        if len(free) and not program.nonlinear:
+        if mix and len(free) and not program.nonlinear:
             if len(free) < len(sizes):
                 _, singular, axes = _decomposed(design[:, free] / sizes[free])
             stretch = np.append(singular, np.ones(len(free) - len(singular)))
             mixing = axes.T / stretch / sizes[free, None]
             shape[np.ix_(high[free], low[free])] = shape[np.ix_(low[free], low[free])] = mixing
         unit = max(np.linalg.norm(design @ cores - target) + width, floor)
-        guess = cls(coefficients, program, origin, float(unit), shape, all_sizes, is_unused)
+        guess = cls(coefficients, program, origin, float(unit), float(level), shape, all_sizes, is_singular, is_unused)
         return guess.moved(origin, guess.unit)
 
     def moved(self, origin: Floats, unit: float) -> "Coordinates":
@@ -95,9 +98,9 @@ class Coordinates:
         basis[whole, whole] = 1.0
         if program.size == size:
             return self.origin, stored(basis)
-        scale = variable_scales(replace(program, start=self._start), self.unit / self.sizes)
-        scale[:size] = 0.0
         origin = np.append(self.origin, np.where(program.integer, 0.0, program.start)[size:])
+        scale = variable_scales(replace(program, start=self._start), origin, self.unit / self.sizes)
+        scale[:size] = 0.0
         return origin, padded(basis, (program.size, program.size)) + diagonal(scale)
 
     @property
@@ -110,8 +113,12 @@ class Coordinates:
         return np.append(given if has_start else guess, self.program.start[size:])
 
     def scaled_program(self) -> Program:
-        start = self._start if self.program.nonlinear else self._substitution[0]
-        return replace(self.program, start=start).substituted(*self._substitution)
+        (origin, basis), size = self._substitution, len(self.origin)
+        start = self._start if self.program.nonlinear else np.where(self.program.integer, self.program.start, origin)
+        level = np.append(
+            np.full(size, max(self.level / self.unit, 1.0)), np.abs(origin[size:]) / basis.diagonal()[size:]
+        )
+        return replace(self.program, start=start).substituted(origin, basis, level)
 
     @cached_property
     def lift(self) -> Floats:
@@ -125,7 +132,13 @@ class Coordinates:
         return lift
 
     def scaled(self, expression: Linear) -> Linear:
-        return expression.with_form(expression.form @ self.lift)
+        scaled = expression.with_form(expression.form @ self.lift)
+        if self.has_idle_directions and expression.table is not None:
+            # A direction that the data does not see must change nothing, or a solver would follow its rounding.
+            summands = np.linalg.norm(expression.factor(), axis=0) @ np.abs(self.lift[:, :-1])
+            effects = np.linalg.norm(scaled.factor()[:, :-1], axis=0)
+            scaled.form[:, :-1] *= effects > NEGLIGIBLE * np.minimum(summands, effects.max())
+        return scaled
 
     def variables(self, z: Floats) -> Floats:
         """All variables in the user's units, with rounding noise in the coefficients set to zero."""

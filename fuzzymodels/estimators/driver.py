@@ -10,7 +10,7 @@ import numpy as np
 import pyomo.core as pyo
 
 from fuzzymodels.arrays import Floats, Ints
-from fuzzymodels.errors import InfeasibleError, InputError, SolveError, UnboundedError
+from fuzzymodels.errors import InfeasibleError, InputError, UnboundedError
 from fuzzymodels.estimators.coordinates import SMALLEST_UNIT, Coordinates
 from fuzzymodels.estimators.row_groups import RowGroups
 from fuzzymodels.estimators.smoothing import smoothed_optimum
@@ -22,7 +22,8 @@ from fuzzymodels.solvers.api import by_component
 from fuzzymodels.solvers.compile import Compiled
 from fuzzymodels.solvers.conflict import irreducible
 from fuzzymodels.solvers.dispatch import FIT, Dispatcher
-from fuzzymodels.solvers.program import Program, Solution
+from fuzzymodels.solvers.matrices import stored
+from fuzzymodels.solvers.program import Program, Solution, Squares
 from fuzzymodels.solvers.result import Indexed, Result
 from fuzzymodels.solvers.scaling import constraint_sizes
 from fuzzymodels.solvers.ties import FAR, Goal, best_optimum
@@ -68,7 +69,8 @@ class Driver:
             model = model if self.is_complete else formulation.model_without_rows()
             self.compiled = compiled_model(model, coefficients.variables(model), self.is_complete)
         self.sense = self.compiled.sense if self.is_complete else self.problem.sense
-        self._frame(Coordinates.of(self.table, formulation.coefficients, self.compiled.program))
+        is_plain = model is None
+        self._frame(Coordinates.of(self.table, formulation.coefficients, self.compiled.program, mix=is_plain))
 
     def fit(self, dropped: Collection[int] = NO_ROWS) -> Fit:
         optimum = self.solve(dropped, self._tie_breaks)
@@ -78,14 +80,18 @@ class Driver:
             optimum = self.solve(dropped, self._tie_breaks)
         variables, size = self.coordinates.variables(optimum.z), self.formulation.coefficients.size
         objective = self.compiled.objective_at(variables) if self.is_complete else self.problem.value(variables[:size])
-        result = self.dispatcher.result(self.base.problem_class, objective)
+        result = self.dispatcher.result(self.base.problem_class, objective, optimum.solution, self.sense)
         result.duals = self._duals(optimum)
         result.row_constraints = list(self.relations)
         if self.is_complete:
             model = self.compiled.model
             components = model.component_objects(pyo.Constraint, active=True)
             result.row_constraints = [c.name for c in components if c.index_set() is model.component("rows")]
-        result.variables = by_component(zip(self.compiled.variables[size:], variables[size:], strict=True))
+        result.variables = by_component(
+            pair
+            for pair in zip(self.compiled.variables[size:], variables[size:], strict=True)
+            if self.compiled.is_own(pair[0])
+        )
         return Fit(self.coordinates.fuzzy(variables), result)
 
     def solve(self, dropped: Collection[int] = NO_ROWS, goals: Any = tuple, stage: str = FIT) -> Optimum:
@@ -94,10 +100,10 @@ class Driver:
         while True:
             program = self.program(dropped)
             try:
-                program, solution = self._solve_once(program, stage)
+                solution = self.dispatcher.solve(program, stage)
             except UnboundedError:  # perhaps only because rows are missing: see which ones a far point breaks
                 boxed = replace(program, lower=np.maximum(program.lower, -FAR), upper=np.minimum(program.upper, FAR))
-                if self.is_complete or not self._refine(self._solve_once(boxed, stage)[1].x, dropped):
+                if self.is_complete or not self._refine(self.dispatcher.solve(boxed, stage).x, dropped):
                     raise
                 continue
             if self._refine(solution.x, dropped):
@@ -162,21 +168,17 @@ class Driver:
         if self.is_complete:
             return
         size = len(coordinates.origin)
-        linear, quadratic = np.zeros(size + 1), None
+        linear, roots = np.zeros(size + 1), []
         for term in self.problem.terms:
             expression, factor = coordinates.scaled(term.expression), self.sense * term.factor
             if term.kind == "total":
                 linear += factor * expression.form[0]
             elif term.kind == "squares":
-                root = expression.factor()
-                quadratic = factor * root.T @ root + (0 if quadratic is None else quadratic)
+                roots.append(np.sqrt(factor) * expression.factor())
             else:
                 self.groups.append(RowGroups(replace(term, expression=expression), coordinates.unit))
-        if quadratic is None:
-            self.base = self.base.with_objective(linear[:-1], None, linear[-1])
-        else:
-            cost, offset = linear[:-1] + 2 * quadratic[:-1, -1], linear[-1] + quadratic[-1, -1]
-            self.base = self.base.with_objective(cost, 2 * quadratic[:-1, :-1], offset)
+        squares = Squares(stored(np.vstack(roots)[:, :-1]), np.vstack(roots)[:, -1]) if roots else None
+        self.base = self.base.with_objective(linear[:-1], None, linear[-1], squares)
         self.dispatcher.choose(self.base.problem_class)
         if self.relations:
             scaled = [replace(r, expression=coordinates.scaled(r.expression)) for r in self.relations.values()]
@@ -184,20 +186,9 @@ class Driver:
         start = self.base.start
         if not all(groups.is_small for groups in self.groups):
             solve = partial(self.dispatcher.solve, stage="start", auxiliary=True, exact=False)
-            start = smoothed_optimum(self.base.relaxed(), self.groups, solve)
+            start = smoothed_optimum(self.base.relaxed().expanded(), self.groups, solve)
         for groups in self.groups:
             groups.start(start)
-
-    def _solve_once(self, program: Program, stage: str) -> tuple[Program, Solution]:
-        solution = self.dispatcher.solve(program, stage)
-        if program.problem_class != "MILP":
-            return program, solution
-        # With the integers fixed, an LP remains. It has duals, and shows whether a big M leaked.
-        fixed, claimed = program.with_integers_fixed(solution.x), program.objective(solution.x)
-        solution = self.dispatcher.solve(fixed, "fixed integers", auxiliary=True)
-        if fixed.objective(solution.x) > claimed + 1e-6 * (abs(claimed) + np.abs(program.cost).max()):
-            raise SolveError("The optimum depends on the integrality tolerance. Use a smaller big-M constant.")
-        return fixed, solution
 
     def _refine(self, z: Floats, dropped: Collection[int]) -> bool:
         changes = [groups.refine(z) for groups in self.groups]

@@ -76,4 +76,5 @@ def _scaled(fit: Fit, h: float) -> Fit:
     low, high, left, right = fit.coefficients.parts
     duals = {name: {i: dual / (1 - h) for i, dual in by_index.items()} for name, by_index in fit.result.duals.items()}
     result = replace(fit.result, objective=fit.result.objective / (1 - h), duals=duals)
+    result.set_bound(None if fit.result.bound is None else fit.result.bound / (1 - h))
     return Fit(FuzzyArray(np.array([low, high, left / (1 - h), right / (1 - h)])), result)

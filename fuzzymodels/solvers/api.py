@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fuzzymodels.arrays import Floats
 from fuzzymodels.errors import InputError
 from fuzzymodels.solvers.compile import Compiled, component_key
 from fuzzymodels.solvers.config import SolverChoice
 from fuzzymodels.solvers.dispatch import FIT, Dispatcher
-from fuzzymodels.solvers.matrices import diagonal
+from fuzzymodels.solvers.frames import Frame
+from fuzzymodels.solvers.own_model import REMAINDER, needs_own_model, solve_own_model
 from fuzzymodels.solvers.result import Indexed, Result
 from fuzzymodels.solvers.scaling import variable_scales
 
@@ -24,14 +26,41 @@ def solve_with(dispatcher: Dispatcher, model: Any, stage: str = FIT, *, auxiliar
     compiled = Compiled(model)
     if compiled.objective is None or not compiled.variables:
         raise InputError("The model needs an active objective and a variable that is not fixed.")
-    program = compiled.program
-    scale = variable_scales(program, np.empty(0))
-    solution = dispatcher.solve(program.substituted(0 * scale, diagonal(scale)), stage, auxiliary=auxiliary)
-    result = dispatcher.result(program.problem_class, compiled.objective_at(scale * solution.x), auxiliary=auxiliary)
-    if solution.row_duals is not None:
-        duals = zip(compiled.constraints, compiled.sense * solution.row_duals, strict=True)
+    given = [variable.value for variable in compiled.variables]
+    try:
+        return _solved(compiled, dispatcher, stage, auxiliary)
+    except BaseException:  # evaluating a nonlinear term sets its variables
+        for variable, value in zip(compiled.variables, given, strict=True):
+            variable.set_value(value, skip_validation=True)
+        raise
+
+
+def _solved(compiled: Compiled, dispatcher: Dispatcher, stage: str, auxiliary: bool) -> Result:
+    program, choice = compiled.program, None
+    if needs_own_model(compiled, dispatcher):
+        choice = solve_own_model(compiled, dispatcher)
+        program, dispatcher, stage, auxiliary = choice.program, dispatcher.overtime(), REMAINDER, True
+    origin = np.clip(0.0, program.lower, program.upper)
+    with np.errstate(all="ignore"):
+        frame = Frame.around(program, origin, variable_scales(program, origin), mix=False)
+    solution = frame.restored(dispatcher.solve(frame.program, stage, auxiliary=auxiliary))
+    objective = compiled.objective_at(solution.x)
+    result = dispatcher.result(program.problem_class, objective, solution, compiled.sense, auxiliary=auxiliary)
+    if choice:
+        choice.report(result)
+    if solution.row_duals is not None and solution.bound_duals is not None:
+        duals = _own(compiled, compiled.constraints, solution.row_duals)
         result.duals = by_component((constraint, dual) for constraint, dual in duals if dual)
+        filled = {"dual": duals, "rc": _own(compiled, compiled.variables, solution.bound_duals)}
+        for suffix in compiled.suffixes:
+            if suffix.import_enabled():
+                suffix.update(filled.get(suffix.local_name, []))
     return result
+
+
+def _own(compiled: Compiled, components: list[Any], duals: Floats) -> list[tuple[Any, float]]:
+    pairs = zip(components, (compiled.sense * duals).tolist(), strict=True)
+    return [(component, dual) for component, dual in pairs if compiled.is_own(component)]
 
 
 def by_component(values: Iterable[tuple[Any, float]]) -> Indexed:

@@ -1,26 +1,44 @@
 """What every solver interface provides."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from fuzzymodels.arrays import Floats
-from fuzzymodels.errors import InfeasibleError, InputError, SolveError, UnboundedError
+from fuzzymodels.errors import InfeasibleError, InputError, LimitError, SolveError, UnboundedError
 from fuzzymodels.solvers.config import SolverSpec
-from fuzzymodels.solvers.program import Program, Solution
+from fuzzymodels.solvers.limits import Limits
+from fuzzymodels.solvers.program import Program
+
+_FAR_FROM_START = 1e5
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a solver says, before any test. `complaint` is its reason if it did not finish."""
+
+    x: Floats
+    row_duals: Floats | None = None
+    bound: float | None = None
+    is_vertex: bool = False
+    was_stopped: bool = False
+    complaint: str = ""
 
 
 def has_diverged(program: Program, x: Floats) -> bool:
-    """Whether a solver that adds a faint pull to the origin has in truth found no optimum."""
+    """Whether a solver that adds a faint pull to the origin has in truth found no optimum.
+
+    If so, ten times the point is nearly as feasible, and gains many times as much.
+    """
     reach = np.abs(x).max()
-    if reach < 1e5:
+    if not reach > _FAR_FROM_START:
         return False
     gain, further_gain = (program.offset - program.objective(point) for point in (x, 10 * x))
-    return bool(further_gain > 5 * gain > 1 and program.violation(10 * x) < 1e-3 * reach)
+    return bool(further_gain > 5 * gain > 1 and program.violation(10 * x) < reach / 1000)
 
 
 class Backend:
     """One configured solver. An instance serves one fit, in one thread."""
-
-    finds_vertices = False  # its LP solutions are exact, so they need no polish
 
     def __init__(self, spec: SolverSpec) -> None:
         self.spec = spec
@@ -29,21 +47,23 @@ class Backend:
         """None if the solver is not installed."""
         raise NotImplementedError
 
-    def solve(self, program: Program, warm: bool) -> Solution:
-        """The optimum of a scaled program. Any other outcome raises `self.failure(...)`."""
+    def solve(self, program: Program, limits: Limits, warm: bool) -> Answer:
+        """The solver's best point of a normalised program. With none, raise `self.failure(...)`."""
         raise NotImplementedError
 
-    def options(self, program: Program, warm: bool) -> dict[str, object]:
-        for_qp = self.spec.qp_options if program.problem_class == "QP" else {}
+    def options(self, problem_class: str, warm: bool) -> dict[str, object]:
+        for_qp = self.spec.qp_options if problem_class == "QP" else {}
         return self.spec.options | for_qp | (self.spec.warm_start_options if warm else {})
 
     def bad_option(self, key: str, value: object) -> InputError:
         return InputError(f"{self.spec.name} has no option {key!r} that takes the value {value!r}.")
 
-    def failure(self, status: str, *, infeasible: bool = False, unbounded: bool = False) -> SolveError:
+    def failure(
+        self, status: str, *, infeasible: bool = False, unbounded: bool = False, limit: bool = False
+    ) -> SolveError:
         source = f"({self.spec.name}: {status})"
         if infeasible:
             return InfeasibleError(f"The model is infeasible: nothing satisfies all its constraints {source}.")
         if unbounded:
             return UnboundedError(f"The model is unbounded: its objective has no optimum {source}.")
-        return SolveError(f"The solver stopped before it reached an optimum {source}.")
+        return (LimitError if limit else SolveError)(f"The solver stopped before it reached an optimum {source}.")

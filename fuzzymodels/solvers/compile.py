@@ -1,10 +1,13 @@
 """Turn a Pyomo model into a Program."""
 
+import math
 from collections.abc import Hashable, Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyomo.core as pyo
+from pyomo.common.errors import PyomoException
 from pyomo.core.expr import identify_variables
 from pyomo.repn import generate_standard_repn
 from scipy import sparse
@@ -12,41 +15,58 @@ from scipy.sparse.linalg import splu
 
 from fuzzymodels.arrays import Floats
 from fuzzymodels.errors import InputError
-from fuzzymodels.solvers.matrices import Matrix, from_entries
-from fuzzymodels.solvers.nonlinear import OBJECTIVE, Nonlinear, Smooth
-from fuzzymodels.solvers.program import Program
+from fuzzymodels.solvers.absolute import AbsoluteValues, direction_of, has_abs
+from fuzzymodels.solvers.expressions import as_square, summands
+from fuzzymodels.solvers.matrices import Matrix, from_entries, scaled_rows, stored
+from fuzzymodels.solvers.nonlinear import OBJECTIVE, Nonlinear, Products, Smooth
+from fuzzymodels.solvers.program import Program, Squares
 
 _UNDERSTOOD = {
-    *(pyo.Block, pyo.Var, pyo.Constraint, pyo.Objective, pyo.Expression, pyo.Param, pyo.Suffix),
-    *(pyo.Set, pyo.RangeSet, pyo.SetOf, pyo.BuildAction, pyo.BuildCheck, pyo.BooleanVar),
+    *(pyo.Block, pyo.Var, pyo.Constraint, pyo.Objective, pyo.Expression, pyo.Param, pyo.Suffix, pyo.SOSConstraint),
+    *(pyo.Set, pyo.RangeSet, pyo.SetOf, pyo.BuildAction, pyo.BuildCheck, pyo.BooleanVar, pyo.ExternalFunction),
 }
+_ROUNDING = 1e-14  # of a sum, as a share of its summands
+_ROUNDED_PIVOT = 1e-10  # a pivot that is less negative than this counts as zero
+_CONSTANT = -1  # the column of a linear expression's constant
+Factor = list[tuple[int, float]]  # a linear expression, as pairs of a column and its coefficient
 
 
 class Compiled:
     """A model's Program, and the Pyomo object behind each of its columns and rows.
 
     The variables in `leading` come first, even if they are fixed or unused. `sense` is -1 where the
-    model maximises, since a Program always minimises.
+    model maximises, since a Program always minimises. The model is not changed: what stands for its
+    absolute values comes after its own constraints. The Program leaves out `special_sets`, its
+    SOS constraints, and `suffixes`.
     """
 
     def __init__(self, model: Any, leading: Iterable[Any] = ()) -> None:
-        _refuse_unsupported(model)
+        kinds = model.collect_ctypes(active=True)
+        _refuse_unsupported(model, kinds)
         self.model = model  # its components refer to it only weakly
         self.variables = list(leading)
         self._column = {id(variable): column for column, variable in enumerate(self.variables)}
         self.constraints = list(model.component_data_objects(pyo.Constraint, active=True))
+        self.special_sets = list(model.component_data_objects(pyo.SOSConstraint, active=True))
+        self.suffixes = list(model.component_objects(pyo.Suffix, active=True))
         objectives = list(model.component_data_objects(pyo.Objective, active=True))
         if len(objectives) > 1:
             names = ", ".join(objective.name for objective in objectives)
             raise InputError(f"The model has several active objectives ({names}): deactivate all but one.")
         self.objective = objectives[0] if objectives else None
         self.sense = -1.0 if objectives and objectives[0].sense == pyo.maximize else 1.0
-        self._linear: list[tuple[int, int, float]] = []
-        self._products: list[tuple[int, int, int, float]] = []
+        self._absolute = AbsoluteValues()
+        self._linear: list[tuple[list[int], Any]] = []  # for each function, its columns and their coefficients
+        self._products: list[tuple[int, float, Factor, Factor]] = []
         self._smooth: list[Smooth] = []
-        offset = self._read(OBJECTIVE, objectives[0], objectives[0].expr) if objectives else 0.0
-        bounds = np.array([self._read_row(row) for row in range(len(self.constraints))]).reshape(-1, 2)
-        self.program = self._assembled(offset, bounds)
+        offset = self._read(self.objective, objectives[0].expr if objectives else 0.0, int(self.sense))
+        bounds = [self._read_row(constraint) for constraint in self.constraints]
+        if self._absolute.block is not None:
+            self.constraints += self._absolute.block.split.values()
+            bounds += map(self._read_row, self._absolute.block.split.values())
+        for special in self.special_sets:
+            self.columns(variable for variable in special.get_variables() if not variable.fixed)
+        self.program = self._assembled(offset, np.array(bounds).reshape(-1, 2))
 
     def load(self, x: Floats) -> None:
         for variable, number in zip(self.variables, x.tolist(), strict=True):
@@ -64,7 +84,11 @@ class Compiled:
     def row_key(self, row: int) -> tuple[str, Hashable]:
         return component_key(self.constraints[row])
 
-    def _columns(self, variables: Iterable[Any]) -> list[int]:
+    def is_own(self, component: Any) -> bool:
+        """Whether a variable or constraint is the model's, and does not just stand for an absolute value."""
+        return self._absolute.block is None or component.parent_block() is not self._absolute.block
+
+    def columns(self, variables: Iterable[Any]) -> list[int]:
         columns = []
         for variable in variables:
             columns.append(self._column.setdefault(id(variable), len(self.variables)))
@@ -72,64 +96,127 @@ class Compiled:
                 self.variables.append(variable)
         return columns
 
-    def _read(self, function: int, owner: Any, expression: Any) -> float:
-        """Record the expression's terms under `function`, and return its constant."""
-        form = generate_standard_repn(expression, quadratic=True)
-        if not np.isfinite([form.constant, *form.linear_coefs, *form.quadratic_coefs]).all():
-            raise InputError(f"{owner.name} has a coefficient that is NaN or infinite.")
-        for column, coefficient in zip(self._columns(form.linear_vars), form.linear_coefs, strict=True):
-            self._linear.append((function, column, coefficient))
-        for pair, coefficient in zip(form.quadratic_vars, form.quadratic_coefs, strict=True):
-            first, second = self._columns(pair)
-            self._products.append((function, first, second, coefficient))
-        if form.nonlinear_expr is not None:
-            columns = self._columns(identify_variables(form.nonlinear_expr, include_fixed=False))
-            self._smooth.append(Smooth(function, form.nonlinear_expr, columns))
+    def _read(self, owner: Any, expression: Any, direction: int) -> float:
+        """Record the expression as the next function, and return its constant."""
+        try:
+            form = generate_standard_repn(expression, quadratic=False)
+            if form.nonlinear_expr is not None:
+                if has_abs(expression):
+                    expression = self._absolute.linearised(owner, expression, direction)
+                rest = [self._read_term(owner, pyo.value(factor), term) for factor, term in summands(expression)]
+                form = generate_standard_repn(pyo.quicksum(rest), quadratic=False)
+            _check_finite(owner, (form.constant, *form.linear_coefs))
+        except (ArithmeticError, PyomoException, TypeError, ValueError, RuntimeError) as error:
+            if isinstance(error, InputError):
+                raise
+            raise InputError(f"{owner.name} cannot be evaluated: {error}") from None
+        self._linear.append((self.columns(form.linear_vars), form.linear_coefs))
         return float(form.constant)
 
-    def _read_row(self, row: int) -> tuple[float, float]:
-        constraint = self.constraints[row]
+    def _read_term(self, owner: Any, weight: float, term: Any) -> Any:
+        """Record what is not linear in `weight * term`, and return the rest."""
+        function = len(self._linear)
+        _check_finite(owner, [weight])
+        if not weight or pyo.is_fixed(term) or term.is_variable_type():
+            return weight * term
+        if (square := as_square(term)) and (base := generate_standard_repn(square[1], quadratic=False)).is_linear():
+            _check_finite(owner, (base.constant, *base.linear_coefs))
+            if not base.linear_vars:
+                return weight * square[0] * base.constant**2
+            factor = [*zip(self.columns(base.linear_vars), base.linear_coefs, strict=True), (_CONSTANT, base.constant)]
+            self._products.append((function, weight * pyo.value(square[0]), factor, factor))
+            return 0.0
+        form = generate_standard_repn(term, quadratic=True)
+        if form.nonlinear_expr is not None:
+            columns = self.columns(identify_variables(term, include_fixed=False))
+            self._smooth.append(Smooth(function, weight * term, columns))
+            return 0.0
+        _check_finite(owner, form.quadratic_coefs)
+        for pair, coefficient in zip(form.quadratic_vars, form.quadratic_coefs, strict=True):
+            first, second = self.columns(pair)
+            self._products.append((function, weight * coefficient, [(first, 1.0)], [(second, 1.0)]))
+        return weight * (form.constant + sum(c * v for c, v in zip(form.linear_coefs, form.linear_vars, strict=True)))
+
+    def _read_row(self, constraint: Any) -> tuple[float, float]:
         try:
             lower, body, upper = constraint.to_bounded_expression(evaluate_bounds=True)
         except ValueError as error:
             raise InputError(str(error)) from None
-        constant = self._read(row + 1, constraint, body)
+        constant = self._read(constraint, body, direction_of(lower, upper))
         lower, upper = _interval(constraint, lower, upper)
-        return lower - constant, upper - constant
+        # Fixed values such as 0.7 + 0.1 + 0.1 + 0.1 meet their bound only up to rounding.
+        size = abs(constant)
+        if not self._linear[-1][0] and pyo.is_fixed(body):
+            size = sum(abs(pyo.value(factor * term)) for factor, term in summands(body))
+        lower, upper = lower - constant, upper - constant
+        return lower * (abs(lower) > _ROUNDING * size), upper * (abs(upper) > _ROUNDING * size)
 
     def _assembled(self, offset: float, row_bounds: Floats) -> Program:
         size, count = len(self.variables), len(self.constraints)
-        functions, columns, values = np.array(self._linear).reshape(-1, 3).T
-        in_rows = functions != OBJECTIVE
+        rows = np.repeat(np.arange(count), [len(columns) for columns, _ in self._linear[1:]])
+        columns = [column for columns, _ in self._linear[1:] for column in columns]
+        values = [value for _, values in self._linear[1:] for value in values]
         cost = np.zeros(size)
-        np.add.at(cost, columns[~in_rows].astype(np.intp), self.sense * values[~in_rows])
-        products = np.array(self._products).reshape(-1, 4)
-        in_objective, hessian, nonlinear = products[:, 0] == OBJECTIVE, None, None
-        if in_objective.any():
-            _, first, second, coefficient = products[in_objective].T
-            half = from_entries(first, second, self.sense * coefficient, (size, size))
-            if _is_semidefinite(half + half.T):
-                hessian, products = half + half.T, products[~in_objective]
-        if len(products) or self._smooth:
-            function, first, second = products[:, :3].T.astype(np.intp)
-            factor = np.append(self.sense, np.ones(count))
-            terms = function, first, second, products[:, 3], self._smooth
-            nonlinear = Nonlinear(self.variables, *terms, factor, np.zeros(size), np.ones(size))
+        cost[self._linear[OBJECTIVE][0]] = self._linear[OBJECTIVE][1]
         bounds = [_interval(v, *((v.value, v.value) if v.fixed else v.bounds)) for v in self.variables]
-        lower, upper = np.array(bounds).reshape(-1, 2).T
-        return Program(
-            matrix=from_entries(functions[in_rows] - 1, columns[in_rows], values[in_rows], (count, size)),
+        lower, upper = np.array(bounds, dtype=float).reshape(-1, 2).T
+        program = Program(
+            matrix=from_entries(rows, columns, values, (count, size)),
             row_lower=row_bounds[:, 0],
             row_upper=row_bounds[:, 1],
             lower=lower,
             upper=upper,
             integer=np.array([_is_integer(variable) for variable in self.variables], dtype=bool),
-            start=np.clip(self.values(), lower, upper),
-            cost=cost,
-            hessian=hessian,
+            start=np.clip(np.nan_to_num(self.values(), posinf=0, neginf=0), lower, upper),
+            cost=self.sense * cost,
             offset=self.sense * offset,
-            nonlinear=nonlinear,
         )
+        return self._with_curved_terms(program) if self._products or self._smooth else program
+
+    def _with_curved_terms(self, program: Program) -> Program:
+        """The objective's products make a QP if they are convex. All else is nonlinear."""
+        size = program.size
+        products = Products(
+            np.array([term[0] for term in self._products], dtype=np.intp),
+            np.array([term[1] for term in self._products], dtype=float),
+            _factor_matrix([term[2] for term in self._products], size),
+            _factor_matrix([term[3] for term in self._products], size),
+        )
+        in_objective = products.function == OBJECTIVE
+        is_square = np.array([term[2] is term[3] for term in self._products], dtype=bool)
+        is_square &= in_objective & (self.sense * products.weight > 0)
+        # Other products may be convex alone, or only together with the squares.
+        for kept in (is_square, is_square & False):
+            convex = _with_quadratic(program, self.sense, products.take(kept), products.take(in_objective & ~kept))
+            if convex is not None:
+                program, products = convex, products.take(~in_objective)
+                break
+        if not len(products.function) and not self._smooth:
+            return program
+        factor = np.append(self.sense, np.ones(len(self.constraints)))
+        nonlinear = Nonlinear(self.variables, products, self._smooth, factor, np.zeros(size), np.ones(size))
+        return replace(program, nonlinear=nonlinear)
+
+
+def _factor_matrix(factors: list[Factor], size: int) -> Any:
+    rows = np.repeat(np.arange(len(factors)), [len(factor) for factor in factors])
+    columns, values = np.array([pair for factor in factors for pair in factor], dtype=float).reshape(-1, 2).T
+    return sparse.csr_array((values, (rows, columns.astype(np.intp) % (size + 1))), shape=(len(factors), size + 1))
+
+
+def _with_quadratic(program: Program, sense: float, squares: Products, others: Products) -> Program | None:
+    """The program with both in its objective; None unless the others, multiplied out, are convex."""
+    if len(squares.weight):
+        factor = scaled_rows(squares.first, np.sqrt(sense * squares.weight))
+        program = replace(program, squares=Squares(stored(factor[:, :-1]), factor[:, [-1]].toarray().ravel()))
+    if not len(others.weight):
+        return program
+    half = scaled_rows(others.first, sense * others.weight).T @ others.second
+    form = sparse.csr_array(half + half.T)
+    hessian, slopes = stored(form[:-1, :-1]), form[[-1]].toarray().ravel()
+    if not _is_semidefinite(hessian):
+        return None
+    return replace(program, hessian=hessian, cost=program.cost + slopes[:-1], offset=program.offset + slopes[-1] / 2)
 
 
 def component_key(data: Any) -> tuple[str, Hashable]:
@@ -151,10 +238,15 @@ def _is_integer(variable: Any) -> bool:
     return True
 
 
-def _refuse_unsupported(model: Any) -> None:
-    for kind in model.collect_ctypes(active=True) - _UNDERSTOOD:
+def _refuse_unsupported(model: Any, kinds: set[Any]) -> None:
+    for kind in kinds - _UNDERSTOOD:
         if next(model.component_data_objects(kind, active=True), None) is not None:
             raise InputError(f"The model has an active {kind.__name__}: transform it into constraints first.")
+
+
+def _check_finite(owner: Any, numbers: Iterable[Any]) -> None:
+    if not math.isfinite(sum(numbers)):
+        raise InputError(f"{owner.name} has a coefficient that is NaN or infinite.")
 
 
 def _is_semidefinite(hessian: Matrix) -> bool:
@@ -163,7 +255,9 @@ def _is_semidefinite(hessian: Matrix) -> bool:
     if (diagonal < 0).any() or abs(hessian[diagonal == 0]).sum() > 0:
         return False
     unit = sparse.diags_array(1 / np.sqrt(np.where(diagonal > 0, diagonal, 1.0)))
-    shifted = sparse.csc_array(unit @ sparse.csc_array(hessian) @ unit + 1e-10 * sparse.eye_array(len(diagonal)))
+    shifted = sparse.csc_array(
+        unit @ sparse.csc_array(hessian) @ unit + _ROUNDED_PIVOT * sparse.eye_array(len(diagonal))
+    )
     try:
         factors = splu(shifted, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
     except RuntimeError:

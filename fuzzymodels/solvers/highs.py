@@ -1,25 +1,37 @@
 """HiGHS, through highspy."""
 
+import math
+import sys
+import threading
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from fuzzymodels.solvers.backend import Backend, has_diverged
+from fuzzymodels.arrays import Floats
+from fuzzymodels.solvers.backend import Answer, Backend, has_diverged
+from fuzzymodels.solvers.limits import Limits
 from fuzzymodels.solvers.matrices import diagonal, entries, is_dense, without_noise
-from fuzzymodels.solvers.polish import polish
-from fuzzymodels.solvers.program import Program, Solution
+from fuzzymodels.solvers.program import Program
 
 _OLDEST = (1, 16, 1)  # earlier releases report wrong answers to some QPs as optimal
 # The QP solver takes a curvature below 1e-7 for none. These two keep every curvature well above that.
 _REGULARISATION, _BOOST = 1e-9, 1e7
 _QP_BREAKDOWNS = ("kSolveError", "kUnbounded", "kUnknown", "kNotset")
+_LIMITS = ("kTimeLimit", "kIterationLimit", "kSolutionLimit", "kObjectiveBound", "kObjectiveTarget")
+_NEARLY_FEASIBLE = 1e-3  # the polish can go on from such a point
+_GIVE, _QP_NOISE = 1e-7, 1e-10
+_MOST_PIVOTS = 20  # for each row and column
+_WIDE = 50  # variables from which a start from the last basis pays
+_QUICK_ENTRIES = 20_000  # a continuous program of fewer is solved before anyone can press Ctrl-C
+_POLL_SECONDS, _WAIT_SECONDS = 0.1, 0.5
 
 
 class Highs(Backend):
-    finds_vertices = True
+    _highs: Any = None
     _options: dict[str, object] | None = None
+    _basis: Any = None
+    _was_logging = False
 
     def version(self) -> str | None:
         try:
@@ -29,55 +41,60 @@ class Highs(Backend):
         found = highspy.HIGHS_VERSION_MAJOR, highspy.HIGHS_VERSION_MINOR, highspy.HIGHS_VERSION_PATCH
         return ".".join(map(str, found)) if found >= _OLDEST else None
 
-    @cached_property
-    def _highs(self) -> Any:
-        import highspy
-
-        return highspy.Highs()
-
-    def solve(self, program: Program, warm: bool) -> Solution:
-        status = self._solve_linear(program if program.hessian is None else _without_degeneracy(program), warm)
+    def solve(self, program: Program, limits: Limits, warm: bool) -> Answer:
+        self._configure(program, limits, warm)
+        status = self._solve_linear(program if program.hessian is None else _without_degeneracy(program))
         if program.hessian is not None and status == "kOptimal":
             vertex = self._highs.getSolution()
             status = self._add_quadratic(program, vertex)
-            cycled = status == "kIterationLimit" and "qp_iteration_limit" not in self.options(program, warm)
-            if (cycled or status in _QP_BREAKDOWNS) and is_dense(program.matrix):
-                # Nearly linear objectives can stall it. The polish goes on from there, and proves its result.
-                points = (np.array(point.col_value) for point in (self._highs.getSolution(), vertex))
-                start = next(x for x in points if len(x) == program.size and program.violation(x) < 1e-3)
-                if finished := polish(program, start):
-                    return finished
+            cycled = status == "kIterationLimit" and not _limits_iterations(self.spec.options)
+            if cycled or status in _QP_BREAKDOWNS:  # nearly linear objectives can stall it
+                x = np.array(self._highs.getSolution().col_value)
+                is_usable = len(x) == program.size and program.violation(x) < _NEARLY_FEASIBLE
+                return Answer(x if is_usable else np.array(vertex.col_value), complaint=status[1:])
         if status == "kUnboundedOrInfeasible":
-            status = self._solve_linear(program.with_objective(np.zeros(0)), warm)
+            status = self._solve_linear(program.without_objective())
             status = "kUnbounded" if status == "kOptimal" else status
-        if status != "kOptimal":
-            raise self.failure(status[1:], infeasible=status == "kInfeasible", unbounded=status == "kUnbounded")
-        found = self._highs.getSolution()
-        x, duals = (np.array(found.col_value), np.array(found.row_dual) / (1 if program.hessian is None else _BOOST))
+        found, is_integer = self._highs.getSolution(), program.integer.any()
+        is_limit = status in _LIMITS and (status != "kIterationLimit" or _limits_iterations(self.spec.options))
+        was_stopped = found.value_valid and is_limit and (is_integer or limits.is_up)
+        if status != "kOptimal" and not was_stopped:
+            kinds = {"infeasible": status == "kInfeasible", "unbounded": status == "kUnbounded"}
+            raise self.failure(status[1:], **kinds, limit=is_limit)
+        x: Floats = np.array(found.col_value)
+        if is_integer:
+            return Answer(x, bound=self._highs.getInfo().mip_dual_bound, was_stopped=was_stopped)
         if program.hessian is not None and has_diverged(program, x):
             raise self.failure("only its regularisation stops it", unbounded=True)
-        return Solution(x, duals if found.dual_valid else None)
+        duals = np.array(found.row_dual) / (1 if program.hessian is None else _BOOST) if found.dual_valid else None
+        return Answer(x, duals, is_vertex=program.hessian is None, was_stopped=was_stopped)
 
-    def _solve_linear(self, program: Program, warm: bool) -> str:
+    def _solve_linear(self, program: Program) -> str:
         import highspy
 
-        self._configure(program, warm)
-        count, (rows, columns, values) = len(program.row_lower), entries(program.matrix)
-        header = (program.size, count, len(values), int(highspy.MatrixFormat.kRowwise), int(highspy.ObjSense.kMinimize))
+        highs, count = self._highs, len(program.row_lower)
+        rows, columns, values = entries(program.matrix)
+        header = program.size, count, len(values), int(highspy.MatrixFormat.kRowwise), int(highspy.ObjSense.kMinimize)
         bounds = program.lower, program.upper, program.row_lower, program.row_upper
         matrix = np.searchsorted(rows, np.arange(count + 1)), columns, values
         cost = program.cost if program.hessian is None else np.zeros(program.size)
-        # A working set grows by rows, so on a wide LP the last basis is a good start.
-        is_wide = program.size > 50 and is_dense(program.matrix) and program.problem_class == "LP"
-        basis = self._highs.getBasis() if is_wide and self._highs.getNumCol() == program.size else None
-        loaded = self._highs.passModel(*header, 0.0, cost, *bounds, *matrix, program.integer)
-        if basis is not None and basis.valid and len(basis.row_status) <= count:
+        loaded = highs.passModel(*header, program.offset, cost, *bounds, *matrix, program.integer)
+        if program.integer.any():
+            whole = np.flatnonzero(program.integer)
+            highs.setSolution(len(whole), whole, np.round(program.start[whole]))
+        if program.size <= _WIDE or not is_dense(program.matrix) or program.problem_class != "LP":
+            return self._run(loaded)
+        # A working set grows by rows, so the last basis is a good start.
+        basis, status = self._basis, ""
+        if basis is not None and len(basis.col_status) == program.size and len(basis.row_status) <= count:
             basis.row_status += [highspy.HighsBasisStatus.kBasic] * (count - len(basis.row_status))
-            self._highs.setBasis(basis)
-            if self._run(loaded) == "kOptimal":
-                return "kOptimal"
-            self._highs.clearSolver()  # only a cold start is trusted to tell why there is no optimum
-        return self._run(loaded)
+            highs.setBasis(basis)
+            status = self._run(loaded)
+        if status != "kOptimal":  # only a cold start is trusted to tell why there is no optimum
+            highs.clearSolver()
+            status = self._run(loaded)
+        self._basis = highs.getBasis() if status == "kOptimal" else None
+        return status
 
     def _add_quadratic(self, program: Program, vertex: Any) -> str:
         """Solve the QP from a feasible vertex that was found without presolve.
@@ -100,27 +117,88 @@ class Highs(Backend):
     def _run(self, loaded: Any) -> str:
         if loaded.name == "kError":
             raise self.failure("it refused the model, whose numbers differ too much in size")
-        self._highs.run()
+        if self._is_quick:
+            self._highs.run()
+        else:
+            self._run_in_thread()
         return str(self._highs.getModelStatus().name)
 
-    def _configure(self, program: Program, warm: bool) -> None:
-        options = self.options(program, warm)
+    def _run_in_thread(self) -> None:
+        """This thread only waits, so it sees Ctrl-C at once. The new one also takes any number of `threads`."""
+        highs, cancelled = self._highs, threading.Event()
+        hooks = [hook for hook in highs.callbacks if hook.callback_type.name.endswith("Interrupt")]
+        finished = threading.Event()
+
+        def ask(event: Any) -> None:
+            event.interrupt(cancelled.is_set())
+
+        def work() -> None:
+            try:
+                highs.run()
+                highs.resetThreadScheduler(False)
+            finally:
+                finished.set()
+
+        for hook in hooks:
+            hook.subscribe(ask)
+        try:
+            threading.Thread(target=work, daemon=True).start()
+            while not finished.wait(_POLL_SECONDS):
+                pass
+        except BaseException:
+            cancelled.set()
+            self._highs = None  # it may run on for a moment
+            finished.wait(_WAIT_SECONDS)
+            raise
+        for hook in hooks:
+            hook.unsubscribe(ask)
+
+    def _configure(self, program: Program, limits: Limits, warm: bool) -> None:
+        import highspy
+
+        options = self.options(program.problem_class, warm)
         if program.hessian is not None:
             options = {"qp_iteration_limit": 500 + 10 * program.size, **options}
             options |= {"presolve": "off", "qp_allow_hot_start": True}
         elif is_dense(program.matrix) and not program.integer.any():
             options.setdefault("presolve", "off")  # on small dense problems it costs more than it saves
+        if not program.integer.any():  # the simplex method can cycle too
+            options.setdefault(
+                "simplex_iteration_limit", _MOST_PIVOTS * 2 ** (sum(program.matrix.shape) + 100).bit_length()
+            )
+        if limits.gap is not None:
+            options["mip_rel_gap"] = limits.gap
+        if limits.log:
+            options |= {"output_flag": True, "log_to_console": False}
+        if math.isfinite(limits.time_limit):
+            options["time_limit"] = limits.seconds_left
+        if self._highs is None or "time_limit" in options or self._was_logging:  # its clock adds up over the runs
+            self._highs, self._options = highspy.Highs(), None
         if options != self._options:
             self._highs.resetOptions()
             for key, value in options.items():
-                if self._highs.setOptionValue(key, value).name != "kOk":
-                    raise self.bad_option(key, value)
-            self._options = options
+                self._set_option(key, value)
+            if limits.log:
+                self._highs.cbLogging.subscribe(lambda event: sys.stdout.write(event.message))
+            self._options, self._was_logging = options, limits.log
+        is_small = is_dense(program.matrix) and program.matrix.size + program.size**2 < _QUICK_ENTRIES
+        self._is_quick = is_small and not program.integer.any() and "threads" not in options
+
+    def _set_option(self, key: str, value: object) -> None:
+        if isinstance(value, bool) and key != "output_flag":
+            value = "on" if value else "off"  # YAML reads a bare on or off as a boolean; HiGHS takes both
+        if not isinstance(value, str | int | float) or self._highs.setOptionValue(key, value).name != "kOk":
+            raise self.bad_option(key, value)
+
+
+def _limits_iterations(options: dict[str, object]) -> bool:
+    return any(key.endswith("iteration_limit") for key in options)
 
 
 def _without_degeneracy(program: Program) -> Program:
     """Each inequality loosened by its own tiny amount, so that the active-set method cannot cycle."""
-    uneven = 1 + np.arange(len(program.row_lower)) * 0.6180339887498949 % 1
-    give = 1e-7 * uneven * (program.row_lower < program.row_upper)
-    matrix = without_noise(program.matrix, 1e-10)
+    golden_ratio = (1 + math.sqrt(5)) / 2
+    uneven = 1 + np.arange(len(program.row_lower)) * golden_ratio % 1
+    give = _GIVE * uneven * (program.row_lower < program.row_upper)
+    matrix = without_noise(program.matrix, _QP_NOISE)
     return replace(program, matrix=matrix, row_lower=program.row_lower - give, row_upper=program.row_upper + give)

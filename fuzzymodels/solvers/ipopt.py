@@ -1,24 +1,31 @@
 """Ipopt, through cyipopt."""
 
+import sys
+import tempfile
 import threading
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
-from functools import cache
-from typing import Any
+from functools import cache, lru_cache
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, TextIO
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from fuzzymodels.arrays import Floats, Ints
-from fuzzymodels.solvers.backend import Backend, has_diverged
+from fuzzymodels.solvers.backend import Answer, Backend, has_diverged
+from fuzzymodels.solvers.limits import Limits
 from fuzzymodels.solvers.matrices import diagonal, entries
 from fuzzymodels.solvers.nonlinear import OBJECTIVE
-from fuzzymodels.solvers.program import Program, Solution
+from fuzzymodels.solvers.program import Program
 
 _LOCK = threading.Lock()  # MUMPS, Ipopt's linear solver, is not thread-safe
-_SOLVED, _ACCEPTABLE, _INFEASIBLE, _TINY_STEP, _DIVERGING = range(5)
-_FEASIBLE_SQUARE_PROBLEM = 6
-_PULL = 1e-11
+_SOLVED, _ACCEPTABLE, _INFEASIBLE, _TINY_STEP, _DIVERGING, _STOPPED, _FEASIBLE_SQUARE_PROBLEM = range(7)
+_ITERATION_LIMIT, _TIME_LIMITS = -1, (-4, -5)
+_PULL = 1e-11  # towards the origin; it keeps the barrier from drifting along directions of no cost
+_FEASIBLE = 1e-8
+_LARGEST = 1e150  # MUMPS squares what it is given
 _thread_pools = cache(ThreadpoolController)
 
 
@@ -30,60 +37,102 @@ class Ipopt(Backend):
             return None
         return ".".join(map(str, cyipopt.IPOPT_VERSION))
 
-    def solve(self, program: Program, warm: bool) -> Solution:
-        import cyipopt
-
+    def solve(self, program: Program, limits: Limits, warm: bool) -> Answer:
         pulled = program
-        if program.is_convex:  # a faint pull keeps the barrier from drifting along directions of no cost
+        if program.is_convex:
             pull = diagonal(np.full(program.size, _PULL))
             pulled = replace(program, hessian=pull if program.hessian is None else program.hessian + pull)
-        bounds = program.lower, program.upper, program.row_lower, program.row_upper
-        # On systems this small MUMPS gains nothing from threads, and on a busy machine it loses 50-fold.
-        with _LOCK, _thread_pools().limit(limits=1, user_api="openmp"):
-            problem = cyipopt.Problem(program.size, len(program.row_lower), _Callbacks(pulled), *bounds)
-            for key, value in self.options(program, warm).items():
-                self._set_option(problem, key, value)
-            x, info = problem.solve(program.start)
-            problem.close()
-        status = info["status"]
+        callbacks, options = _Callbacks(pulled, limits), self.options(program.problem_class, warm)
+        x, info = self._run(callbacks, options)
+        status, message = info["status"], info["status_msg"].decode().split(". ")[0].rstrip(".")
+        if status == _STOPPED:
+            return Answer(x if callbacks.best is None else callbacks.best[1], was_stopped=True)
         # Ipopt itself only flags iterates beyond 1e20, which the pull prevents.
         if status == _DIVERGING or has_diverged(program, x):
             raise self.failure("the iterates diverge", unbounded=True)
-        if status not in (_SOLVED, _ACCEPTABLE, _FEASIBLE_SQUARE_PROBLEM):
-            message = info["status_msg"].decode().split(". ")[0].rstrip(".")
-            raise self.failure(message, infeasible=status == _INFEASIBLE)
-        return Solution(x, -info["mult_g"])
+        is_limit = status in _TIME_LIMITS or (status == _ITERATION_LIMIT and "max_iter" in self.spec.options)
+        if is_limit or status == _INFEASIBLE:
+            raise self.failure(message, infeasible=status == _INFEASIBLE, limit=is_limit)
+        is_solved = status in (_SOLVED, _ACCEPTABLE, _FEASIBLE_SQUARE_PROBLEM)
+        return Answer(x, -info["mult_g"], complaint="" if is_solved else message)
 
-    def _set_option(self, problem: Any, key: str, value: object) -> None:
-        if isinstance(value, bool):  # YAML reads a bare yes or no as a boolean
-            value = "yes" if value else "no"
-        for typed in (value, float(value)) if isinstance(value, int) else (value,):
-            with suppress(TypeError):
+    def _run(self, callbacks: "_Callbacks", options: dict[str, object]) -> tuple[Floats, dict[str, Any]]:
+        import cyipopt
+
+        program = callbacks.program
+        bounds = program.lower, program.upper, program.row_lower, program.row_upper
+        # On systems this small MUMPS gains nothing from threads, and on a busy machine it loses 50-fold.
+        with _LOCK, _thread_pools().limit(limits=1, user_api="openmp"), ExitStack() as cleanup:
+            problem = cyipopt.Problem(program.size, len(program.row_lower), callbacks, *bounds)
+            options = {"option_file_name": "", **options}  # or an ipopt.opt in the working folder would win
+            if callbacks.limits.log:
+                log = Path(cleanup.enter_context(tempfile.TemporaryDirectory()), "log")
+                callbacks.log = cleanup.enter_context(log.open("w+", encoding="utf-8"))
+                problem.add_option("output_file", str(log))
+            cleanup.callback(problem.close)
+            for key, value in options.items():
+                typed = _typed(key, value) if isinstance(value, str | int | float) else None
+                if typed is None:
+                    raise self.bad_option(key, value)
                 problem.add_option(key, typed)
-                return
-        raise self.bad_option(key, value)
+            x, info = problem.solve(program.start)
+            callbacks.relay_log()
+        return x, info
+
+
+@lru_cache(typed=True)
+def _typed(key: str, value: str | float) -> str | float | None:
+    """The value in the type that Ipopt wants for this option; None if it takes neither.
+
+    Ipopt prints each refusal, unless it has solved the problem with `print_level` 0 before. So ask such a one.
+    """
+    import cyipopt
+
+    if isinstance(value, bool):  # YAML reads a bare yes or no as a boolean
+        value = "yes" if value else "no"
+    flat = SimpleNamespace(objective=lambda _: 0.0, gradient=np.zeros_like)
+    with closing(cyipopt.Problem(1, 0, flat)) as quiet:
+        for option in (("option_file_name", ""), ("print_level", 0), ("sb", "yes")):
+            quiet.add_option(*option)
+        quiet.solve([0.0])
+        numbers = [] if isinstance(value, str) else [float(value), *([int(value)] if value % 1 == 0 else [])]
+        for typed in numbers or [value]:
+            with suppress(TypeError, OverflowError):
+                quiet.add_option(key, typed)
+                return typed
+    return None
 
 
 class _Callbacks:
-    """A Program under the method names that cyipopt calls. Ipopt adds up repeated entries."""
+    """A Program under the method names that cyipopt calls. Ipopt adds up repeated entries.
 
-    def __init__(self, program: Program) -> None:
-        self.program, self.nonlinear = program, program.nonlinear
-        self.objective, self.constraints = program.objective, program.activity
-        self.linear = entries(program.matrix)
-        hessian = np.zeros((0, 0)) if program.hessian is None else program.hessian
-        rows, columns, values = entries(hessian)
-        # Entry (0, 0) is always declared, since cyipopt rejects an empty Hessian.
+    Entry (0, 0) of each matrix is always declared, since cyipopt rejects an empty one.
+    """
+
+    log: TextIO
+
+    def __init__(self, program: Program, limits: Limits) -> None:
+        self.program, self.nonlinear, self.limits = program, program.nonlinear, limits
+        self.best: tuple[float, Floats] | None = None  # the best feasible iterate, for the time limit
+        self._iterate = program.start
+        self.linear: Any = entries(program.matrix)
+        if len(program.row_lower):
+            self.linear = [np.append(0, part) for part in self.linear]
+        rows, columns, values = entries(np.zeros((0, 0)) if program.hessian is None else program.hessian)
         self.quadratic = [np.append(0, part[rows >= columns]) for part in (rows, columns, values)]
         if self.nonlinear:
             self.functions, self.variables = self.nonlinear.jacobian_pattern
             self.in_rows = self.functions != OBJECTIVE
 
-    def gradient(self, x: Floats) -> Floats:
-        gradient = self.program.gradient(x).copy()
-        if self.nonlinear and not self.in_rows.all():
-            np.add.at(gradient, self.variables[~self.in_rows], self.nonlinear.jacobian(x)[~self.in_rows])
-        return gradient
+    def objective(self, x: Floats) -> Any:
+        return _finite(self.program.objective(x))
+
+    def constraints(self, x: Floats) -> Any:
+        return _finite(self.program.activity(x))
+
+    def gradient(self, x: Floats) -> Any:
+        self._iterate = x.copy()  # unlike values, slopes are only asked for at accepted points
+        return _finite(self.program.gradient(x))
 
     def jacobianstructure(self) -> tuple[Ints, Ints]:
         rows, columns, _ = self.linear
@@ -91,9 +140,9 @@ class _Callbacks:
             return rows, columns
         return np.r_[rows, self.functions[self.in_rows] - 1], np.r_[columns, self.variables[self.in_rows]]
 
-    def jacobian(self, x: Floats) -> Floats:
+    def jacobian(self, x: Floats) -> Any:
         values = self.linear[2]
-        return np.append(values, self.nonlinear.jacobian(x)[self.in_rows]) if self.nonlinear else values
+        return _finite(np.append(values, self.nonlinear.jacobian(x)[self.in_rows])) if self.nonlinear else values
 
     def hessianstructure(self) -> tuple[Any, Any]:
         rows, columns, _ = self.quadratic
@@ -102,8 +151,29 @@ class _Callbacks:
         _, more_rows, more_columns = self.nonlinear.hessian_pattern
         return np.r_[rows, more_rows], np.r_[columns, more_columns]
 
-    def hessian(self, x: Floats, multipliers: Floats, objective_factor: float) -> Floats:
-        values: Floats = objective_factor * self.quadratic[2]
-        if not self.nonlinear:
-            return values
-        return np.append(values, self.nonlinear.hessian(x, np.append(objective_factor, multipliers)))
+    def hessian(self, x: Floats, multipliers: Floats, objective_factor: float) -> Any:
+        values = objective_factor * self.quadratic[2]
+        if self.nonlinear:
+            values = np.append(values, self.nonlinear.hessian(x, np.append(objective_factor, multipliers)))
+        return _finite(values)
+
+    def intermediate(self, _mode: int, _iteration: int, objective: float, infeasibility: float, *_: Any) -> bool:
+        """Called after each iteration. False stops Ipopt."""
+        if infeasibility < _FEASIBLE and (self.best is None or objective < self.best[0]):
+            self.best = objective, self._iterate
+        self.relay_log()
+        return not self.limits.is_up
+
+    def relay_log(self) -> None:
+        """Through Python, so that the log shows in a notebook and can be redirected."""
+        if self.limits.log:
+            sys.stdout.write(self.log.read())
+
+
+def _finite(values: Any) -> Any:
+    """A NaN that reaches MUMPS kills the process. Told of it, Ipopt shortens its step or gives up."""
+    if not np.all(np.abs(values) < _LARGEST):
+        import cyipopt
+
+        raise cyipopt.CyIpoptEvaluationError
+    return values

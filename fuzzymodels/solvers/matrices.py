@@ -11,6 +11,8 @@ from fuzzymodels.arrays import Floats, Ints
 
 Matrix = Any  # numpy.ndarray or scipy.sparse.csr_array
 DENSE_COLUMNS = 450
+RANK_TOLERANCE = 1e-12  # columns of size 1 that come closer than this to dependence are dependent
+NEGLIGIBLE = 10 * RANK_TOLERANCE
 
 
 def is_dense(matrix: Matrix) -> bool:
@@ -40,8 +42,12 @@ def diagonal(values: Floats) -> Matrix:
 
 def entries(matrix: Matrix) -> tuple[Ints, Ints, Floats]:
     """Rows, columns and values of the non-zeros, row by row."""
-    rows, columns = matrix.nonzero() if is_dense(matrix) else matrix.sorted_indices().nonzero()
-    return rows, columns, matrix[rows, columns] if len(rows) else np.empty(0)
+    if is_dense(matrix):
+        rows, columns = matrix.nonzero()
+        return rows, columns, matrix[rows, columns]
+    listed = sparse.csr_array(matrix).sorted_indices().tocoo()
+    kept = listed.data != 0
+    return listed.row[kept].astype(np.intp), listed.col[kept].astype(np.intp), listed.data[kept]
 
 
 def stacked(matrices: Sequence[Matrix]) -> Matrix:
@@ -50,9 +56,26 @@ def stacked(matrices: Sequence[Matrix]) -> Matrix:
     return sparse.vstack([sparse.csr_array(matrix) for matrix in matrices], format="csr")
 
 
-def padded(matrix: Matrix, shape: tuple[int, int]) -> Matrix:
-    """The matrix with zero rows and columns appended."""
-    return matrix if matrix.shape == shape else from_entries(*entries(matrix), shape)
+def padded(matrix: Matrix, shape: tuple[int, int], first_column: int = 0) -> Matrix:
+    """The matrix inside a larger one of zeros."""
+    if matrix.shape == shape:
+        return matrix
+    if is_dense(matrix) and shape[1] <= DENSE_COLUMNS:
+        larger = np.zeros(shape)
+        larger[: len(matrix), first_column : first_column + matrix.shape[1]] = matrix
+        return larger
+    rows, columns, values = entries(matrix)
+    return from_entries(rows, first_column + columns, values, shape)
+
+
+def dense(matrix: Matrix) -> Floats:
+    array: Floats = matrix if is_dense(matrix) else matrix.toarray()
+    return array
+
+
+def unit_rows(columns: Ints, size: int) -> Matrix:
+    """The rows of the identity that pick these columns."""
+    return from_entries(np.arange(len(columns)), columns, np.ones(len(columns)), (len(columns), size))
 
 
 def scaled_rows(matrix: Matrix, factors: Floats) -> Matrix:
@@ -70,9 +93,22 @@ def without_noise(values: Matrix, noise: Any) -> Matrix:
     return sparse.csr_array(values * (abs(values) > noise))
 
 
+def product_without_noise(matrix: Matrix, basis: Matrix) -> Matrix:
+    """matrix @ basis, with zeros for entries that are negligible both beside their summands and in their row."""
+    if len(basis.nonzero()[0]) == np.count_nonzero(basis.diagonal()):
+        return scaled_columns(matrix, basis.diagonal())
+    product = stored(matrix @ basis)
+    rows, columns, values = entries(product)
+    summands = (abs(matrix) @ abs(basis))[rows, columns] if len(rows) else values
+    kept = np.abs(values) > NEGLIGIBLE * np.minimum(summands, row_sizes(product)[rows])
+    return from_entries(rows[kept], columns[kept], values[kept], product.shape)
+
+
 def row_sizes(matrix: Matrix) -> Floats:
     """The largest magnitude in each row."""
-    sizes: Floats = abs(matrix).max(axis=1, initial=0) if is_dense(matrix) else abs(matrix).max(axis=1).toarray()
+    if 0 in matrix.shape:
+        return np.zeros(matrix.shape[0])
+    sizes: Floats = dense(abs(matrix).max(axis=1)).ravel()
     return sizes
 
 

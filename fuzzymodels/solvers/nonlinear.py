@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from pyomo.core import exp, log, sqrt, value
+from pyomo.core import exp, log, quicksum, sqrt, value
 from pyomo.core.expr import (
     ExpressionReplacementVisitor,
     UnaryFunctionExpression,
@@ -14,9 +14,11 @@ from pyomo.core.expr import (
     replace_expressions,
 )
 from pyomo.core.expr.calculus.diff_with_pyomo import DifferentiationException, reverse_sd
+from scipy import sparse
 
-from fuzzymodels.arrays import Floats, Ints
+from fuzzymodels.arrays import Bools, Floats, Ints
 from fuzzymodels.errors import InputError
+from fuzzymodels.solvers.matrices import entries
 
 OBJECTIVE = 0  # function 0 is the objective, and function i + 1 is constraint row i
 
@@ -61,23 +63,67 @@ class Smooth:
     def _derivatives(self, expression: Any) -> list[Any]:
         try:
             slopes = {} if isinstance(expression, int | float) else reverse_sd(expression)
-        except DifferentiationException as error:
+        except (DifferentiationException, ArithmeticError, LookupError, TypeError, ValueError) as error:
             raise InputError(f"Cannot differentiate {self.expression}: {error}") from None
         return [slopes.get(variable, 0) if slopes else 0 for variable in self.variables]
 
 
 @dataclass(frozen=True)
+class Products:
+    """Terms `weight[t] * p[t] * q[t]` of the functions `function[t]`, where p and q are linear.
+
+    p = first @ [x, 1] and q = second @ [x, 1]. They are not multiplied out, so squares keep their digits.
+    """
+
+    function: Ints
+    weight: Floats
+    first: Any
+    second: Any
+
+    def take(self, chosen: Any) -> "Products":
+        return Products(self.function[chosen], self.weight[chosen], self.first[chosen], self.second[chosen])
+
+    def factors(self, x: Floats) -> tuple[Floats, Floats]:
+        point = np.append(x, 1.0)
+        return self.first @ point, self.second @ point
+
+    @cached_property
+    def _entries(self) -> tuple[Any, Any]:
+        return self.first[:, :-1].tocoo(), self.second[:, :-1].tocoo()
+
+    @property
+    def jacobian_pattern(self) -> tuple[Ints, Ints]:
+        first, second = self._entries
+        return self.function[np.r_[first.row, second.row]], np.r_[first.col, second.col]
+
+    def jacobian(self, x: Floats) -> Floats:
+        (first, second), (p, q) = self._entries, self.factors(x)
+        return np.concatenate([first.data * (self.weight * q)[first.row], second.data * (self.weight * p)[second.row]])
+
+    @cached_property
+    def hessian(self) -> tuple[Ints, Ints, Ints, Floats]:
+        """Function, row, column and value of each second derivative in the lower triangle."""
+        first, size = self._entries[0], self.first.shape[1] - 1
+        # One row for each pair of a function and a variable of p.
+        pairs, pair_of = np.unique(self.function[first.row] * size + first.col, return_inverse=True)
+        slopes = sparse.csr_array(
+            (first.data * self.weight[first.row], (pair_of, first.row)), (len(pairs), len(self.weight))
+        )
+        product = (slopes @ self.second[:, :-1]).tocoo()
+        functions, own = np.divmod(pairs[product.row], size)
+        values = product.data * (1 + (own == product.col))
+        return functions, np.maximum(own, product.col), np.minimum(own, product.col), values
+
+
+@dataclass(frozen=True)
 class Nonlinear:
-    """Products of two variables, evaluated with numpy, and other smooth terms, evaluated by Pyomo.
+    """Products of linear expressions, evaluated with numpy, and other smooth terms, evaluated by Pyomo.
 
     The terms stay in the model's variables `origin + scale * x`; `factor` multiplies each function.
     """
 
     variables: list[Any]
-    function: Ints
-    first: Ints
-    second: Ints
-    coefficient: Floats
+    products: Products
     smooth: list[Smooth]
     factor: Floats
     origin: Floats
@@ -90,10 +136,16 @@ class Nonlinear:
     def weighted(self, objective: float, rows: Floats) -> "Nonlinear":
         return replace(self, factor=self.factor * np.append(objective, rows)[: len(self.factor)])
 
+    def only(self, functions: Bools) -> "Nonlinear | None":
+        """The terms of the chosen functions; None if there are none."""
+        products = self.products.take(functions[self.products.function])
+        smooth = [term for term in self.smooth if functions[term.function]]
+        return replace(self, products=products, smooth=smooth) if smooth or len(products.function) else None
+
     def values(self, x: Floats, functions: int) -> Floats:
-        point = self._load(x)
+        p, q = self.products.factors(self._load(x))
         totals = np.zeros(functions)
-        np.add.at(totals, self.function, self.coefficient * point[self.first] * point[self.second])
+        np.add.at(totals, self.products.function, self.products.weight * p * q)
         for term in self.smooth:
             totals[term.function] += _number(term.expression)
         totals[: len(self.factor)] *= self.factor
@@ -102,38 +154,39 @@ class Nonlinear:
     @cached_property
     def jacobian_pattern(self) -> tuple[Ints, Ints]:
         """Function and variable of each first derivative; repeated pairs add up."""
-        functions = np.array([term.function for term in self.smooth for _ in term.columns], dtype=np.intp)
-        columns = np.array([column for term in self.smooth for column in term.columns], dtype=np.intp)
-        return np.r_[self.function, self.function, functions], np.r_[self.first, self.second, columns]
+        smooth = [(term.function, column) for term in self.smooth for column in term.columns]
+        functions, columns = np.hstack([self.products.jacobian_pattern, np.array(smooth, np.intp).reshape(-1, 2).T])
+        return functions, columns
 
     def jacobian(self, x: Floats) -> Floats:
-        point = self._load(x)
         functions, columns = self.jacobian_pattern
+        products = self.products.jacobian(self._load(x))
         smooth = [_number(slope) for term in self.smooth for slope in term.gradient]
-        slopes: Floats = np.r_[self.coefficient * point[self.second], self.coefficient * point[self.first], smooth]
-        return slopes * self.factor[functions] * self.scale[columns]
+        slopes: Floats = np.append(products, smooth) * self.factor[functions] * self.scale[columns]
+        return slopes
 
     @cached_property
     def hessian_pattern(self) -> tuple[Ints, Ints, Ints]:
         """Function, row and column of each second derivative in the lower triangle."""
         smooth = [(term.function, row, column) for term in self.smooth for row, column, _ in term.hessian]
-        products = [self.function, np.maximum(self.first, self.second), np.minimum(self.first, self.second)]
-        functions, rows, columns = np.hstack([products, np.array(smooth, dtype=np.intp).reshape(-1, 3).T])
+        functions, rows, columns = np.hstack([self.products.hessian[:3], np.array(smooth, np.intp).reshape(-1, 3).T])
         return functions, rows, columns
 
     def hessian(self, x: Floats, multipliers: Floats) -> Floats:
         self._load(x)
         functions, rows, columns = self.hessian_pattern
         smooth = [_number(entry) for term in self.smooth for _, _, entry in term.hessian]
-        curvature: Floats = np.concatenate([self.coefficient * (1 + (self.first == self.second)), smooth])
-        return curvature * multipliers[functions] * self.factor[functions] * self.scale[rows] * self.scale[columns]
+        weights = multipliers[functions] * self.factor[functions] * self.scale[rows] * self.scale[columns]
+        return np.where(weights == 0, 0.0, np.append(self.products.hessian[3], smooth)) * weights
 
     def expressions(self, x: list[Any]) -> dict[int, Any]:
         """Each function's terms as a Pyomo expression in the variables `x`."""
         point = [o + s * v for o, s, v in zip(self.origin.tolist(), self.scale.tolist(), x, strict=False)]
         totals: dict[int, Any] = {}
-        for function, i, j, c in zip(self.function, self.first, self.second, self.coefficient, strict=True):
-            totals[function] = totals.get(function, 0) + float(c) * point[i] * point[j]
+        first, second = (linear_expressions(m, [*point, 1]) for m in (self.products.first, self.products.second))
+        weights = self.products.weight.tolist()
+        for function, weight, p, q in zip(self.products.function.tolist(), weights, first, second, strict=True):
+            totals[function] = totals.get(function, 0) + weight * p * q
         substitutes = {id(variable): new for variable, new in zip(self.variables, point, strict=True)}
         for term in self.smooth:
             totals[term.function] = totals.get(term.function, 0) + replace_expressions(term.expression, substitutes)
@@ -145,6 +198,14 @@ class Nonlinear:
             for variable, column in zip(term.variables, term.columns, strict=True):
                 variable.set_value(float(point[column]), skip_validation=True)
         return point
+
+
+def linear_expressions(matrix: Any, variables: list[Any]) -> list[Any]:
+    """matrix @ variables, in Pyomo."""
+    terms: list[list[Any]] = [[] for _ in range(matrix.shape[0])]
+    for row, column, coefficient in zip(*(part.tolist() for part in entries(matrix)), strict=True):
+        terms[row].append(coefficient * variables[column])
+    return [quicksum(row) for row in terms]
 
 
 def _number(expression: Any) -> float:

@@ -1,7 +1,11 @@
-"""Move a solver's answer to a small LP or convex QP onto the exact optimum.
+"""Move a solver's answer to a small LP or convex QP onto the exact optimum, by an active-set method.
 
 An interior-point answer stops short of its bounds, and HiGHS regularises a QP. Both leave errors near 1e-7,
 and larger ones in degenerate problems: enough to make solvers disagree and to hide which rows bind.
+
+Every row and bound is a wall, `normal . x >= limit`. At the optimum the gradient is a non-negative
+combination of the normals of the walls that x touches. Until it is, x slides downhill along those walls.
+The program has been scaled to size 1, so the tolerances here are plain numbers.
 """
 
 import numpy as np
@@ -12,63 +16,69 @@ from fuzzymodels.arrays import Floats, Ints
 from fuzzymodels.solvers.matrices import null_space
 from fuzzymodels.solvers.program import Program, Solution
 
+_SOLVER_GAP = 1e-6  # a solver may stop this far from a wall that it means to touch
+_TOUCHING = 1e-10  # the same for our own steps
+_LONGEST_LANDING = 1e-4  # a longer way onto the walls means that they are not the right ones
+_ROUNDING = 1e-13  # of a slack or a gradient, for each unit of x's size
+_LEAST_SLOPE = 1e-14  # along a direction, for each unit of x's size
+_STATIONARY = 1e-12  # a smaller unbalanced gradient ends the polish
+_STUCK = 1e-10  # so does this one, if no step gains
+_REAL_SLOPE = 1e-11  # a gentler slope may be rounding, and is followed for a short way only
+_SHORT_WAY, _ENDLESS = 100.0, 1e10
+_FLAT = 1e-13  # the least curvature that a Newton step divides by
+_PARALLEL = 1e-12  # a direction that approaches a wall more slowly never meets it
+_DEPENDENT = 1e-9  # normals that come this close to dependence count as dependent
+_NEIGHBOURHOOD = 1e4  # a way back inside can only meet walls within this many times the worst violation
+
 
 def polish(program: Program, x: Floats) -> Solution | None:
     """A point that meets the optimality conditions to rounding, with its duals; None if none is near."""
-    both = np.concatenate([program.matrix, np.eye(program.size)])
-    limits = np.concatenate([program.row_lower, program.lower, -program.row_upper, -program.upper])
-    finite = np.flatnonzero(np.isfinite(limits))
-    owner, sign = finite % len(both), np.where(finite < len(both), 1.0, -1.0)
-    walls = _Walls(program, both[owner] * sign[:, None], limits[finite])
-    x, settled = walls.inside(walls.land(x, walls.pressed(x, 1e-6)[0], within=1e-4)), program.hessian is None
+    walls = _Walls(program)
+    x = walls.inside(walls.landed(x, walls.pressed(x, _SOLVER_GAP)[0]))
+    # Where the curvature is slight, so is the gradient. A QP therefore takes one more Newton step.
+    needs_last_step = program.hessian is not None
     for _ in range(20 + 2 * program.size):
-        reach = 1 + np.abs(x).max()
-        held, multipliers = walls.pressed(x, 1e-10 + 1e-13 * reach)
-        descent = walls.normals[held].T @ multipliers - program.gradient(x)
-        if np.abs(descent).max() < 1e-13 * (reach + multipliers.max(initial=0)) + 1e-12:
-            if settled:
+        size = _size(x)
+        held, multipliers = walls.pressed(x, _TOUCHING + _ROUNDING * size)
+        unbalanced = np.abs(program.gradient(x) - multipliers @ walls.normals[held]).max()
+        if unbalanced < _STATIONARY + _ROUNDING * (size + multipliers.max(initial=0)):
+            if not needs_last_step:
                 break
-            settled = True  # one more Newton step: where the curvature is slight, so is the gradient
-        moved = walls.descend(x, list(held))
+            needs_last_step = False
+        moved = walls.slid(x, held.tolist())
         if moved is None:
             return None
-        if moved is x and np.abs(descent).max() < 1e-10 * reach:
+        if moved is x and unbalanced < _STUCK * size:
             break
         x = moved
     else:
         return None
-    landed = walls.land(x, np.union1d(held, np.flatnonzero(walls.slack(x) < 0)), within=1e-4)
-    duals, noise = np.zeros(len(both)), 1e-12 + 1e-9 * (np.abs(program.cost) + np.abs(walls.hessian) @ np.abs(x)).max()
-    np.add.at(duals, owner[held], sign[held] * multipliers * (multipliers > noise))
-    x = landed if program.violation(landed) < max(program.violation(x), 1e-12 * reach) else x
-    return Solution(x, duals[: len(program.row_lower)], duals[len(program.row_lower) :])
-
-
-def _nonnegative_fit(columns: Floats, target: Floats) -> Floats:
-    weights: Floats = nnls(columns, target, maxiter=30 * sum(columns.shape))[0] if columns.size else np.zeros(0)
-    return weights
+    landed = walls.landed(x, np.union1d(held, np.flatnonzero(walls.slack(x) < 0)))
+    if program.violation(landed) < max(program.violation(x), 10 * _ROUNDING * size):
+        x = landed
+    return Solution(x, walls.row_duals(held, multipliers))
 
 
 class _Walls:
-    """All of a program's rows and bounds as normals x >= limits."""
+    """All of a program's rows and bounds as `normals @ x >= limits`."""
 
-    def __init__(self, program: Program, normals: Floats, limits: Floats) -> None:
-        self.program, self.normals, self.limits = program, normals, limits
+    def __init__(self, program: Program) -> None:
+        self.program = program
         self.hessian = np.zeros((program.size,) * 2) if program.hessian is None else program.hessian
+        rows_and_bounds = np.concatenate([program.matrix, np.eye(program.size)])
+        limits = np.concatenate([program.row_lower, program.lower, -program.row_upper, -program.upper])
+        finite = np.flatnonzero(np.isfinite(limits))
+        self._owner = finite % len(rows_and_bounds)
+        self._sign = np.where(finite < len(rows_and_bounds), 1.0, -1.0)
+        self.normals, self.limits = rows_and_bounds[self._owner] * self._sign[:, None], limits[finite]
 
     def slack(self, x: Floats) -> Floats:
-        return self.normals @ x - self.limits
+        slack: Floats = self.normals @ x - self.limits
+        return slack
 
-    def inside(self, x: Floats) -> Floats:
-        """The nearest point that breaks no wall, by Lawson and Hanson's least distance method."""
-        slack = self.slack(x) + 1e-13 * (1 + np.abs(x).max())
-        worst = -slack.min(initial=0)
-        if worst == 0:
-            return x
-        near = slack < 1e4 * worst
-        columns, target = (np.vstack([self.normals[near].T, -slack[near] / worst]), np.eye(1, len(x) + 1, len(x))[0])
-        rest = columns @ _nonnegative_fit(columns, target) - target
-        return x - worst * rest[:-1] / rest[-1] if rest[-1] < -1e-9 else x
+    def row_duals(self, held: Ints, multipliers: Floats) -> Floats:
+        count = len(self.program.row_lower)
+        return np.bincount(self._owner[held], self._sign[held] * multipliers, count)[:count].astype(float)
 
     def pressed(self, x: Floats, distance: float) -> tuple[Ints, Floats]:
         """The walls within `distance` that the objective pushes against, and how hard: their multipliers."""
@@ -76,43 +86,85 @@ class _Walls:
         multipliers = _nonnegative_fit(self.normals[near].T, self.program.gradient(x))
         return near[multipliers > 0], multipliers[multipliers > 0]
 
-    def land(self, x: Floats, held: Ints, within: float) -> Floats:
+    def landed(self, x: Floats, held: Ints) -> Floats:
         """The nearest point exactly on the held walls, if it is close."""
         if len(held) == 0:
             return x
-        step: Floats = lstsq(self.normals[held], self.slack(x)[held], 1e-9, check_finite=False, lapack_driver="gelsy")[
-            0
-        ]
-        return x - step if np.abs(step).max() < within else x
+        step: Floats
+        step, *_ = lstsq(self.normals[held], self.slack(x)[held], _DEPENDENT, check_finite=False, lapack_driver="gelsy")
+        return x - step if np.abs(step).max() < _LONGEST_LANDING else x
 
-    def descend(self, x: Floats, held: list[int]) -> Floats | None:
-        """Along the held walls: a gradient step, then Newton steps that hold each wall in the way."""
-        free = null_space(self.normals[held])
+    def inside(self, x: Floats) -> Floats:
+        """The nearest point that breaks no wall, by Lawson and Hanson's least distance method."""
+        slack = self.slack(x) + _ROUNDING * _size(x)
+        worst = -slack.min(initial=0)
+        if worst == 0:
+            return x
+        near = slack < _NEIGHBOURHOOD * worst
+        columns = np.vstack([self.normals[near].T, -slack[near] / worst])
+        target = np.append(np.zeros(len(x)), 1.0)
+        residual = columns @ _nonnegative_fit(columns, target) - target
+        has_inside = residual[-1] < -_DEPENDENT
+        return x - worst * residual[:-1] / residual[-1] if has_inside else x
+
+    def slid(self, x: Floats, held: list[int]) -> Floats | None:
+        """Along the held walls: a gradient step, then Newton steps that hold each wall in the way.
+
+        None if the objective falls without end.
+        """
+        free = null_space(self.normals[held], _DEPENDENT)
         for turn in range(len(x) + 2):
-            downhill = -free.T @ self.program.gradient(x)
-            if turn > 0:
-                bends, axes = np.linalg.eigh(free.T @ self.hessian @ free)
-                downhill = axes.T @ downhill
-                downhill[np.abs(downhill) < 1e-14 * (1 + np.abs(x).max())] = 0  # a flat axis would magnify rounding
-                downhill = axes @ (downhill / np.maximum(bends, 1e-13))
-            direction = free @ downhill
-            direction = direction / (np.abs(direction).max(initial=0) or 1.0)
-            slope, curvature = self.program.gradient(x) @ direction, direction @ self.hessian @ direction
-            blocked = False
-            if slope < -1e-14 * (1 + np.abs(x).max()):
-                step = -slope / curvature if curvature > 0 else np.inf
-                closing = self.normals @ direction
-                closing[held] = 0
-                ahead = np.flatnonzero(closing < -1e-12)
-                room = np.maximum(self.slack(x)[ahead], 0) / -closing[ahead]
-                wall = room.min(initial=np.inf)
-                if min(step, wall) < (1e10 if slope < -1e-11 else 100.0):  # a slope of rounding leads nowhere
-                    x = x + min(step, wall) * direction
-                    if blocked := wall < step:
-                        met = ahead[room <= wall + 1e-13].tolist()
-                        held, free = held + met, free @ null_space(self.normals[met] @ free, 1e-12)
-                elif slope < -1e-11:
+            direction = self._downhill(x, free, newton=turn > 0)
+            slope = self.program.gradient(x) @ direction
+            met: list[int] = []
+            if slope < -_LEAST_SLOPE * _size(x):
+                length, blocking = self._step(x, direction, slope, held)
+                is_real = slope < -_REAL_SLOPE
+                if length < (_ENDLESS if is_real else _SHORT_WAY):
+                    x, met = x + length * direction, blocking
+                elif is_real:
                     return None
-            if turn > 0 and not blocked:
+            if met:
+                held = held + met
+                free = free @ null_space(self.normals[met] @ free, _PARALLEL)
+            elif turn > 0:
                 break
         return x
+
+    def _downhill(self, x: Floats, free: Floats, *, newton: bool) -> Floats:
+        """A direction of size 1 in the span of the columns of `free`."""
+        descent = -free.T @ self.program.gradient(x)
+        if newton:
+            curvatures, axes = np.linalg.eigh(free.T @ self.hessian @ free)
+            along_axes = axes.T @ descent
+            along_axes[np.abs(along_axes) < _LEAST_SLOPE * _size(x)] = 0  # a flat axis would magnify rounding
+            descent = axes @ (along_axes / np.maximum(curvatures, _FLAT))
+        direction: Floats = free @ descent
+        return direction / (np.abs(direction).max(initial=0) or 1.0)
+
+    def _step(self, x: Floats, direction: Floats, slope: float, held: list[int]) -> tuple[float, list[int]]:
+        """How far to go, and the walls that end the step before the objective's minimum does."""
+        curvature = direction @ self.hessian @ direction
+        to_minimum = -slope / curvature if curvature > 0 else np.inf
+        approach = -self.normals @ direction
+        approach[held] = 0
+        ahead = np.flatnonzero(approach > _PARALLEL)
+        to_walls = np.maximum(self.slack(x)[ahead], 0) / approach[ahead]
+        to_first = to_walls.min(initial=np.inf)
+        if to_minimum <= to_first:
+            return float(to_minimum), []
+        return float(to_first), ahead[to_walls <= to_first + _ROUNDING].tolist()
+
+
+def _size(x: Floats) -> float:
+    return float(1 + np.abs(x).max())
+
+
+def _nonnegative_fit(columns: Floats, target: Floats) -> Floats:
+    if columns.size == 0:
+        return np.zeros(0)
+    try:
+        weights: Floats = nnls(columns, target, maxiter=30 * sum(columns.shape))[0]
+    except RuntimeError:  # it cycled; without multipliers, the polish slides on or gives up
+        return np.zeros(columns.shape[1])
+    return weights

@@ -1,64 +1,109 @@
 """Any other solver, through Pyomo's SolverFactory."""
 
 import logging
+import math
 import threading
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from pyomo.common.errors import ApplicationError, PyomoException
 from pyomo.common.log import LoggingIntercept
 
-from fuzzymodels.solvers.backend import Backend
-from fuzzymodels.solvers.matrices import entries, is_dense
-from fuzzymodels.solvers.nonlinear import OBJECTIVE
-from fuzzymodels.solvers.program import Program, Solution
+from fuzzymodels.solvers.backend import Answer, Backend
+from fuzzymodels.solvers.limits import Limits
+from fuzzymodels.solvers.matrices import entries, is_dense, without_noise
+from fuzzymodels.solvers.nonlinear import OBJECTIVE, linear_expressions
+from fuzzymodels.solvers.program import Program
 
 _LOCK = threading.Lock()  # Pyomo's interfaces share temporary files and capture the process's output
+_SOLVED = ("optimal", "locallyOptimal", "globallyOptimal")
+_LIMITS = ("maxTimeLimit", "maxIterations", "maxEvaluations", "minFunctionValue", "feasible", "intermediateNonInteger")
+_INTERRUPTED = ("interrupted", "userinterrupt", "terminated by the user", "aborted by the user")
+_NO_CURVATURE, _NOISE = 1e-13, 1e-14
 
 
 class PyomoSolver(Backend):
-    @cached_property
-    def _solver(self) -> Any:
+    def _new_solver(self) -> Any:
         from pyomo.environ import SolverFactory
 
         return SolverFactory(self.spec.factory)
 
-    def version(self) -> str | None:
-        with _LOCK, LoggingIntercept(module="pyomo", level=logging.WARNING):
-            if not self._solver.available(exception_flag=False):
-                return None
-            return ".".join(map(str, self._solver.version() or "?"))
+    @cached_property
+    def _version(self) -> str | None:
+        # Each interface has its own way to fail where its solver or its licence is missing.
+        with _LOCK, LoggingIntercept(module="pyomo", level=logging.WARNING), suppress(Exception):
+            solver = self._new_solver()
+            if solver.available(exception_flag=False):
+                return ".".join(map(str, getattr(solver, "version", tuple)() or "?"))
+        return None
 
-    def solve(self, program: Program, warm: bool) -> Solution:
+    def version(self) -> str | None:
+        return self._version
+
+    def solve(self, program: Program, limits: Limits, warm: bool) -> Answer:
+        model = _as_model(program)
+        answer = self.solve_model(model, list(model.x.values()), program.problem_class, limits, warm)
+        if program.is_convex and answer.was_stopped and not limits.is_up:
+            return Answer(answer.x, complaint="it stopped at a limit of its own")
+        return answer
+
+    def solve_model(self, model: Any, variables: list[Any], kind: str, limits: Limits, warm: bool = False) -> Answer:
+        """Solve a Pyomo model of class `kind` as it is. The bound is in its objective's own sense."""
         import pyomo.environ as pyo
 
-        model = _as_model(program)
-        # Small programs get their duals from the polish, and global solvers have none.
-        wants_duals = program.is_convex and not is_dense(program.matrix) and not self.spec.is_global
-        if wants_duals:
-            model.dual = pyo.Suffix(direction=pyo.Suffix.IMPORT)
         with _LOCK, LoggingIntercept(module="pyomo", level=logging.WARNING) as log:
             try:
-                results = self._solver.solve(model, load_solutions=False, options=self.options(program, warm))
-            except (ApplicationError, PyomoException, KeyError, ValueError, RuntimeError) as error:
-                raise self.failure(f"{error} {log.getvalue()}".strip()) from None
-            status = str(results.solver.termination_condition)
-            if pyo.check_optimal_termination(results):
-                model.solutions.load_from(results)
-        if not pyo.check_optimal_termination(results):
-            undecided = status in ("other", "infeasibleOrUnbounded") and program.is_convex
-            if undecided and program.cost.any():  # glpk's presolve does not say which of the two it found
-                self.solve(program.with_objective(np.zeros(0)), warm)
-            infeasible = status == "infeasible" or (undecided and not program.cost.any())
-            raise self.failure(status, infeasible=infeasible, unbounded=undecided or status == "unbounded")
-        x = np.array([variable.value for variable in model.x.values()], dtype=float)
-        if not wants_duals:
-            return Solution(x)
-        duals = np.zeros(len(program.row_lower))
-        for row, constraint in model.rows.items():
-            duals[row] = model.dual.get(constraint, 0.0)
-        return Solution(x, duals)
+                results = self._call(model, kind, limits, warm)
+                status = str(results.solver.termination_condition)
+                has_point = len(results.solution) > 0 and (status in _SOLVED or status in _LIMITS or limits.is_up)
+                if has_point:
+                    results.solver.status = pyo.SolverStatus.ok  # or Pyomo refuses to load it
+                    model.solutions.load_from(results, select=0)
+            except Exception as error:  # vendors raise their own kinds, and SCIP a bare Exception
+                raise self.failure(f"{error} {log.getvalue()}".strip()) from error
+        if any(word in f"{status} {results.solver.termination_message}".lower() for word in _INTERRUPTED):
+            raise KeyboardInterrupt  # the solver caught Ctrl-C itself
+        if not has_point:
+            raise self.failure(
+                status,
+                infeasible=status in ("infeasible", "infeasibleOrUnbounded"),
+                unbounded=status == "unbounded",
+                limit=status in _LIMITS or limits.is_up,
+            )
+        objective = next(model.component_data_objects(pyo.Objective, active=True))
+        bound = results.problem.lower_bound if objective.sense == pyo.minimize else results.problem.upper_bound
+        x = np.array([variable.value or 0.0 for variable in variables], dtype=float)
+        return Answer(x, bound=bound if isinstance(bound, int | float) else None, was_stopped=status not in _SOLVED)
+
+    def _call(self, model: Any, kind: str, limits: Limits, warm: bool) -> Any:
+        """The three generations of Pyomo's interfaces differ in how they take a model and a start."""
+        from pyomo.solvers.plugins.solvers.persistent_solver import PersistentSolver
+
+        solver, options = self._new_solver(), self.options(kind, warm)
+        arguments: dict[str, Any] = {"load_solutions": False, "tee": limits.log}
+        if limits.log:
+            options |= self.spec.log_options
+        if limits.gap is not None and self.spec.gap_option:
+            options[self.spec.gap_option] = limits.gap
+        if math.isfinite(limits.time_limit) and self.spec.time_option:
+            options[self.spec.time_option] = math.ceil(limits.seconds_left)
+        elif math.isfinite(limits.time_limit):
+            arguments["timelimit"] = limits.seconds_left
+        if kind.startswith("MI") and all(v.value is not None for v in _integers(model)):
+            if "warmstart_discrete_vars" in getattr(solver, "config", ()):
+                solver.config.warmstart_discrete_vars = True
+            elif getattr(solver, "warm_start_capable", bool)():
+                arguments["warmstart"] = True
+        if isinstance(solver, PersistentSolver):
+            solver.set_instance(model)
+        return solver.solve(model, **arguments, **({"options": options} if options else {}))
+
+
+def _integers(model: Any) -> list[Any]:
+    import pyomo.environ as pyo
+
+    return [variable for variable in model.component_data_objects(pyo.Var) if variable.is_integer()]
 
 
 def _as_model(program: Program) -> Any:
@@ -68,28 +113,37 @@ def _as_model(program: Program) -> Any:
     model.x = pyo.Var(range(program.size))
     x = list(model.x.values())
     for column, variable in enumerate(x):
+        start = float(program.start[column])
         variable.domain = pyo.Integers if program.integer[column] else pyo.Reals
         variable.bounds = float(program.lower[column]), float(program.upper[column])
-        variable.set_value(float(program.start[column]), skip_validation=True)
-    totals = program.nonlinear.expressions(x) if program.nonlinear else {}
-    for row, column, value in zip(*entries(program.matrix), strict=True):
-        totals[row + 1] = totals.get(row + 1, 0) + float(value) * x[column]
-    objective = totals.pop(OBJECTIVE, 0) + sum(c * v for c, v in zip(program.cost.tolist(), x, strict=True))
+        variable.set_value(round(start) if program.integer[column] else start, skip_validation=True)
+    curved = program.nonlinear.expressions(x) if program.nonlinear else {}
+    objective = curved.get(OBJECTIVE, 0) + linear_expressions(program.cost[None, :], x)[0]
     if program.hessian is not None and is_dense(program.hessian):
         # As a sum of squared variables. SCIP misses the convexity of a singular form, and branches for ever.
-        sizes, axes = np.linalg.eigh(program.hessian)
-        factor = (np.sqrt(np.abs(sizes)) * axes).T[sizes > 1e-13].tolist()
+        curvatures, axes = np.linalg.eigh(program.hessian)
+        factor = (np.sqrt(np.abs(curvatures)) * axes).T[curvatures > _NO_CURVATURE]
         model.root = pyo.Var(range(len(factor)))
         model.roots = pyo.ConstraintList()
-        for root, row in zip(model.root.values(), factor, strict=True):
-            model.roots.add(root == sum(c * v for c, v in zip(row, x, strict=True) if abs(c) > 1e-14))
+        for root, row in zip(model.root.values(), linear_expressions(without_noise(factor, _NOISE), x), strict=True):
+            model.roots.add(root == row)
             objective += root**2 / 2
     elif program.hessian is not None:
         objective += sum(float(v) / 2 * x[i] * x[j] for i, j, v in zip(*entries(program.hessian), strict=True))
-    model.objective = pyo.Objective(expr=objective + program.offset)
-    model.rows = pyo.Constraint(pyo.Any)
-    for function, body in totals.items():
-        lower, upper = float(program.row_lower[function - 1]), float(program.row_upper[function - 1])
-        if np.isfinite([lower, upper]).any():
-            model.rows[int(function) - 1] = body == lower if lower == upper else (lower, body, upper)
+    # Some interfaces drop an objective's constant from the bound, and some fail on a model without rows.
+    model.one = pyo.Var(initialize=1.0)
+    model.is_one = pyo.Constraint(expr=model.one == 1)
+    model.objective = pyo.Objective(expr=objective + program.offset * model.one)
+    model.rows = pyo.ConstraintList()
+    for row, linear in enumerate(linear_expressions(program.matrix, x)):
+        body, lower, upper = linear + curved.get(row + 1, 0), program.row_lower[row], program.row_upper[row]
+        if pyo.is_constant(body):
+            continue
+        if lower == upper:
+            model.rows.add(body == float(lower))
+            continue
+        if lower > -np.inf:
+            model.rows.add(body >= float(lower))
+        if upper < np.inf:
+            model.rows.add(body <= float(upper))
     return model

@@ -3,6 +3,8 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
+from fuzzymodels.solvers.limits import OPTIMAL_GAP, relative_gap
+
 Indexed = dict[str, dict[Hashable, float]]
 
 
@@ -21,7 +23,9 @@ class Stage:
 class Result:
     """The outcome of a successful solve. A failed one raises.
 
-    `status` is "optimal", "locally optimal" or "best found". `duals[name][index]` is the change of the
+    `status` is "optimal", "locally optimal" or "best found". No feasible point has a better objective than
+    `bound`, and `gap` is |objective - bound| / |objective|; both are None where nothing is known.
+    `duals[name][index]` is the change of the
     objective for a unit rise of that constraint's bound; constraints with slack are not listed.
     `variables[name][index]` holds the values of the variables that hooks added.
     `row_constraints` names the constraints that are indexed by the position of a row in the data.
@@ -34,6 +38,17 @@ class Result:
     stages: list[Stage]
     seconds: float = 0.0
     message: str = ""
+    bound: float | None = None
+    gap: float | None = None
     duals: Indexed = field(default_factory=dict, repr=False)
     variables: Indexed = field(default_factory=dict, repr=False)
     row_constraints: list[str] = field(default_factory=list, repr=False)
+
+    def set_bound(self, bound: float | None, *, is_local: bool = False) -> None:
+        """Record what has been proven, and the status that follows from it."""
+        self.bound = None if bound is None else float(bound)
+        self.gap = None if bound is None else relative_gap(self.objective, float(bound))
+        if self.gap is not None and self.gap <= OPTIMAL_GAP:
+            self.status = "optimal"
+        else:
+            self.status = "locally optimal" if is_local else "best found"

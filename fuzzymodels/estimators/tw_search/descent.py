@@ -115,6 +115,7 @@ class Descent:
         # A faint pull to z keeps in place what the loss does not depend on.
         pull = np.c_[np.eye(self.size), -z[: self.size]]
         gram += 1e-9 * spreads * gram.diagonal()[:-1].max() * pull.T @ pull
+        program = program.expanded()
         hessian = padded(2 * gram[:-1, :-1], (program.size, program.size))
         return replace(
             program,

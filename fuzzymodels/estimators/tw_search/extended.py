@@ -66,7 +66,7 @@ def solve_complete(
         return around, around.scaled_program()
 
     around, program = started(found)
-    is_feasible = normalised(program)[0].violation(program.start) < 1e-6
+    is_feasible = normalised(program).program.violation(program.start) < 1e-6
     points = [around.variables(program.start)] if is_feasible else []
     is_own_objective = getattr(compiled.objective, "expr", None) is model.loss and compiled.sense > 0
     if is_feasible and is_own_objective and not program.integer.any() and not dispatcher.can_solve("NLP"):
@@ -78,12 +78,13 @@ def solve_complete(
         for values in [found] if is_feasible or is_global else _wider_starts(sample, descent, found):
             around, program = started(values)
             try:
-                points.append(around.variables(dispatcher.solve(program, warm=True).x))
+                solution = dispatcher.solve(program, warm=True, exact=is_global)
+                points.append(around.variables(solution.x))
             except SolveError as error:
                 failures.append(error)
         if len(points) == is_feasible:
             raise failures[0]
-        result = dispatcher.result(program.problem_class, np.nan)
+        result = dispatcher.result(program.problem_class, program.objective(solution.x), solution)
     variables = min(points, key=lambda x: compiled.sense * compiled.objective_at(x))
     ranges = Ranges()
     if is_own_objective:  # under another objective, a spread that changes no prediction may still matter

@@ -42,7 +42,7 @@ def finish(descent: Descent, point: Point, model: Any, dispatcher: Dispatcher) -
     around = started_at(descent, point, program)
     local = replace(descent, coordinates=around, program=around.scaled_program())
     start = local.program.start
-    found = dispatcher.solve(local.model(local.program, start, descent.without(close)), warm=True).x
+    found = dispatcher.solve(local.model(local.program, start, descent.without(close)), warm=True, exact=False).x
     return descent.towards(point, coordinates.inverse(around.variables(found)[: len(variables)]))
 
 

@@ -1,0 +1,161 @@
+"""The best point and a bound from a solver that branches: on integers, or globally on nonlinear terms.
+
+The integers are then fixed, and what remains is solved and verified. That gives duals, and shows whether a
+big M leaked through the integrality tolerance, or a guessed scale hid a cost.
+"""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from fuzzymodels.arrays import Floats
+from fuzzymodels.errors import InfeasibleError, LimitError, SolveError, SolverUnavailableError, UnboundedError
+from fuzzymodels.solvers.branching import Tree
+from fuzzymodels.solvers.convex import feasible_point, solve_convex
+from fuzzymodels.solvers.frames import Frame
+from fuzzymodels.solvers.limits import EXACT_GAP, OPTIMAL_GAP
+from fuzzymodels.solvers.matrices import diagonal, row_sizes
+from fuzzymodels.solvers.optimality import is_feasible
+from fuzzymodels.solvers.program import Program, Solution, Source
+from fuzzymodels.solvers.runner import Run, Runner
+from fuzzymodels.solvers.scaling import variable_scales
+from fuzzymodels.solvers.smooth import solve_smooth, without_proof
+
+_ATTEMPTS = 3
+_INTEGRAL = 1e-4
+_VISIBLE = 1e-2  # an optimum that is a smaller share of the objective's size may be blurred by tolerances
+_WIDEST_COSTS = 1e12
+_MOST_NODES = 2000  # of our own branching
+Box = tuple[Floats, Floats]
+
+
+def solve_branched(program: Program, runner: Runner) -> Solution:
+    frame, size = Frame.first(program), None
+    best: Solution | None = None
+    claims: list[SolveError] = []
+    for _ in range(_ATTEMPTS):
+        try:
+            run = runner.run(frame.program, size)
+            found = _with_integers_fixed(program, frame.point(run.x), runner)
+        except SolveError as error:
+            if best is None and isinstance(error, LimitError):
+                raise
+            if best is not None or (claims and type(error) is type(claims[0])):
+                break
+            claims.append(error)
+            point = _relaxed_point(program, runner, error)
+            frame = Frame.around(program, point, variable_scales(program, point))
+            continue
+        value = program.objective(found.x)
+        if best is None or value <= program.objective(best.x):
+            best = found
+        excess = _excess(program.objective(best.x), run, runner)
+        is_contradicted = excess is not None and excess < 0
+        best = replace(best, excess=None if is_contradicted else excess, was_stopped=run.answer.was_stopped)
+        if best.was_stopped:
+            return best
+        if is_contradicted or not frame.suits(run.x):
+            frame, size = Frame.around(replace(program, start=best.x), best.x, variable_scales(program, best.x)), None
+        elif size is not None or (size := _smaller_size(value, run)) is None:
+            break
+    return _concluded(program, runner, best, claims)
+
+
+def _concluded(program: Program, runner: Runner, best: Solution | None, claims: list[SolveError]) -> Solution:
+    """Where the solver broke down or a big M leaked, and the relaxation is convex, branch here."""
+    if best is not None:
+        allowed = max(OPTIMAL_GAP, runner.limits.gap or 0) * abs(program.objective(best.x))
+        if program.nonlinear or best.excess is None or best.excess <= allowed:
+            return best
+    elif program.nonlinear:
+        raise claims[0] if runner.backend.spec.is_global else without_proof(claims[0])
+    elif isinstance(claims[0], InfeasibleError):
+        raise claims[0]
+    return _branched_here(program, runner, best)
+
+
+def _with_integers_fixed(program: Program, x: Floats, runner: Runner) -> Solution:
+    rounded = np.where(program.integer, np.round(x), x)
+    if np.abs(rounded - x).max() > _INTEGRAL:
+        raise SolverUnavailableError(
+            f"{runner.backend.spec.name} ignores integer variables. Use a solver that takes them."
+        )
+    fixed = program.with_fixed(program.integer, rounded)
+    try:
+        if fixed.is_convex:
+            found = solve_convex(fixed, runner.helper("fixed integers", fixed.problem_class).overtime())
+            source = found.source or Source(fixed, found, diagonal(np.ones(program.size)))
+            found = replace(found, source=source)
+        elif is_feasible(program, rounded):
+            found = Solution(rounded)
+        else:
+            found = Solution(solve_smooth(fixed, runner.helper("fixed integers", "NLP").overtime()).x)
+    except (InfeasibleError, SolverUnavailableError):
+        found = None
+    if found is None or not is_feasible(program, found.x):
+        name = runner.backend.spec.name
+        raise SolveError(f"{name} reported an optimum that breaks a constraint. A smaller big-M constant may help.")
+    return found
+
+
+def _excess(value: float, run: Run, runner: Runner) -> float | None:
+    """Negative if the verified value contradicts the solver's bound."""
+    if run.bound is None or (run.program.nonlinear and not runner.backend.spec.is_global):
+        return None
+    excess, noise = value - run.bound, EXACT_GAP * run.scaled.objective_size
+    if excess < -noise - 10 * EXACT_GAP * abs(value):
+        return excess
+    return 0.0 if max(excess, abs(value)) <= noise else max(excess, 0.0)
+
+
+def _smaller_size(value: float, run: Run) -> float | None:
+    """A size for the objective at which the solver can tell this value from others; None if it could already."""
+    size, costs = run.scaled.objective_size, np.abs(run.program.cost)
+    smaller = abs(value) if abs(value) > size / _WIDEST_COSTS else costs[costs > 0].min(initial=size)
+    return max(smaller, size / _WIDEST_COSTS) if smaller < _VISIBLE * size else None
+
+
+def _relaxed_point(program: Program, runner: Runner, claim: SolveError) -> Floats:
+    """A point of the relaxation, to guess scales from. Raises if that proves the solver's claim."""
+    if program.nonlinear:
+        feasible_point(program, runner, claim)
+        return program.start
+    relaxed = program.relaxed()
+    try:
+        return solve_convex(relaxed, runner.helper("feasibility", relaxed.problem_class)).x
+    except UnboundedError:
+        solve_branched(program.without_objective(), runner)
+        raise
+
+
+def _branched_here(program: Program, runner: Runner, known: Solution | None) -> Solution:
+    """Every node is verified, so no tolerance lets a big M leak."""
+    relaxed = program.relaxed()
+    helper, tree = runner.helper("branching", relaxed.problem_class), Tree[Box, Solution](runner.limits)
+    leverage = np.maximum(row_sizes(program.matrix.T), 1.0)
+    if known is not None:
+        tree.offer(program.objective(known.x), known)
+
+    def visit(box: Box) -> tuple[float, list[Box]]:
+        lower, upper = box
+        is_settled = program.integer & (lower == upper)
+        node = replace(relaxed, lower=lower, upper=upper).with_fixed(is_settled, np.where(is_settled, lower, 0.0))
+        x = solve_convex(node, helper).x
+        fractions = np.abs(x - np.round(x)) * program.integer
+        with suppress(SolveError):
+            found = _with_integers_fixed(program, np.where(program.integer, np.round(x), x), runner)
+            tree.offer(program.objective(found.x), found)
+        if not fractions.any():
+            return program.objective(x), []
+        is_split = np.arange(len(x)) == (fractions * leverage).argmax()
+        down, up = np.where(is_split, np.floor(x), upper), np.where(is_split, np.ceil(x), lower)
+        return program.objective(x), [(lower, down), (up, upper)]
+
+    whole = program.integer
+    root = (
+        np.where(whole, np.ceil(program.lower), program.lower),
+        np.where(whole, np.floor(program.upper), program.upper),
+    )
+    best, excess = tree.search(root, visit, _MOST_NODES)
+    return replace(best, excess=excess)

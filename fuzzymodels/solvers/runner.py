@@ -1,0 +1,162 @@
+"""One run of one solver: normalise, solve, polish, and undo the normalisation."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fuzzymodels.arrays import Floats
+from fuzzymodels.errors import InfeasibleError, LimitError, SolveError
+from fuzzymodels.solvers.backend import Answer, Backend
+from fuzzymodels.solvers.limits import Limits
+from fuzzymodels.solvers.matrices import is_dense, row_sizes
+from fuzzymodels.solvers.optimality import Examination, Verdict
+from fuzzymodels.solvers.polish import polish
+from fuzzymodels.solvers.program import Program, Solution
+from fuzzymodels.solvers.result import Stage
+from fuzzymodels.solvers.scaling import Normalised, normalised
+
+# In the normalised program:
+_FEASIBLE = 1e-6
+_ROUNDING = 1e-14  # for each unit of x's size
+_NEARLY_FEASIBLE = 1e-3  # the polish can go on from such a point
+_ZERO_DUAL = 1e-9
+_NEAR_SHARP, _NEAR_INTERIOR = (1e-12, 0.0, 1e-9), (1e-9, 1e-6, 0.0)  # distances from 0 or a bound that may be noise
+_TRUST = 1e-3  # the radius within which constraints may take a multiplier
+
+
+@dataclass(frozen=True)
+class Run:
+    """A solver's answer, in the units of the program that it was asked."""
+
+    program: Program
+    scaled: Normalised
+    answer: Answer
+    is_sharp: bool  # a vertex or a polished point
+
+    @property
+    def x(self) -> Floats:
+        return np.clip(self.answer.x, self.program.lower, self.program.upper)
+
+    @property
+    def row_duals(self) -> Floats | None:
+        duals = self.answer.row_duals
+        return None if duals is None else duals * self.scaled.objective_size / self.scaled.row_sizes
+
+    @property
+    def bound(self) -> float | None:
+        bound = self.answer.bound
+        return bound * self.scaled.objective_size if bound is not None and np.isfinite(bound) else None
+
+    @property
+    def meets_tolerance(self) -> bool:
+        """Feasibility as the solver sees it, which is enough for a step of a search."""
+        return self.scaled.program.violation(self.x) <= _FEASIBLE + _ROUNDING * np.abs(self.x).max(initial=0)
+
+    def verdict(self) -> Verdict:
+        """On the answer without its noise. That noise is judged by guessed scales, so the plain answer is tried too."""
+        verdicts = []
+        for duals in self._readings_of_duals():
+            for x in self._readings_of_x():
+                verdict = Examination(self.program, x).verdict(Solution(x, duals, is_vertex=self.answer.is_vertex))
+                if verdict.is_exact:
+                    return verdict
+                verdicts.append(verdict)
+        return next((verdict for verdict in verdicts if verdict.is_acceptable), min(verdicts, key=Verdict.rank))
+
+    def _readings_of_x(self) -> Iterator[Floats]:
+        """With what is near a bound or 0 put there, for several meanings of near."""
+        x, lower, upper, last = self.x, self.program.lower, self.program.upper, None
+        for near in _NEAR_SHARP if self.is_sharp else _NEAR_INTERIOR:
+            snapped = np.clip(np.where(np.abs(x) < near, 0.0, x), lower, upper)
+            snapped = np.where(x - lower < near, lower, np.where(upper - x < near, upper, snapped))
+            if last is None or (snapped != last).any():
+                yield (last := snapped)
+
+    def _readings_of_duals(self) -> Iterator[Floats | None]:
+        duals = self.row_duals
+        if duals is not None and self.answer.row_duals is not None:
+            # An interior point leaves each slack row a multiplier that is smaller than its slack.
+            slack = 0.0 if self.is_sharp else -self.scaled.program.row_violations(self.x)
+            is_noise = np.abs(self.answer.row_duals) <= np.maximum(slack, _ZERO_DUAL)
+            if duals[is_noise].any():
+                yield np.where(is_noise, 0.0, duals)
+        yield duals
+
+
+@dataclass(frozen=True)
+class Runner:
+    """A solver at work on one stage of a fit.
+
+    `warm` says that the start is nearly optimal. `helper(stage, class)` gives the runner of an auxiliary step.
+    """
+
+    backend: Backend
+    limits: Limits
+    record: Callable[[], Stage]
+    helper: Callable[[str, str], "Runner"]
+    warm: bool = False
+
+    def run(self, program: Program, objective_size: float | None = None, *, exact: bool = True) -> Run:
+        """For a program whose variables have a size of about 1."""
+        if self.limits.is_up:
+            raise self.limits.error()
+        started, record, scaled = time.perf_counter(), self.record(), normalised(program, objective_size)
+        _refuse_impossible(scaled.program)
+        limits = self.limits if exact else replace(self.limits, log=False)  # a search makes thousands of rough runs
+        limits.say(
+            f"{record.name} on {record.solver} ({program.problem_class}). The solver's numbers are scaled: "
+            f"times {scaled.objective_size:.6g}, its objective is yours, as a minimum."
+        )
+        try:
+            answer = self.backend.solve(scaled.program, limits, self.warm)
+        except LimitError as error:
+            raise self.limits.error() if self.limits.is_up else error from None
+        finally:
+            record.solves += 1
+            record.seconds += time.perf_counter() - started
+        if not np.isfinite(answer.x).all():
+            raise self.backend.failure(answer.complaint or "it returned no numbers")
+        is_sharp = answer.is_vertex
+        wants_polish = (exact or answer.complaint) and not (is_sharp or answer.was_stopped)
+        is_small = program.is_convex and is_dense(program.matrix)
+        if wants_polish and is_small and scaled.program.violation(answer.x) < _NEARLY_FEASIBLE:
+            polished = polish(scaled.program, answer.x)
+            if polished:
+                answer, is_sharp = Answer(polished.x, polished.row_duals), True
+        return Run(program, scaled, answer, is_sharp)
+
+    def with_sharp_duals(self, run: Run) -> Run:
+        return run if run.is_sharp else self.with_multipliers(run)
+
+    def with_multipliers(self, run: Run) -> Run:
+        """For a solver that gives none, or poor ones: those of the linearised problem close around its point."""
+        program, x = run.scaled.program, run.x
+        at_x = Examination(program, x)
+        linear = Program(
+            matrix=at_x.jacobian,
+            row_lower=np.minimum(-at_x.above_lower, 0) / _TRUST,
+            row_upper=np.maximum(at_x.below_upper, 0) / _TRUST,
+            lower=np.maximum((program.lower - x) / _TRUST, -1),
+            upper=np.minimum((program.upper - x) / _TRUST, 1),
+            integer=np.zeros(len(x), dtype=bool),
+            start=np.zeros(len(x)),
+            cost=np.nan_to_num(program.gradient(x), posinf=0, neginf=0),
+        )
+        duals = self.helper("verification", "LP").overtime().run(linear).row_duals
+        return replace(run, answer=replace(run.answer, row_duals=duals))
+
+    def overtime(self) -> "Runner":
+        return replace(self, limits=self.limits.lifted())
+
+    def unverified(self, reason: str) -> SolveError:
+        return SolveError(f"No answer of {self.backend.spec.name} passed the test of optimality: {reason}.")
+
+
+def _refuse_impossible(program: Program) -> None:
+    """Crossed bounds and false constant rows, which solvers report in no common way."""
+    constant = (row_sizes(program.matrix) == 0) & ~program.curved_rows()
+    is_crossed = (program.lower > program.upper).any() or (program.row_lower > program.row_upper).any()
+    if is_crossed or (program.row_lower[constant] > 0).any() or (program.row_upper[constant] < 0).any():
+        raise InfeasibleError("The model is infeasible: it has a constraint or bound that nothing can satisfy.")
