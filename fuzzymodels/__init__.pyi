@@ -6,19 +6,20 @@ from .analysis.conformal import ConformalRegressor, calibrate
 from .analysis.diagnostics import binding_observations, coefficient_ranges, influence
 from .analysis.scorers import scorer
 from .analysis.sweep import sweep_h
+from .base import BandRegressor, FuzzyRegressor, LinearRegressor
 from .datasets import load_dataset
+from .declaration.model import fitted, observed, total
 from .errors import FuzzyModelsError, InfeasibleError, InputError, SolveError, SolverUnavailableError, UnboundedError
-from .estimators.base import FuzzyRegressor
-from .estimators.distances import LeastAbsoluteRegressor, LeastSquaresRegressor
-from .estimators.linear import LinearRegressor
-from .estimators.optimal_h import OptimalHRegressor
-from .estimators.tanaka import LeeTanakaRegressor, TanakaRegressor
-from .estimators.tw import TWRegressor
 from .files.export import export
 from .files.reading import read_table
 from .files.saving import load, save
 from .files.writing import prediction_table, write_table
-from .formulations.algebra import Problem, absolute, squares, total
+from .models.least_absolute import LeastAbsoluteRegressor
+from .models.least_squares import LeastSquaresRegressor
+from .models.lee_tanaka import LeeTanakaRegressor
+from .models.optimal_h import OptimalHRegressor
+from .models.tanaka import TanakaRegressor
+from .models.tw import TWRegressor
 from .numbers.array import FuzzyArray, FuzzyDtype
 from .numbers.construct import crisp, from_vertices, interval, trapezoidal, triangular
 from .numbers.distance import Distance, squared_distance
@@ -26,10 +27,13 @@ from .numbers.fuzzify import defuzzify, from_replicates, fuzzify
 from .numbers.operations import add, multiply, subtract
 from .numbers.scalar import FuzzyNumber
 from .plots import plot_band, plot_coefficients, plot_credibility, plot_membership, plot_observed
+from .responses.parts import LinearParts
+from .responses.response import Response
 from .solvers.api import solve, solver_table
 
 __version__: str
 __all__ = [
+    "BandRegressor",
     "ConformalRegressor",
     "Distance",
     "FuzzyArray",
@@ -42,15 +46,15 @@ __all__ = [
     "LeastAbsoluteRegressor",
     "LeastSquaresRegressor",
     "LeeTanakaRegressor",
+    "LinearParts",
     "LinearRegressor",
     "OptimalHRegressor",
-    "Problem",
+    "Response",
     "SolveError",
     "SolverUnavailableError",
     "TWRegressor",
     "TanakaRegressor",
     "UnboundedError",
-    "absolute",
     "add",
     "binding_observations",
     "bootstrap",
@@ -62,6 +66,7 @@ __all__ = [
     "datasets",
     "defuzzify",
     "export",
+    "fitted",
     "from_replicates",
     "from_vertices",
     "fuzzify",
@@ -71,6 +76,7 @@ __all__ = [
     "load_dataset",
     "metrics",
     "multiply",
+    "observed",
     "plot_band",
     "plot_coefficients",
     "plot_credibility",
@@ -84,7 +90,6 @@ __all__ = [
     "solve",
     "solver_table",
     "squared_distance",
-    "squares",
     "subtract",
     "sweep_h",
     "total",

@@ -78,7 +78,10 @@ def plot_observed(estimator: Any, X: Any, y: Any, ax: Any = None) -> Any:
 
 def plot_coefficients(estimator: Any, ax: Any = None) -> Any:
     """Each coefficient's membership function on a line of its own."""
-    ax, coefficients = _axes(ax), estimator.coefficients_
+    ax = _axes(ax)
+    if not hasattr(estimator, "coefficients_"):
+        return _plot_estimates(estimator.estimates_, ax)
+    coefficients = estimator.coefficients_
     for line, number in enumerate(coefficients.array):
         low, high = number.support
         heights = -line + np.array([0, 0.7, 0.7, 0])
@@ -86,6 +89,16 @@ def plot_coefficients(estimator: Any, ax: Any = None) -> Any:
     ax.axvline(0, color=DATA, linewidth=0.8, linestyle=":")
     ax.set_yticks(0.3 - np.arange(len(coefficients)), [_text(term) for term in coefficients.index])
     ax.set_xlabel("coefficient")
+    return ax
+
+
+def _plot_estimates(estimates: pd.Series, ax: Any) -> Any:
+    """For a response without fuzzy coefficients: a dot for each of its numbers."""
+    lines = -np.arange(len(estimates))
+    ax.plot(estimates.to_numpy(), lines, "o", color=FIT)
+    ax.axvline(0, color=DATA, linewidth=0.8, linestyle=":")
+    ax.set_yticks(lines, [_text(f"{part}[{term}]" if term != "" else part) for term, part in estimates.index])
+    ax.set_xlabel("estimate")
     return ax
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyomo.environ as pyo
 from scipy.optimize import linprog
 
 import fuzzymodels as fm
@@ -54,6 +55,21 @@ def awkward_data(seed):
     X = np.column_stack([X, *[[], [X[:, 0]], [np.full(rows, 3)], [np.zeros(rows)], [X.sum(axis=1)]][seed // 5 % 5]])
     noise = [random.normal(size=rows), random.integers(-2, 3, rows), 0, random.standard_cauchy(rows)]
     return X, 1 + X @ random.integers(-2, 3, X.shape[1]) + noise[random.integers(4)]
+
+
+def hard_selection():
+    """Data, and a hook that picks 20 of its 60 inputs: a MILP that no solver finishes."""
+    random = np.random.default_rng(0)
+    X = random.uniform(0, 10, (200, 60))
+
+    def select(m):
+        inputs = list(m.terms)[1:]
+        m.used = pyo.Var(inputs, domain=pyo.Binary)
+        yield sum(m.used.values()) <= 20
+        for term in inputs:
+            yield from (m.spread[term] + sign * m.center[term] <= 10 * m.used[term] for sign in (1, -1))
+
+    return X, X @ random.normal(size=60) + random.normal(size=200), select
 
 
 def tanaka_by_scipy(X, y, h=0.0, *, intercept=True, kept=slice(None), problem="min"):

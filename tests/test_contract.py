@@ -127,8 +127,12 @@ def test_build_is_complete_and_labelled(default_case):
     assert isinstance(model, pyo.ConcreteModel)
     assert list(model.center) == ["intercept", "a", "b"]
     assert (len(model.fit_center), model.label[13], model.objective.active) == (14, "twice", True)
-    if not isinstance(estimator, fm.TWRegressor):
-        assert fm.solve(model).objective == pytest.approx(estimator.fit(X, y).objective_, rel=1e-7)
+
+
+@pytest.mark.needs("ipopt")
+def test_the_built_model_solves_to_the_fit(default_case):
+    estimator, X, y = default_case
+    assert fm.solve(estimator.build(X, y)).objective == pytest.approx(estimator.fit(X, y).objective_, rel=1e-7)
 
 
 @pytest.mark.parametrize("default_case", [name for name in CASES if name != "optimal-h"], indirect=True)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import lsq_linear
+from sklearn.base import clone
 from sklearn.linear_model import QuantileRegressor
 from support import awkward_data, crisp_data, fuzzy_data, fuzzy_output, parts, random_trapezoids
 
@@ -67,7 +68,9 @@ def test_constraints_can_force_the_other_signs(model):
     X, y = fuzzy_data(6, rows=15)
     signs = model().fit(X, y).signs_
     forced = model(constraints=lambda m: [sign * m.center[name] <= -0.1 for name, sign in signs.items()]).fit(X, y)
-    assert forced.signs_ == {name: -sign for name, sign in signs.items()}
+    opposite = {name: -sign for name, sign in signs.items()}
+    assert {name: np.sign(forced.coefficients_[name].center) for name in signs} == opposite
+    assert forced.objective_ <= clone(forced).set_params(signs=opposite).fit(X, y).objective_ * (1 + 1e-6)
 
 
 def test_objectives_equal_the_distances_of_the_predictions():

@@ -3,28 +3,34 @@ import re
 import pytest
 from support import ROOT
 
-SHARED = {"errors", "arrays", "checks", "progress", "tables", "catalog"}
-MODELS = {"numbers", "solvers", "metrics", "data", "formulations", "estimators"}
-MAY_IMPORT = {
-    "numbers": set(),
-    "solvers": set(),
-    "metrics": {"numbers"},
-    "data": {"numbers"},
-    "formulations": {"numbers", "data"},
-    "estimators": MODELS,
-    "analysis": MODELS,
-    "plots": MODELS | {"analysis"},
-    "files": MODELS | {"analysis"},
-    "datasets": {"numbers", "files"},
-}
+SHARED = ["errors", "arrays", "checks", "progress", "tables", "catalog", "parameters"]
+CORE = ["numbers", "solvers", "metrics", "data", "responses", "declaration", "reductions", "search", "summary", "base"]
+ORDER = [*SHARED, *CORE, "models", "analysis", "plots", "files", "datasets", "cli"]
+INSIDES = {"declaration", "reductions", "search", "models"}
+FORBIDDEN = {"solvers": {"numbers"}, "metrics": {"solvers"}, "data": {"solvers"}}
+FORBIDDEN |= dict.fromkeys(["analysis", "plots", "files", "datasets", "cli"], INSIDES)
 
 
-@pytest.mark.parametrize("part", [*MAY_IMPORT, *sorted(SHARED)])
-def test_imports_go_one_way(part):
+def source_of(part):
     files = [*ROOT.glob(f"fuzzymodels/{part}/**/*.py"), *ROOT.glob(f"fuzzymodels/{part}.py")]
-    source = "".join(file.read_text(encoding="utf-8") for file in files)
+    return "".join(file.read_text(encoding="utf-8") for file in files)
+
+
+@pytest.mark.parametrize("part", ORDER)
+def test_imports_go_one_way(part):
+    source = source_of(part)
+    allowed = {*SHARED, *ORDER[: ORDER.index(part) + 1], "__version__"} - FORBIDDEN.get(part, set())
     assert source
-    assert set(re.findall(r"from fuzzymodels(?:\.| import )(\w+)", source)) <= SHARED | MAY_IMPORT.get(part, set()) | {
-        part
-    }
-    assert part not in ("numbers", "metrics") or "pyomo" not in source
+    assert set(re.findall(r"from fuzzymodels(?:\.| import )(\w+)", source)) <= allowed
+    assert part not in ("numbers", "metrics", "data") or "pyomo" not in source
+
+
+@pytest.mark.parametrize("part", ["analysis", "plots", "files"])
+def test_what_follows_a_fit_asks_for_no_class(part):
+    assert re.findall(r"isinstance\([^)]*Regressor", source_of(part)) == []
+
+
+def test_every_part_has_its_place_and_no_two_files_share_a_name():
+    assert {path.stem for path in ROOT.glob("fuzzymodels/[a-z]*") if path.suffix in ("", ".py")} == set(ORDER)
+    names = [path.name for path in ROOT.glob("fuzzymodels/**/[a-z]*.py")]
+    assert len(names) == len(set(names))

@@ -1,9 +1,11 @@
 import json
 import re
+from random import Random
 
 import highspy
 import numpy as np
 import pandas as pd
+import pyomo.environ as pyo
 import pytest
 from numpy.testing import assert_allclose
 from support import DATA, crisp_data, fuzzy_data, fuzzy_output
@@ -20,16 +22,26 @@ def path(tmp_path):
     return tmp_path / "model.json"
 
 
-@pytest.mark.parametrize("saved", sorted((DATA / "format_1").glob("*.json")), ids=lambda file: file.stem)
-def test_files_of_format_1_open_whole(saved, path):
-    """The files in data/format_1 are never regenerated."""
+@pytest.mark.parametrize(
+    "saved", sorted(DATA.glob("format_*/*.json")), ids=lambda file: f"{file.parent.name}-{file.stem}"
+)
+def test_files_of_every_format_open_whole(saved, path):
+    """The files in data/format_* are never regenerated."""
     loaded = fm.load(saved)
     X = pd.DataFrame({"x": [2.0, -1.0], "site": ["north", "south"]})
-    assert_allclose(loaded.predict(X).parts, json.loads((DATA / "format_1_predictions.json").read_text())[saved.stem])
+    assert_allclose(
+        loaded.predict(X).parts, json.loads((DATA / f"{saved.parent.name}_predictions.json").read_text())[saved.stem]
+    )
     assert "rows" in getattr(loaded, "estimator_", loaded).summary()
     fm.save(loaded, path)
-    before, after = (json.loads(file.read_text(encoding="utf-8")) | {"written_by": ""} for file in (saved, path))
-    assert after == before
+    before, after = (json.loads(file.read_text(encoding="utf-8")) for file in (saved, path))
+    if before["version"] == 1:
+        assert after["response"]["parts"] == before["attributes"].pop("parts_")
+        if saved.stem == "optimal_h":
+            before["attributes"]["band_duals_"], before["result"]["duals"] = before["result"]["duals"], {}
+        before["result"] |= {"bound": None, "gap": None, "path": "", "path_reason": ""}
+    kept = [key for key in before if key not in ("version", "written_by")]
+    assert [after[key] for key in kept] == [before[key] for key in kept]
 
 
 def test_labels_levels_and_odd_names_survive(path):
@@ -57,15 +69,18 @@ def test_a_hook_must_be_supplied_again(path):
     assert loaded.set_params(constraints=no_negative_slope).fit(X, y).objective_ == fitted.objective_
 
 
-@pytest.mark.parametrize("base", [fm.TanakaRegressor, fm.LinearRegressor])
+@pytest.mark.parametrize("base", [fm.TanakaRegressor, fm.LinearRegressor, fm.BandRegressor])
 def test_a_subclass_predicts_but_does_not_refit_as_its_base(path, base):
     class Mine(base):
         def __init__(self, weight=1.0):
             super().__init__()
             self.weight = weight
 
-        def formulate(self, fit, y, coef):
-            return fm.Problem(self.weight * fm.squares(fit.center - y.center) + fm.total(fit.spread))
+        def formulate(self, m):
+            errors = fm.total(m, lambda i: (m.fit_center[i] - m.y_center[i]) ** 2)
+            m.objective = pyo.Objective(
+                expr=self.weight * errors + fm.total(m, lambda i: m.fit_left[i] + m.fit_right[i])
+            )
 
     X, y = crisp_data(2)
     fitted = Mine(2.0).fit(X, y)
@@ -81,7 +96,7 @@ def test_a_subclass_predicts_but_does_not_refit_as_its_base(path, base):
     [
         (lambda text: text[:100], "damaged"),
         (lambda text: "[]", "damaged"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "Upgrade"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "Upgrade"),
         (lambda text: text.replace('"tanaka"', '"os.system"'), "missing or unknown"),
         (lambda text: re.sub(r'"left": ', '"left": -', text), "negative spread"),
         (lambda text: text.replace('"term": "a"', '"term": "z"'), "do not match"),
@@ -92,6 +107,51 @@ def test_damaged_files_are_refused(path, change, message):
     path.write_text(change(path.read_text()))
     with pytest.raises(fm.InputError, match=message):
         fm.load(path)
+
+
+def damaged(value, random):
+    """The JSON with one entry deleted or replaced, at any depth."""
+    if not isinstance(value, dict | list) or not value:
+        return random.choice([None, 0, -1.5, 7, "x", True, [], {}, "min", "weakest"])
+    key = random.choice(list(value) if isinstance(value, dict) else range(len(value)))
+    if random.random() < 0.25:
+        del value[key]
+    else:
+        value[key] = damaged(value[key], random)
+    return value
+
+
+@pytest.mark.parametrize("saved", sorted(DATA.glob("format_2/*.json")), ids=lambda file: file.stem)
+def test_a_damaged_file_is_refused_or_predicts_as_before(saved, path):
+    X, random = pd.DataFrame({"x": [2.0, -1.0], "site": ["north", "south"]}), Random(0)
+    expected, refusals = fm.load(saved).predict(X), 0
+    for _ in range(150):
+        path.write_text(json.dumps(damaged(json.loads(saved.read_bytes()), random)))
+        try:
+            assert (fm.load(path).predict(X) == expected).all()
+        except fm.InputError:
+            refusals += 1
+    assert refusals > 50
+
+
+def test_a_file_of_format_1_that_lost_its_intercept_is_refused(path):
+    document = json.loads((DATA / "format_1" / "tanaka.json").read_bytes())
+    del document["coefficients"][0]
+    path.write_text(json.dumps(document))
+    with pytest.raises(fm.InputError, match="intercept is missing"):
+        fm.load(path)
+
+
+def test_a_predict_of_ones_own_needs_its_class(path):
+    class Doubled(fm.TanakaRegressor):
+        def predict(self, X):
+            return super().predict(X) * 2
+
+    X, y = crisp_data(2)
+    fm.save(fitted := Doubled().fit(X, y), path)
+    with pytest.raises(fm.InputError, match="its own predict"):
+        fm.load(path)
+    assert (fm.load(path, Doubled).predict(X) == fitted.predict(X)).all()
 
 
 def test_a_failed_write_keeps_the_old_file(tmp_path):

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fuzzymodels.analysis.capabilities import capability
 from fuzzymodels.analysis.resampling import Data, final_step, run_all
 from fuzzymodels.arrays import Floats
 from fuzzymodels.checks import check_number
-from fuzzymodels.errors import FuzzyModelsError, InputError, SolveError
-from fuzzymodels.estimators.base import FuzzyRegressor
-from fuzzymodels.estimators.optimal_h import OptimalHRegressor
+from fuzzymodels.errors import FuzzyModelsError, SolveError
 from fuzzymodels.tables import ResultTable
 
 
@@ -34,12 +33,10 @@ def bootstrap(
     """
     check_number("n_resamples", n_resamples, 2, whole=True)
     check_number("level", level, 1e-9, 1)
-    if not isinstance(final_step(estimator), FuzzyRegressor):
-        raise InputError("bootstrap needs an estimator of this package, or a pipeline that ends in one.")
+    capability(final_step(estimator), "estimates", "bootstrap")
     data = Data(X, y, sample_weight)
-    fitted = final_step(data.fit(estimator))
-    keys = [(term, part) for term in fitted.terms_ for part in fitted.parts_]
-    keys += [("h", "optimum")] * isinstance(fitted, OptimalHRegressor)
+    estimates = final_step(data.fit(estimator)).estimates()
+    keys = list(estimates)
     seeds = np.random.SeedSequence(random_state).spawn(n_resamples)
     outcomes = run_all(_refit, [(estimator, data, keys, seed) for seed in seeds], n_jobs, "bootstrap")
     draws = np.array([outcome for outcome in outcomes if not isinstance(outcome, str)])
@@ -50,7 +47,7 @@ def bootstrap(
             raise SolveError(report)
         warnings.warn(report, stacklevel=2)
     low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0)
-    columns = {"estimate": _values(fitted, keys), "low": low, "high": high, "std": draws.std(axis=0, ddof=1)}
+    columns = {"estimate": list(estimates.values()), "low": low, "high": high, "std": draws.std(axis=0, ddof=1)}
     index = pd.MultiIndex.from_tuples(keys, names=["term", "part"])
     return ResultTable(columns | {"resamples": len(draws), "failed": failures.total()}, index=index)
 
@@ -62,11 +59,7 @@ def _refit(estimator: Any, data: Data, keys: list[Any], seed: np.random.SeedSequ
         fitted = final_step(data.fit(estimator, np.random.default_rng(seed).choice(rows, len(rows))))
     except FuzzyModelsError as error:
         return str(error)
-    if fitted.terms_ != list(dict.fromkeys(term for term, part in keys if part != "optimum")):
-        return "The pipeline gave other columns than on the full data."
-    return _values(fitted, keys)
-
-
-def _values(fitted: Any, keys: list[Any]) -> Floats:
-    by_term = dict(zip(fitted.terms_, fitted.coefficients_.array, strict=True))
-    return np.array([fitted.h_ if part == "optimum" else getattr(by_term[term], part) for term, part in keys])
+    estimates = fitted.estimates()
+    if list(estimates) != keys:
+        return "The resample gave other terms or parts than the full data."
+    return np.array(list(estimates.values()))

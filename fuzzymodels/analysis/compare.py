@@ -14,6 +14,7 @@ from fuzzymodels.analysis.resampling import Data, final_step, run_all, take
 from fuzzymodels.errors import FuzzyModelsError, InputError
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.construct import as_fuzzy
+from fuzzymodels.solvers.config import SolverChoice, as_settings
 from fuzzymodels.tables import ResultTable
 
 
@@ -78,8 +79,14 @@ def _named(estimators: Any, solvers: Sequence[str] | None) -> dict[Any, Any]:
     for name, estimator in estimators.items():
         for solver in [solvers] if isinstance(solvers, str) else solvers:
             named[f"{name} on {solver}"] = copy = clone(estimator)
-            final_step(copy).set_params(solver=solver)
+            final_step(copy).set_params(solver=_on(solver, getattr(final_step(copy), "solver", None)))
     return named
+
+
+def _on(solver: SolverChoice, own: SolverChoice) -> SolverChoice:
+    """The estimator's limits hold on every solver."""
+    limits = {key: value for key, value in as_settings(own).items() if key in ("time_limit", "gap", "log")}
+    return {**limits, **as_settings(solver)} if limits else solver
 
 
 def _fit_and_predict(name: Any, estimator: Any, data: Data, train: Any, test: Any) -> tuple[FuzzyArray, Any, float]:

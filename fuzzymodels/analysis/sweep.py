@@ -6,12 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fuzzymodels.analysis.capabilities import capability
+from fuzzymodels.base import BAND_CRITERIA
 from fuzzymodels.checks import check_number
-from fuzzymodels.errors import InfeasibleError, InputError
-from fuzzymodels.estimators.base import BAND_CRITERIA
-from fuzzymodels.estimators.levels import Levels
-from fuzzymodels.estimators.optimal_h import OptimalHRegressor
-from fuzzymodels.estimators.tanaka import BandRegressor
+from fuzzymodels.errors import InfeasibleError
 from fuzzymodels.tables import ResultTable
 
 
@@ -23,14 +21,10 @@ def sweep_h(
     One solve serves all levels where the scaling law holds; `attrs["refitted"]` says whether it did not.
     A level at which the model is infeasible has `feasible` False and no numbers.
     """
-    band = estimator.band() if isinstance(estimator, OptimalHRegressor) else estimator
-    if not isinstance(band, BandRegressor):
-        raise InputError(f"{type(estimator).__name__} has no level h to sweep.")
     chosen = (np.arange(10) / 10).tolist() if levels is None else list(levels)
     for h in chosen:
         check_number("h", h, 0, 1)
-    job = band.job(X, y, sample_weight)
-    fits, rows = Levels(band, job), list[dict[str, Any]]()
+    fits, rows = capability(estimator, "levels", "sweep_h")(X, y, sample_weight), list[dict[str, Any]]()
     for h in chosen:
         try:
             fit = fits.fit(h)
@@ -39,8 +33,8 @@ def sweep_h(
             rows.append({"feasible": False})
             continue
         row = {"objective": fit.result.objective, **fits.statistics(h, BAND_CRITERIA)}
-        for part in band.parts(job.sample):
-            row |= {f"{part}[{t}]": v for t, v in zip(job.sample.terms, getattr(fit.coefficients, part), strict=True)}
+        estimates = sorted(fit.predictor.estimates().items(), key=lambda item: fit.predictor.parts.index(item[0][1]))
+        row |= {f"{part}[{term}]": value for (term, part), value in estimates}
         rows.append({"feasible": True} | {name: float(value) for name, value in row.items()})
     if rows and not any(row["feasible"] for row in rows):
         raise failure

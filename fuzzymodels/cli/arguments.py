@@ -6,6 +6,7 @@ from fuzzymodels import __version__
 from fuzzymodels.catalog import MODELS
 from fuzzymodels.cli.data_arguments import LIST, add_file, add_training_data
 
+_MODELS = f"{', '.join(MODELS)}, or your own as FILE.py:Class"
 _SOLVER = "a solver's name, or a YAML file that overrides solvers.yaml"
 
 
@@ -57,11 +58,16 @@ def parser() -> ArgumentParser:
 def _add_model(command: ArgumentParser, *, several: bool = False) -> None:
     group = command.add_argument_group("model")
     if several:
-        group.add_argument("--models", "--model", **LIST, help=f"of {', '.join(MODELS)}; by default all that apply")
+        group.add_argument("--models", "--model", **LIST, help=f"of {_MODELS}; by default all that apply")
         group.add_argument("--solvers", "--solver", **LIST, help="fit each model on each of these")
     else:
-        group.add_argument("--model", choices=MODELS, default="tanaka", help="default: tanaka")
+        group.add_argument("--model", default="tanaka", help=f"{_MODELS}; default: tanaka")
         group.add_argument("--solver", help=_SOLVER)
+    group.add_argument(
+        "--time-limit", type=float, metavar="SECONDS", help="for each fit; it then gives its best so far"
+    )
+    group.add_argument("--gap", type=float, help="the relative gap at which branching or a search may stop, as 0.01")
+    group.add_argument("--log", action="store_true", help="show the solvers' logs on standard error")
     group.add_argument("--h", type=float, help="the membership that every observation must reach, in [0, 1)")
     group.add_argument("--asymmetric", action="store_true", help="a left and a right spread for each coefficient")
     group.add_argument("--no-intercept", action="store_true", help="fit no constant term")

@@ -4,6 +4,7 @@ import json
 import math
 import sys
 from argparse import Namespace
+from contextlib import redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -25,9 +26,11 @@ def fit(arguments: Namespace) -> None:
     figure = _figure(arguments.plot) if arguments.plot else None
     (estimator,), data = estimators(arguments, [arguments.model]).values(), training_data(arguments)
     try:
-        estimator.fit(data.X, data.y, data.weights)
+        with redirect_stdout(sys.stderr):  # a log must not mix with the results
+            estimator.fit(data.X, data.y, data.weights)
     except InfeasibleError as error:
-        found = fm.conflicts(estimator, data.X, data.y, sample_weight=data.weights).itertuples()
+        with redirect_stdout(sys.stderr):
+            found = fm.conflicts(estimator, data.X, data.y, sample_weight=data.weights).itertuples()
         listed = "".join(f"\n  {row.kind} {row.name}: {row.statement}" for row in found)
         raise InfeasibleError(f"{error} These cannot all hold:{listed}") from None
     if arguments.save:
@@ -72,7 +75,8 @@ def compare(arguments: Namespace) -> None:
     suitable = [name for name, kind in MODELS.items() if getattr(fm, kind).takes_fuzzy_inputs or not has_fuzzy_inputs]
     chosen = estimators(arguments, arguments.models or suitable)
     options = {"solvers": arguments.solvers, "sample_weight": data.weights, "n_jobs": arguments.jobs}
-    table = fm.compare(chosen, data.X, data.y, arguments.cv, **options)
+    with redirect_stdout(sys.stderr):
+        table = fm.compare(chosen, data.X, data.y, arguments.cv, **options)
     form = arguments.format or _TABLE_FORMATS[suffix]
     text = _as_text(table) if form == "text" else getattr(table, f"to_{form}")().rstrip()
     _report_dropped(data.report)
@@ -93,7 +97,8 @@ def solvers(arguments: Namespace) -> None:
 
 
 def _files_read(arguments: Namespace) -> list[str | None]:
-    hooks = [hook.rpartition(":")[0] for hook in (arguments.constraints, arguments.extend) if hook]
+    models = getattr(arguments, "models", None) or [getattr(arguments, "model", None)]
+    hooks = [code.rpartition(":")[0] for code in (arguments.constraints, arguments.extend, *models) if code]
     return [arguments.file, getattr(arguments, "solver", None), *hooks]
 
 
@@ -115,6 +120,7 @@ def _how_read(data: Training) -> str:
 def _as_json(model: str, estimator: Any, data: Training) -> dict[str, Any]:
     result = estimator.result_
     document = {"model": model, "objective": estimator.objective_, "solver": result.solver, "status": result.status}
+    document |= {"bound": result.bound, "gap": result.gap if result.gap != math.inf else None}
     for name in ("h", "credibility", "z0", "p0", "outliers", "signs"):
         if hasattr(estimator, f"{name}_"):
             document[name] = getattr(estimator, f"{name}_")
@@ -123,10 +129,14 @@ def _as_json(model: str, estimator: Any, data: Training) -> dict[str, Any]:
             {"term": term, "spread": side, "low": low, "high": high if math.isfinite(high) else None}
             for (term, side), (low, high) in estimator.unidentified_.items()
         ]
+    if hasattr(estimator, "coefficients_"):
+        by_term = estimator.coefficients_.items()
+        document["coefficients"] = {term: dict(zip(PARTS, value.parts, strict=True)) for term, value in by_term}
+    else:
+        document["estimates"] = [
+            {"term": t, "part": part, "value": v} for (t, part), v in estimator.estimates().items()
+        ]
     return document | {
-        "coefficients": {
-            term: dict(zip(PARTS, value.parts, strict=True)) for term, value in estimator.coefficients_.items()
-        },
         "criteria": {name: None if math.isnan(value) else value for name, value in estimator.statistics_.items()},
         "left_out": {name: value.left_out for name, value in estimator.statistics_.items() if value.left_out},
         "stages": [{key: value for key, value in asdict(stage).items() if key != "seconds"} for stage in result.stages],

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fuzzymodels.arrays import Floats, Ints
-from fuzzymodels.data.table import Table
+from fuzzymodels.data.table import SampleTable
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.trapezoid import Trapezoid
 
@@ -63,8 +63,8 @@ class Sample:
         return [column + self.has_intercept for column in sorted(self.x.fuzzy)]
 
     @cached_property
-    def table(self) -> Table:
-        return Table(self.x.centers, self.x.fuzzy, self.y, self.weights, self.has_intercept)
+    def table(self) -> SampleTable:
+        return SampleTable(self.x.centers, self.x.fuzzy, self.y, self.weights, self.has_intercept)
 
     @property
     def row_weights(self) -> Floats:

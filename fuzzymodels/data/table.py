@@ -9,14 +9,65 @@ from fuzzymodels.arrays import Floats, Ints, blocks
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.trapezoid import Trapezoid
 
+_LEAST_SQUARE, _WELL_CONDITIONED = 1e-14, 1e-5  # eigenvalues of a Gram matrix with a unit diagonal
+
 
 class Table:
-    """`columns[c, i]` is column c in row i: ones, the inputs' vertices, y, and the vertices' absolute values.
+    """`columns[c, i]` is column c in row i. The first column is all ones."""
+
+    def __init__(self, columns: Floats, weights: Floats | None) -> None:
+        self.columns, self.weights = columns, weights
+
+    def __len__(self) -> int:
+        return int(self.columns.shape[1])
+
+    def combined(self, selectors: Floats) -> Floats:
+        """`selectors @ columns`, without reading the columns after the last that is selected."""
+        stop = 1 + np.nonzero(selectors)[-1].max(initial=0)
+        return selectors[..., :stop] @ self.columns[:stop]
+
+    def sum(self, values: Floats) -> Any:
+        """The weighted sum over the last axis, which runs over the rows."""
+        return values.sum(axis=-1) if self.weights is None else values @ self.weights
+
+    @cached_property
+    def sums(self) -> Floats:
+        sums: Floats = self.sum(self.columns)
+        return sums
+
+    @cached_property
+    def factor(self) -> Floats:
+        """R, such that |R s|^2 is the weighted sum of squares of `s @ columns`, for any selector s."""
+        gram = self._gram(None)
+        sizes = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))
+        squares, axes = np.linalg.eigh(gram / sizes / sizes[:, None])
+        lengths = np.sqrt(np.maximum(squares, _LEAST_SQUARE))
+        factor: Floats = lengths[:, None] * axes.T * sizes
+        if squares[0] > _WELL_CONDITIONED:
+            return factor
+        # The Gram matrix has lost the digits of nearly dependent columns. A second pass, over the columns
+        # decorrelated by the first, regains them at a fraction of the cost of a QR decomposition.
+        squares, axes = np.linalg.eigh(self._gram(axes.T / lengths[:, None] / sizes))
+        factor = np.sqrt(np.maximum(squares, 0))[:, None] * axes.T @ factor
+        return factor * (gram.diagonal() > 0)
+
+    def _gram(self, mixing: Floats | None) -> Floats:
+        gram = np.zeros((len(self.columns),) * 2)
+        for rows in blocks(len(self), 4096):
+            block = self.columns[:, rows] if mixing is None else mixing @ self.columns[:, rows]
+            block = block if self.weights is None else block * np.sqrt(self.weights[rows])
+            gram += block @ block.T
+        return gram
+
+
+class SampleTable(Table):
+    """Ones, the inputs' vertices, y, and the vertices' absolute values.
 
     A column that would repeat another is stored once. The other attributes are selectors, which pick
     a quantity out of the columns: `selector.T @ columns`.
 
     positive[v], negative[v]   x+ and x- of each term's vertex v, for the four vertices in rising order
+    centers                    each term's centre
     y                          the output's parts
     """
 
@@ -24,8 +75,8 @@ class Table:
         self, centers: Floats, fuzzy: dict[int, FuzzyArray], y: FuzzyArray, weights: Floats | None, intercept: bool
     ) -> None:
         count, inputs = centers.shape
-        self.weights = weights
-        self.columns = np.empty((5 + 2 * (inputs + 4 * len(fuzzy)), count))
+        super().__init__(np.empty((5 + 2 * (inputs + 4 * len(fuzzy)), count)), weights)
+        self._inputs = inputs
         self.columns[0] = 1.0
         for rows in blocks(count, 2048):
             self.columns[1 : 1 + inputs, rows] = centers[rows].T
@@ -53,10 +104,22 @@ class Table:
 
         pick = np.eye(self._used)
         size = pick[:, absolute] * np.where(has_negative & ~has_positive, -1.0, 1.0)
+        self.centers = pick[:, int(not intercept) : 1 + inputs]
         self.positive = [(size[:, columns] + pick[:, columns]) / 2 for columns in vertex]
         self.negative = [(size[:, columns] - pick[:, columns]) / 2 for columns in vertex]
         parts = y_low, y_high, y_left, y_right
         self.y = Trapezoid(*(np.zeros(self._used) if part is None else pick[part] for part in parts))
+
+    def input(self, column: int, part: str) -> Floats:
+        """The selector of one part of an input column."""
+        term = column - self._inputs
+        if part == "center":
+            return self.centers[:, term]
+        low, core_low, core_high, high = (
+            plus[:, term] - minus[:, term] for plus, minus in zip(self.positive, self.negative, strict=True)
+        )
+        selector: Floats = getattr(Trapezoid(core_low, core_high, core_low - low, high - core_high), part)
+        return selector
 
     def _add(self, values: Floats, same_as: int | None = None) -> int:
         if same_as is not None and np.array_equal(values, self.columns[same_as]):
@@ -64,44 +127,3 @@ class Table:
         self.columns[self._used] = values
         self._used += 1
         return self._used - 1
-
-    def __len__(self) -> int:
-        return int(self.columns.shape[1])
-
-    def combined(self, selectors: Floats) -> Floats:
-        """`selectors @ columns`, without reading the columns after the last that is selected."""
-        stop = 1 + np.nonzero(selectors)[-1].max(initial=0)
-        return selectors[..., :stop] @ self.columns[:stop]
-
-    def sum(self, values: Floats) -> Any:
-        """The weighted sum over the last axis, which runs over the rows."""
-        return values.sum(axis=-1) if self.weights is None else values @ self.weights
-
-    @cached_property
-    def sums(self) -> Floats:
-        sums: Floats = self.sum(self.columns)
-        return sums
-
-    @cached_property
-    def factor(self) -> Floats:
-        """R, such that |R s|^2 is the weighted sum of squares of `s @ columns`, for any selector s."""
-        gram = self._gram(None)
-        sizes = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))
-        squares, axes = np.linalg.eigh(gram / sizes / sizes[:, None])
-        lengths = np.sqrt(np.maximum(squares, 1e-14))
-        factor: Floats = lengths[:, None] * axes.T * sizes
-        if squares[0] > 1e-5:
-            return factor
-        # The Gram matrix has lost the digits of nearly dependent columns. A second pass, over the columns
-        # decorrelated by the first, regains them at a fraction of the cost of a QR decomposition.
-        squares, axes = np.linalg.eigh(self._gram(axes.T / lengths[:, None] / sizes))
-        factor = np.sqrt(np.maximum(squares, 0))[:, None] * axes.T @ factor
-        return factor * (gram.diagonal() > 0)
-
-    def _gram(self, mixing: Floats | None) -> Floats:
-        gram = np.zeros((len(self.columns),) * 2)
-        for rows in blocks(len(self), 4096):
-            block = self.columns[:, rows] if mixing is None else mixing @ self.columns[:, rows]
-            block = block if self.weights is None else block * np.sqrt(self.weights[rows])
-            gram += block @ block.T
-        return gram

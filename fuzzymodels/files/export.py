@@ -2,16 +2,14 @@
 
 import re
 import unicodedata
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pyomo.common.errors import PyomoException
 from pyomo.environ import Var  # importing this also registers the writers
 from pyomo.opt import WriterFactory
-from sklearn.base import clone
 
-from fuzzymodels.errors import InputError, SolveError, SolverUnavailableError, unknown
+from fuzzymodels.errors import InputError, unknown
 from fuzzymodels.files.atomic import FilePath, replacing
 
 FORMATS = {"lp": "lp", "mps": "mps", "nl": "nl", "gms": "gams", "gams": "gams"}
@@ -28,9 +26,6 @@ def export(
     name = (format or Path(path).suffix.lstrip(".")).lower()
     if name not in FORMATS:
         raise unknown("model format", name, FORMATS)
-    if "signs" in estimator.get_params() and estimator.job(X, y, sample_weight).sample.x.fuzzy:
-        with suppress(SolveError, SolverUnavailableError):  # a model that does not solve here is still worth writing
-            estimator = clone(estimator).set_params(signs=clone(estimator).fit(X, y, sample_weight).signs_)
     model = estimator.build(X, y) if sample_weight is None else estimator.build(X, y, sample_weight)
     model.name = "fuzzymodels"
     options = {"symbolic_solver_labels": True} if name == "nl" else {"labeler": _Names(model)}

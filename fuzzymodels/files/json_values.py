@@ -14,6 +14,7 @@ import pandas as pd
 from fuzzymodels.errors import InputError
 from fuzzymodels.metrics import Total
 from fuzzymodels.numbers.distance import Distance
+from fuzzymodels.responses.response import Response
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def encode(value: Any) -> Any:
         return {"$duration": value.isoformat()}
     if isinstance(value, PathLike):
         return {"$path": fspath(value)}
-    if callable(value):
+    if callable(value) or isinstance(value, Response):
         return {
             "$hook": value.name if isinstance(value, MissingHook) else getattr(value, "__name__", type(value).__name__)
         }

@@ -1,8 +1,7 @@
-"""Fitted models as versioned JSON, which loads without running code. docs/files.md describes the format."""
+"""Fitted models as versioned JSON, which loads without running code. docs/saving.md describes the format."""
 
 import json
 from dataclasses import asdict
-from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -11,61 +10,66 @@ from sklearn.utils.validation import check_is_fitted
 
 import fuzzymodels
 from fuzzymodels.analysis.conformal import ConformalRegressor
+from fuzzymodels.base import BandRegressor, FuzzyRegressor, LinearRegressor
 from fuzzymodels.catalog import MODELS
 from fuzzymodels.data.inputs import Features
+from fuzzymodels.data.sample import INTERCEPT
 from fuzzymodels.errors import InputError
-from fuzzymodels.estimators.base import FuzzyRegressor
-from fuzzymodels.estimators.driver import Fit
-from fuzzymodels.estimators.linear import LinearRegressor
 from fuzzymodels.files.atomic import FilePath, replacing
 from fuzzymodels.files.json_values import MissingHook, decode, encode
-from fuzzymodels.numbers.construct import trapezoidal
-from fuzzymodels.numbers.trapezoid import PARTS
+from fuzzymodels.files.migrations import MIGRATIONS, Document, checksum
+from fuzzymodels.files.schema import validator
+from fuzzymodels.responses.predictors import Predictor, predictor_from
 from fuzzymodels.solvers.result import Result, Stage
 
-FORMAT, VERSION = "fuzzymodels", 1
-_CLASSES = {name: getattr(fuzzymodels, kind) for name, kind in MODELS.items()} | {"linear": LinearRegressor}
+FORMAT, VERSION = "fuzzymodels", 2
+_BASES = {"linear": LinearRegressor, "band": BandRegressor, "fuzzy": FuzzyRegressor}
+_CLASSES = {name: getattr(fuzzymodels, kind) for name, kind in MODELS.items()} | _BASES
+_NAMES = {kind: name for name, kind in _CLASSES.items()}
 _ADOPTED = (
     "features_",
-    "terms_",
     "n_features_in_",
     "feature_names_in_",
-    "intercept_",
-    "coef_",
+    "response_",
+    "terms_",
+    "parts_",
     "result_",
     "objective_",
 )
 _CALIBRATION = ("coverage", "calibration_size", "random_state", "stretch_", "floor_", "n_calibration_")
 
 
+class _NeedsClassError(InputError):
+    """The file is sound, but holds too little to predict."""
+
+
 def save(estimator: Any, path: FilePath) -> None:
     """Save a fitted estimator, calibrated or not. Hooks and subclasses are recorded by name only."""
-    document: dict[str, Any] = {"format": FORMAT, "version": VERSION, "written_by": fuzzymodels.__version__}
-    if isinstance(estimator, ConformalRegressor):
-        _require_fitted(estimator)
+    document: Document = {"format": FORMAT, "version": VERSION, "written_by": fuzzymodels.__version__}
+    if hasattr(estimator, "stretch_"):
         document["calibration"] = {name: getattr(estimator, name) for name in _CALIBRATION}
         estimator = estimator.estimator_
-    if not isinstance(estimator, FuzzyRegressor):
+    _require_fitted(estimator)
+    if not hasattr(estimator, "response_"):
         raise InputError(
-            f"Only this package's estimators can be saved, not a {type(estimator).__name__}. They encode "
+            f"Only fuzzy estimators can be saved, not a {type(estimator).__name__}. They encode "
             "columns of the dtype 'category' themselves; keep a whole pipeline with joblib."
         )
-    _require_fitted(estimator)
-    model = next(name for name, kind in _CLASSES.items() if isinstance(estimator, kind))
-    coefficients = estimator.coefficients_.items()
+    kind = type(estimator)
+    ours = next(base for base in kind.__mro__ if base in _NAMES)
     document |= {
-        "model": model,
-        "subclass": getattr(
-            estimator, "_subclass", None if type(estimator) is _CLASSES[model] else type(estimator).__name__
-        ),
+        "model": _NAMES[ours],
+        "subclass": getattr(estimator, "_subclass", None if kind is ours else kind.__name__),
+        "has_own_predict": kind.predict is not ours.predict,
         "title": estimator.title,
         "parameters": getattr(estimator, "_other_parameters", {}) | estimator.get_params(deep=False),
-        "inputs": asdict(estimator.features_),
-        "coefficients": [{"term": term, **dict(zip(PARTS, value.parts, strict=True))} for term, value in coefficients],
+        "inputs": vars(estimator.features_),
+        **estimator.response_.as_data(),
         "result": vars(estimator.result_) | {"stages": [asdict(stage) for stage in estimator.result_.stages]},
         "attributes": {name: value for name, value in vars(estimator).items() if _is_extra(name)},
     }
-    text = json.dumps(encode(document), indent=1, ensure_ascii=False, allow_nan=False)
+    document = encode(document)
+    text = json.dumps(document | {"checksum": checksum(document)}, indent=1, ensure_ascii=False, allow_nan=False)
     with replacing(path) as scratch:
         scratch.write_text(text + "\n", encoding="utf-8")
 
@@ -73,44 +77,63 @@ def save(estimator: Any, path: FilePath) -> None:
 def load(path: FilePath, estimator_class: type[FuzzyRegressor] | None = None) -> Any:
     """The saved estimator. One of a subclass loads as its base, unless `estimator_class` names the subclass."""
     try:
-        content = Path(path).read_bytes()
-        heading = json.loads(content)
-        if heading["format"] != FORMAT:
+        document = json.loads(Path(path).read_bytes())
+        if document["format"] != FORMAT:
             raise ValueError("it has another format")
-        if heading["version"] == VERSION:
-            return _restored(json.loads(content, object_hook=decode), estimator_class)
+        while document["version"] in MIGRATIONS:
+            document = MIGRATIONS[document["version"]](document)
+        if not document["version"] > VERSION:
+            validator()(document)
+            estimator = _restored(json.loads(json.dumps(document), object_hook=decode), estimator_class)
+            if document["version"] != VERSION or document["checksum"] != checksum(document):
+                raise ValueError("its checksum does not match")
+            return estimator
+    except _NeedsClassError:
+        raise
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError) as error:
         reason = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
         raise InputError(f"{path} is not a saved fuzzymodels model, or is damaged: {reason}") from None
     raise InputError(
-        f"{path} has format version {heading['version']}; this release reads {VERSION}. Upgrade fuzzymodels."
+        f"{path} has format version {document['version']}; this release reads up to {VERSION}. Upgrade fuzzymodels."
     )
 
 
-def _restored(document: dict[str, Any], estimator_class: type[FuzzyRegressor] | None) -> Any:
-    kind, parameters = estimator_class or _CLASSES[document["model"]], document["parameters"]
-    stands_in = bool(document["subclass"]) and estimator_class is None
-    known = signature(kind).parameters if stands_in else parameters
-    estimator = kind(**{name: value for name, value in parameters.items() if name in known})
-    if stands_in:
-        others = {name: value for name, value in parameters.items() if name not in known}
-        estimator.__dict__.update(title=document["title"], _subclass=document["subclass"], _other_parameters=others)
-        estimator.extend = estimator.extend or MissingHook(f"the subclass {document['subclass']}")
-    features, rows, result = Features(**document["inputs"]), document["coefficients"], document["result"]
-    terms, coefficients = ([row["term"] for row in rows], trapezoidal(*([row[part] for row in rows] for part in PARTS)))
-    if terms not in (features.terms, ["intercept", *features.terms]) or coefficients.isna().any():
+def _restored(document: Document, estimator_class: type[FuzzyRegressor] | None) -> Any:
+    estimator, features, result = (
+        _unfitted(document, estimator_class),
+        Features(**document["inputs"]),
+        document["result"],
+    )
+    predictor: Predictor = predictor_from(document)
+    if predictor.terms not in (features.terms, [INTERCEPT, *features.terms]):
         raise ValueError("its coefficients do not match its inputs")
-    fit = Fit(coefficients, Result(**result | {"stages": [Stage(**stage) for stage in result["stages"]]}))
-    estimator.adopt(
-        features, terms, fit, {name: value for name, value in document["attributes"].items() if _is_extra(name)}
-    )
+    result = Result(**result | {"stages": [Stage(**stage) for stage in result["stages"]]})
+    estimator.adopt(features, predictor, result, {k: v for k, v in document["attributes"].items() if _is_extra(k)})
     if "calibration" not in document:
         return estimator
     calibrated = ConformalRegressor(estimator)
-    calibrated.__dict__.update({name: document["calibration"][name] for name in _CALIBRATION}, estimator_=estimator)
+    vars(calibrated).update(document["calibration"], estimator_=estimator)
     return calibrated
+
+
+def _unfitted(document: Document, estimator_class: type[FuzzyRegressor] | None) -> Any:
+    parameters, subclass = document["parameters"], document["subclass"]
+    if estimator_class is not None or not subclass:
+        return (estimator_class or _CLASSES[document["model"]])(**parameters)
+    if document["has_own_predict"]:
+        raise _NeedsClassError(
+            f"{subclass} has its own predict(), and a saved file holds no code. Load it with load(path, {subclass}), "
+            "or state the prediction as a Response, which is saved."
+        )
+    estimator = _CLASSES[document["model"]]()
+    known = estimator.get_params()
+    vars(estimator).update({name: value for name, value in parameters.items() if name in known})
+    others = {name: value for name, value in parameters.items() if name not in known}
+    vars(estimator).update(title=document["title"], _subclass=subclass, _other_parameters=others)
+    estimator.extend = estimator.extend or MissingHook(f"the subclass {subclass}")
+    return estimator
 
 
 def _is_extra(name: str) -> bool:
@@ -120,5 +143,5 @@ def _is_extra(name: str) -> bool:
 def _require_fitted(estimator: Any) -> None:
     try:
         check_is_fitted(estimator)
-    except NotFittedError:
+    except (NotFittedError, TypeError):
         raise InputError("The estimator is not fitted, so there is nothing to save.") from None

@@ -32,16 +32,16 @@ def times(a: Trapezoid[Any], b: Trapezoid[Any], tnorm: TNorm = "min") -> Trapezo
     support(a) x core(b) and core(a) x support(b) under the weakest t-norm.
     """
     core_a, core_b = (a.core_low, a.core_high), (b.core_low, b.core_high)
-    core_low, core_high = _interval_product(core_a, core_b)
+    core_low, core_high = interval_product(core_a, core_b)
     if _is_weakest(tnorm):
-        first, second = _interval_product(a.support, core_b), _interval_product(core_a, b.support)
+        first, second = interval_product(a.support, core_b), interval_product(core_a, b.support)
         low, high = np.minimum(first[0], second[0]), np.maximum(first[1], second[1])
     else:
-        low, high = _interval_product(a.support, b.support)
+        low, high = interval_product(a.support, b.support)
     return Trapezoid(core_low, core_high, core_low - low, high - core_high)
 
 
-def _interval_product(a: Ends, b: Ends) -> Ends:
+def interval_product(a: Ends, b: Ends) -> Ends:
     p, q, r, s = a[0] * b[0], a[0] * b[1], a[1] * b[0], a[1] * b[1]
     return np.minimum(np.minimum(p, q), np.minimum(r, s)), np.maximum(np.maximum(p, q), np.maximum(r, s))
 

@@ -28,7 +28,8 @@ class Result:
     `duals[name][index]` is the change of the
     objective for a unit rise of that constraint's bound; constraints with slack are not listed.
     `variables[name][index]` holds the values of the variables that hooks added.
-    `row_constraints` names the constraints that are indexed by the position of a row in the data.
+    `path` is "traced" if only the rows that matter were solved, and "whole" if the complete model was, for
+    `path_reason`. `row_constraints` names the constraints that are indexed by the position of a row in the data.
     """
 
     status: str
@@ -38,6 +39,8 @@ class Result:
     stages: list[Stage]
     seconds: float = 0.0
     message: str = ""
+    path: str = ""
+    path_reason: str = ""
     bound: float | None = None
     gap: float | None = None
     duals: Indexed = field(default_factory=dict, repr=False)

@@ -1,0 +1,408 @@
+"""The contract of every estimator: what a subclass states, and what it gets for that."""
+
+import inspect
+from collections.abc import Hashable, Iterator
+from contextlib import suppress
+from copy import copy
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import RegressorMixin, clone
+from sklearn.utils.validation import check_is_fitted
+
+from fuzzymodels import metrics
+from fuzzymodels.checks import check_aligned, check_flag, check_number, checked_weights, row_labels
+from fuzzymodels.data.inputs import Features, as_table, checked_output, checked_sample, output_name
+from fuzzymodels.data.sample import Sample
+from fuzzymodels.declaration.hooks import Hook
+from fuzzymodels.declaration.model import Declaration, row_of
+from fuzzymodels.errors import InfeasibleError, InputError, SolveError, SolverUnavailableError
+from fuzzymodels.numbers.array import FuzzyArray
+from fuzzymodels.numbers.scalar import FuzzyNumber
+from fuzzymodels.parameters import Parameterised
+from fuzzymodels.reductions.chain import NO_ROWS, Chain, Nudge
+from fuzzymodels.reductions.paths import problem_of
+from fuzzymodels.reductions.report import Fit, fit_of
+from fuzzymodels.reductions.solved import fit_in
+from fuzzymodels.responses.coefficients import Shape
+from fuzzymodels.responses.minimum import MinResponse
+from fuzzymodels.responses.predictors import Predictor
+from fuzzymodels.responses.response import Prepared, Response
+from fuzzymodels.responses.written import Written
+from fuzzymodels.search.feasibility import Conflict, conflict_in, is_feasible
+from fuzzymodels.search.levels import Levels
+from fuzzymodels.search.outliers import influences
+from fuzzymodels.search.ranges import Ranges, ranges_over_optima
+from fuzzymodels.search.signs import Signs, open_response, settle, signs_by_term, starting_signs
+from fuzzymodels.solvers.absolute import linearise
+from fuzzymodels.solvers.config import SolverChoice
+from fuzzymodels.solvers.dispatch import Dispatcher
+from fuzzymodels.solvers.result import Indexed, Result
+from fuzzymodels.summary import Summary, summarise
+
+BAND_CRITERIA = (metrics.total_uncertainty, metrics.mean_membership, metrics.confidence_index, metrics.credibility)
+DISTANCE_CRITERIA = (metrics.r2, metrics.error_index, metrics.similarity, metrics.distance_criterion)
+Attributes = dict[str, Any]  # fitted attributes that are particular to an estimator
+_OLD_FORMULATE = ["self", "fit", "y", "coef"]
+
+
+@dataclass(frozen=True)
+class Job:
+    """One fit in progress: the data as given and as checked, and the solvers."""
+
+    given: tuple[Any, ...]
+    features: Features
+    sample: Sample
+    dispatcher: Dispatcher
+    nudge: Nudge | None = None
+
+
+class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
+    """A fuzzy regression, declared in Pyomo by `formulate`. See docs/extending.md.
+
+    Every estimator takes
+        fit_intercept   whether there is a constant term
+        solver          a solver's name, a YAML file or a mapping; see docs/solvers.md
+        constraints     `f(m)` that returns constraints on the coefficients, and keeps the fast path
+        extend          `f(m)` that changes the complete model
+
+    and has, once fitted,
+        intercept_, coef_   a fuzzy number, and a fuzzy array in the order of the columns
+        coefficients_       both, as a Series by term; `parts_` names the parts that were estimated
+        estimates_          every estimated number by term and part, also where there are no fuzzy coefficients
+        objective_          recomputed from the estimates on all rows
+        result_             status, bound, solvers, duals and times
+        statistics_         criteria on the training data
+    """
+
+    title: ClassVar[str] = "Fuzzy regression"
+    takes_fuzzy_inputs: ClassVar[bool] = True
+    criteria: ClassVar[tuple[metrics.Criterion, ...]] = BAND_CRITERIA + DISTANCE_CRITERIA
+
+    _: KW_ONLY
+    fit_intercept: bool = True
+    solver: SolverChoice = None
+    constraints: Hook = None
+    extend: Hook = None
+
+    # What a subclass states.
+
+    def formulate(self, m: Any) -> None:
+        """Add the constraints and the objective to the Pyomo model m, which has the data and `fit_*`."""
+        raise InputError(f"{type(self).__name__} states no problem: subclass it and write formulate(self, m).")
+
+    def response(self, sample: Sample) -> Response | Prepared:
+        """What the model predicts. By default, fuzzy coefficients times the inputs under the min t-norm."""
+        return open_response(sample, self.coefficient_shape(sample), getattr(self, "signs", None))
+
+    def coefficient_shape(self, sample: Sample) -> Shape:
+        """Triangles, unless the data has a core of some width."""
+        columns = [sample.y, *sample.x.fuzzy.values()]
+        return "trapezoidal" if any((c.core_low != c.core_high).any() for c in columns) else "triangular"
+
+    def check_parameters(self) -> None:
+        check_flag("fit_intercept", self.fit_intercept)
+        for name in ("constraints", "extend"):
+            if not (getattr(self, name) is None or callable(getattr(self, name))):
+                raise InputError(f"{name} must be a function of the model, such as lambda m: [...].")
+
+    def details(self) -> tuple[dict[str, str], dict[Hashable, str]]:
+        """What `summary` adds for this estimator: labelled lines, and a note for some terms."""
+        return {}, {}
+
+    # What every estimator does.
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to inputs X and a crisp or fuzzy y. A weight multiplies its row's term; 0 removes the row."""
+        job = self._job(X, y, sample_weight)
+        return self._finish(job, *self._solve(job))
+
+    def build(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        """The complete Pyomo model, with abs() in linear terms. If a subclass overrides this, `fit` solves that."""
+        model = self._build(self._job(X, y, sample_weight))
+        linearise(model)
+        return model
+
+    def fit_from(self, model: Any, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Take the fit from a model that `build` made for this data, and that you changed or solved yourself."""
+        job = self._job(X, y, sample_weight)
+        return self._finish(job, *self._read(job, model))
+
+    def predict(self, X: Any) -> FuzzyArray:
+        """The fuzzy output for each row. The columns of a DataFrame are matched by name."""
+        check_is_fitted(self)
+        return self.response_.predict(self.features_.read(as_table(X), type(self).__name__))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R^2 in Xu and Li's distance: 1 for a perfect fit, 0 for that of the mean fuzzy output."""
+        fitted, observed = self.predict(X), checked_output(y, as_table(X))
+        check_aligned(X=X, y=y, sample_weight=sample_weight)
+        weights = checked_weights(sample_weight, row_labels(X, len(observed)))
+        return float(metrics.totals([metrics.r2], observed, fitted, weights)["r2"])
+
+    def summary(self) -> Summary:
+        """The equation, the estimates, how they were found, and the criteria, as text."""
+        check_is_fitted(self)
+        return summarise(self)
+
+    def adopt(self, features: Features, predictor: Predictor, result: Result, attributes: Attributes) -> Self:
+        """Take on a fit, from `fit` or from a file, in place of any earlier one."""
+        for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
+            delattr(self, name)
+        self.features_, self.n_features_in_ = features, len(features.names)
+        if features.by_name and all(isinstance(name, str) for name in features.names):
+            self.feature_names_in_ = np.array(features.names, dtype=object)
+        self.response_, self.terms_, self.parts_ = predictor, predictor.terms, predictor.parts
+        self.result_, self.objective_ = result, result.objective
+        vars(self).update(attributes)
+        return self
+
+    @property
+    def has_intercept_(self) -> bool:
+        return len(self.terms_) > len(self.features_.terms)
+
+    @property
+    def intercept_(self) -> Any:
+        numbers = self.response_.coefficients()
+        return numbers[0] if self.has_intercept_ else FuzzyNumber(0, 0, 0, 0)
+
+    @property
+    def coef_(self) -> Any:
+        return self.response_.coefficients()[int(self.has_intercept_) :]
+
+    @property
+    def coefficients_(self) -> pd.Series:
+        return pd.Series(self.response_.coefficients(), index=pd.Index(self.terms_, dtype=object), name="coefficient")
+
+    @property
+    def estimates_(self) -> pd.Series:
+        estimates = self.estimates()
+        index = pd.MultiIndex.from_tuples(estimates, names=["term", "part"])
+        return pd.Series(list(estimates.values()), index=index, name="estimate")
+
+    # What the analysis asks for.
+
+    def estimates(self) -> dict[tuple[Hashable, str], float]:
+        """Every number that a refit may change, by term and part."""
+        return self.response_.estimates()
+
+    def row_duals(self) -> list[tuple[int, str, float]]:
+        """The position, the constraint's name and the dual, wherever a row's constraint has no slack."""
+        return row_duals(self.result_.duals, self.result_.row_constraints)
+
+    def levels(self, X: Any, y: Any, sample_weight: Any = None) -> Levels:
+        """The fits at any level h."""
+        raise InputError(f"{type(self).__name__} has no level h to sweep.")
+
+    def influences(self, X: Any, y: Any, sample_weight: Any = None) -> pd.Series:
+        """For each row, the share by which the optimum improves without that row's constraints."""
+        job = self._job(X, y, sample_weight)
+        chain = self._chain(job, self._settled_response(job))
+        if not (chain.droppable_rows() >= 0).any():
+            raise InputError(f"Influence is defined for band models such as Tanaka's, not {type(self).__name__}.")
+        gains = np.zeros(len(job.sample.labels))
+        gains[job.sample.positions] = influences(chain)
+        return pd.Series(gains, index=job.sample.labels, name="influence")
+
+    def ranges(self, X: Any, y: Any, sample_weight: Any = None) -> Ranges:
+        """For an estimator that is fitted to this data: each estimate's range over all optima."""
+        job = self._job(X, y, sample_weight)
+        chain = self._chain(job, self._settled_response(job))
+        return ranges_over_optima(chain, self._dropped_rows(chain), self.response_.estimates())
+
+    def conflict(self, X: Any, y: Any, sample_weight: Any = None) -> Conflict:
+        """Constraints, bounds and observations that cannot all hold; none if the model is feasible."""
+        try:
+            clone(self).fit(X, y, sample_weight)
+        except InfeasibleError:
+            for chain in self._suspects(self._job(X, y, sample_weight)):
+                if not is_feasible(chain):
+                    return conflict_in(chain)
+            raise
+        return []
+
+    # How a fit runs.
+
+    def _job(self, X: Any, y: Any, sample_weight: Any = None) -> Job:
+        """Check the parameters and the data, and start the clock."""
+        dispatcher = Dispatcher(self.solver)
+        self.check_parameters()
+        features, sample = checked_sample(X, y, sample_weight, self.fit_intercept)
+        if sample.x.fuzzy and not self.takes_fuzzy_inputs:
+            raise InputError(
+                f"Column {sample.terms[sample.fuzzy_terms[0]]!r} is fuzzy, but {type(self).__name__} takes crisp "
+                "inputs. Use T_W, least squares or least absolute regression, or defuzzify the column."
+            )
+        return Job((X, y) if sample_weight is None else (X, y, sample_weight), features, sample, dispatcher)
+
+    def _solve(self, job: Job) -> tuple[Fit, Attributes]:
+        response = self._prepared(job)
+        if isinstance(response, MinResponse) and response.chains:
+            settled = settle(response, partial(self._chain, job))
+            return settled.fit(), self._attributes(settled.response)
+        return fit_of(self._chain(job, response)), self._attributes(response)
+
+    def _build(self, job: Job) -> Any:
+        if (response := vars(self).get("_given_response")) is not None:
+            return replace(self._declaration(job, response), override=None).complete()
+        plain = self._without_override()
+        return plain._declaration(job, plain._settled_response(job)).complete()
+
+    def _read(self, job: Job, model: Any) -> tuple[Fit, Attributes]:
+        response = self._prepared(job)
+        if isinstance(response, MinResponse):  # any piece will do, since only the coefficients are read
+            response = MinResponse(job.sample, response.shape, 0 * response.signs)
+        fit = fit_in(self._declaration(job, response), model)
+        return fit, self._attributes(response, fit.predictor)
+
+    def _attributes(self, response: Prepared, predictor: Predictor | None = None) -> Attributes:
+        if not (self.takes_fuzzy_inputs and hasattr(response, "signs")):
+            return {}
+        signs = response.signs
+        if predictor is not None:
+            low, high = predictor.coefficients().support
+            is_fuzzy = np.isin(np.arange(len(low)), response.sample.fuzzy_terms)
+            signs = is_fuzzy * np.where(low >= 0, 1, np.where(high <= 0, -1, 0))
+        return {"signs_": signs_by_term(response.sample, signs)}
+
+    def _finish(self, job: Job, fit: Fit, attributes: Attributes) -> Self:
+        sample, result = job.sample, fit.result
+        result.stages, result.seconds = list(job.dispatcher.stages.values()) or result.stages, 0.0
+        attributes |= {
+            "statistics_": metrics.totals(self.criteria, sample.y, fit.predictor.predict(sample.x), sample.weights),
+            "output_name_": output_name(job.given[1]),
+            "n_rows_": len(sample),
+            "total_weight_": float(len(sample) if sample.weights is None else sample.weights.sum()),
+        }
+        self.adopt(job.features, fit.predictor, result, attributes)
+        binding = sorted({row for row, _, _ in self.row_duals()})
+        self.binding_labels_ = dict(zip(binding, sample.labels.take(binding), strict=True)) if binding else {}
+        result.seconds = job.dispatcher.limits.seconds
+        return self
+
+    def _prepared(self, job: Job) -> Prepared:
+        response = self.response(job.sample)
+        if not isinstance(response, Response | Prepared):
+            raise InputError(f"response() must return a Response, such as fm.LinearParts(), not {response!r}.")
+        return Written(response, job.sample) if isinstance(response, Response) else response
+
+    def _settled_response(self, job: Job) -> Prepared:
+        """With the signs that a fit ends with. A model that does not solve gets those of least squares."""
+        response = self._prepared(job)
+        if not (isinstance(response, MinResponse) and response.chains):
+            return response
+        with suppress(SolveError, SolverUnavailableError):
+            return settle(response, partial(self._chain, job)).response
+        return MinResponse(job.sample, response.shape, starting_signs(job.sample, getattr(self, "signs", None))[0])
+
+    def _declaration(self, job: Job, response: Prepared) -> Declaration:
+        kind = type(self)
+        if kind.__module__.startswith("fuzzymodels."):
+            fingerprint = kind, repr([getattr(self, name) for name in self._get_param_names() if name != "solver"])
+        elif list(inspect.signature(kind.formulate).parameters) == _OLD_FORMULATE:
+            raise InputError(
+                f"{kind.__name__} defines formulate(self, fit, y, coef). It must be formulate(self, m), which adds "
+                "Pyomo components to m: see the changelog for the steps."
+            )
+        else:
+            fingerprint = None
+        is_overridden = kind.build is not FuzzyRegressor.build and not vars(self).get("_ignores_override")
+        override = partial(self._overridden, job) if is_overridden else None
+        h = getattr(self, "h", None)
+        return Declaration(
+            self.title, response, self.formulate, h, self.constraints, self.extend, override, fingerprint
+        )
+
+    def _overridden(self, job: Job, response: Prepared) -> Any:
+        """A subclass's `build`, in which the base's `build` declares this response and searches for nothing."""
+        twin = copy(self)
+        vars(twin)["_given_response"] = response
+        return twin.build(*job.given)
+
+    def _without_override(self) -> Self:
+        twin = copy(self)
+        vars(twin)["_ignores_override"] = True
+        return twin
+
+    def _chain(self, job: Job, response: Prepared) -> Chain:
+        return Chain(problem_of(self._declaration(job, response)), job.dispatcher, job.nudge)
+
+    def _dropped_rows(self, chain: Chain) -> frozenset[int]:
+        return NO_ROWS
+
+    def _suspects(self, job: Job) -> Iterator[Chain]:
+        """The signs of the coefficients are blamed only if nothing else conflicts."""
+        response = self._prepared(job)
+        if isinstance(response, MinResponse):
+            yield self._chain(job, open_response(job.sample, response.shape, None))
+        yield self._chain(job, self._settled_response(job))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = not self.takes_fuzzy_inputs  # a band is wide on purpose
+        return tags
+
+
+class LinearRegressor(FuzzyRegressor):
+    """The base of estimators that fit the observed numbers, for crisp or fuzzy inputs.
+
+    signs   {column: 1 or -1} keeps those coefficients on that side of zero. The others may cross it.
+            `signs_` has the side of each fuzzy input's coefficient, and None for one across zero.
+    """
+
+    _: KW_ONLY
+    signs: Signs = None
+
+
+class BandRegressor(FuzzyRegressor):
+    """The base of estimators whose band must hold each observation to a level h, which the model has as `m.h`."""
+
+    takes_fuzzy_inputs = False
+    criteria = BAND_CRITERIA
+
+    h: float = 0.0
+
+    def coefficient_shape(self, sample: Sample) -> Shape:
+        """Symmetric triangles if the estimator has a true `symmetric`, and otherwise any triangles."""
+        return "symmetric" if getattr(self, "symmetric", False) else "triangular"
+
+    def check_parameters(self) -> None:
+        super().check_parameters()
+        check_number("h", self.h, 0, 1)
+        check_flag("symmetric", getattr(self, "symmetric", False))
+
+    def details(self) -> tuple[dict[str, str], dict[Hashable, str]]:
+        return {"h": f"{self.h_:g}"}, {}
+
+    def levels(self, X: Any, y: Any, sample_weight: Any = None) -> Levels:
+        return self._levels(self._job(X, y, sample_weight))
+
+    def _levels(self, job: Job) -> Levels:
+        return Levels(
+            job.sample, lambda h: self._at(h)._solve(job)[0], follow_scaling_law=self._follows_scaling_law(job)
+        )
+
+    def _at(self, h: float) -> Self:
+        twin = copy(self)
+        twin.h = h
+        return twin
+
+    def _follows_scaling_law(self, job: Job) -> bool:
+        """Whether raising h only divides the spreads by 1 - h."""
+        return False
+
+    def _attributes(self, response: Prepared, predictor: Predictor | None = None) -> Attributes:
+        return super()._attributes(response, predictor) | {"h_": float(self.h)}
+
+
+def row_duals(duals: Indexed, names: list[str]) -> list[tuple[int, str, float]]:
+    """Where an index has more than the row, the row is its first whole number."""
+
+    def position(index: Any) -> int:
+        axis = [isinstance(item, int) for item in index].index(True) if isinstance(index, tuple) else 0
+        return int(row_of(index, axis))
+
+    return sorted((position(index), name, dual) for name in names for index, dual in duals.get(name, {}).items())

@@ -1,1 +1,0 @@
-"""Estimators: check the input, build, solve, and read the coefficients."""

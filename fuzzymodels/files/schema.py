@@ -1,0 +1,81 @@
+"""The shape of a saved model, as a JSON Schema. It is checked after any migration, before values are decoded."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import fastjsonschema
+
+from fuzzymodels.numbers.trapezoid import PARTS
+
+
+def _record(optional: dict[str, Any] | None = None, **required: Any) -> dict[str, Any]:
+    properties = required | (optional or {})
+    return {"type": "object", "properties": properties, "required": list(required), "additionalProperties": False}
+
+
+def _list(items: Any, **limits: int) -> dict[str, Any]:
+    return {"type": "array", "items": items, **limits}
+
+
+_ANY: dict[str, Any] = {}
+_TEXT, _FLAG, _OBJECT = {"type": "string"}, {"type": "boolean"}, {"type": "object"}
+_NUMBER, _COUNT = {"type": "number"}, {"type": "integer", "minimum": 0}
+_FLOAT = {"anyOf": [_NUMBER, _record(**{"$float": {"enum": ["inf", "-inf", "nan"]}})]}
+_MAYBE_FLOAT = {"anyOf": [_FLOAT, {"type": "null"}]}
+
+_RESPONSE = {
+    "oneOf": [
+        _record(kind={"const": "coefficients"}, parts=_list(_TEXT, minItems=1), tnorm={"enum": ["min", "weakest"]}),
+        _record(
+            kind={"const": "formulas"},
+            parts=_list(_TEXT, minItems=1),
+            terms=_list(_ANY, minItems=1),
+            variables=_list(_record(name=_TEXT, index=_ANY, value=_NUMBER), minItems=1),
+            output=_list({"type": ["number", "array"]}, minItems=4, maxItems=4),
+            reads_fuzzy_inputs=_FLAG,
+        ),
+    ]
+}
+_RESULT = _record(
+    status={"enum": ["optimal", "locally optimal", "best found"]},
+    **dict.fromkeys(("solver", "problem_class", "message", "path", "path_reason"), _TEXT),
+    objective=_FLOAT,
+    bound=_MAYBE_FLOAT,
+    gap=_MAYBE_FLOAT,
+    seconds=_NUMBER,
+    stages=_list(_record(name=_TEXT, solver=_TEXT, problem_class=_TEXT, solves=_COUNT, seconds=_NUMBER)),
+    duals=_OBJECT,
+    variables=_OBJECT,
+    row_constraints=_list(_TEXT),
+)
+_CALIBRATION = _record(
+    **dict.fromkeys(("coverage", "calibration_size", "stretch_", "floor_"), _NUMBER),
+    random_state={"type": ["integer", "null"]},
+    n_calibration_=_COUNT,
+)
+_ATTRIBUTES = {
+    "type": "object",
+    "properties": {"statistics_": _OBJECT, "output_name_": _TEXT, "n_rows_": _COUNT, "total_weight_": _NUMBER},
+    "required": ["statistics_", "output_name_", "n_rows_", "total_weight_", "binding_labels_"],
+}
+SCHEMA = _record(
+    {"calibration": _CALIBRATION},
+    **dict.fromkeys(("format", "written_by", "model", "title", "checksum"), _TEXT),
+    version=_COUNT,
+    subclass={"type": ["string", "null"]},
+    has_own_predict=_FLAG,
+    parameters=_OBJECT,
+    inputs=_record(names=_list(_ANY, minItems=1), levels=_OBJECT, by_name=_FLAG),
+    response=_RESPONSE,
+    coefficients=_list(_record(term=_ANY, **dict.fromkeys(PARTS, _NUMBER))),
+    result=_RESULT,
+    attributes=_ATTRIBUTES,
+)
+
+
+@cache
+def validator() -> Callable[[Any], Any]:
+    """Raises a ValueError that names the first wrong place."""
+    validate: Callable[[Any], Any] = fastjsonschema.compile(SCHEMA)
+    return validate

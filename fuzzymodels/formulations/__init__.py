@@ -1,1 +1,0 @@
-"""The estimators' algebra: data in, Pyomo components out."""

@@ -1,0 +1,32 @@
+"""Fuzzy least absolute deviations (Zeng, Feng and Li 2017), an LP.
+
+With d_i = fit_i - y_i part by part:
+
+    minimise  sum_i  (|d_i.core_low| + |d_i.core_high|) / 2  +  |d_i.left|  +  |d_i.right|
+
+For triangles, the first term is the error of the centre.
+"""
+
+from typing import Any
+
+import pyomo.core as pyo
+
+from fuzzymodels.base import LinearRegressor
+from fuzzymodels.declaration.model import total
+
+
+class LeastAbsoluteRegressor(LinearRegressor):
+    """Fuzzy least absolute deviations, an LP. Inputs and output may be crisp or fuzzy.
+
+    signs   {column: 1 or -1} keeps those coefficients on that side of zero; see `signs_`
+    """
+
+    title = "Fuzzy least absolute deviations"
+
+    def formulate(self, m: Any) -> None:
+        def deviation(i: Any) -> Any:
+            core = abs(m.fit_core_low[i] - m.y_core_low[i]) + abs(m.fit_core_high[i] - m.y_core_high[i])
+            spreads = abs(m.fit_left[i] - m.y_left[i]) + abs(m.fit_right[i] - m.y_right[i])
+            return core / 2 + spreads
+
+        m.objective = pyo.Objective(expr=total(m, deviation))

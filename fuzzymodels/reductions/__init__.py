@@ -1,0 +1,1 @@
+"""From a declared model to the small programs that a solver sees, and back."""

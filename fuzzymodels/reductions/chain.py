@@ -1,0 +1,249 @@
+"""Solve a problem through its reductions: coordinates, the working set, summed rows and ties."""
+
+from collections.abc import Callable, Collection, Hashable, Iterable
+from contextlib import suppress
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from fuzzymodels.arrays import Bools, Floats, Ints
+from fuzzymodels.errors import InfeasibleError, LimitError, SolveError, SolverUnavailableError, UnboundedError
+from fuzzymodels.reductions.coordinates import Coordinates
+from fuzzymodels.reductions.problem import TRACED, Problem
+from fuzzymodels.reductions.smoothing import smoothed_optimum
+from fuzzymodels.reductions.summed_rows import SummedRows
+from fuzzymodels.reductions.ties import FAR, Goal, best_optimum
+from fuzzymodels.reductions.working_set import WorkingSet
+from fuzzymodels.solvers.dispatch import FIT, Dispatcher
+from fuzzymodels.solvers.limits import EXACT_GAP
+from fuzzymodels.solvers.matrices import padded, stacked, stored
+from fuzzymodels.solvers.own_model import REMAINDER, needs_own_model, solve_own_model
+from fuzzymodels.solvers.program import Program, Solution, Squares
+
+_TOLERANCE = 1e-9
+NO_ROWS: frozenset[int] = frozenset()
+Goals = Callable[[], Iterable[Goal]]
+Nudge = tuple[tuple[str, Hashable], float]  # a constraint, and how far its bounds are moved
+
+
+@dataclass(frozen=True)
+class Optimum:
+    """A point z in scaled variables that holds on all rows, and the solve behind it, before any tie-break.
+
+    `chain` gives that point again without branching, since its integers are fixed.
+    """
+
+    z: Floats
+    program: Program
+    solution: Solution
+    chain: "Chain"
+
+    @property
+    def value(self) -> float:
+        """The objective, as a minimum."""
+        return self.program.objective(self.solution.x)
+
+    @property
+    def bound(self) -> float | None:
+        return None if self.solution.excess is None else self.value - self.solution.excess
+
+
+class Chain:
+    """`base` is the problem in scaled variables, without what holds or sums over rows. Those enter as needed.
+
+    Rows are numbered as in the sample. Those that a method takes as `dropped` lose their constraints.
+    """
+
+    def __init__(self, problem: Problem, dispatcher: Dispatcher, nudge: Nudge | None = None) -> None:
+        self.problem, self.dispatcher, self.is_auxiliary = problem, dispatcher, False
+        self.can_restate = True  # a changed base would be lost
+        compiled, declaration = problem.compiled, problem.declaration
+        program, self.choice = _nudged(problem, nudge), None
+        if needs_own_model(compiled, dispatcher):
+            self.choice = solve_own_model(compiled, dispatcher)
+            program, self.dispatcher, self.is_auxiliary = self.choice.program, dispatcher.overtime(), True
+        is_plain = problem.path == TRACED and declaration.fingerprint is not None and declaration.constraints is None
+        self.restate(Coordinates.of(declaration.response, program, _probe(problem, program), mix=is_plain))
+
+    def restate(self, coordinates: Coordinates) -> None:
+        """State the problem in the given coordinates."""
+        self.coordinates, self.base = coordinates, self._with_sums(coordinates.scaled_program(), coordinates)
+        self.problem_class = self.base.problem_class
+        self.dispatcher.choose(self.problem_class, auxiliary=self.is_auxiliary)
+        relations = [replace(r, expression=coordinates.scaled(r.expression)) for r in self.problem.relations]
+        self.working_set = (
+            WorkingSet(relations, self.problem.declaration.sample.table.extreme_rows) if relations else None
+        )
+        units = coordinates.substitution[1].diagonal()
+        self.summed = [
+            SummedRows(
+                coordinates.scaled(s.expression), s.factor, None if s.limit is None else (s.limit, units[s.limit])
+            )
+            for s in self.problem.sums
+            if s.kind == "abs"
+        ]
+        start, costly = self.base.start, [rows for rows in self.summed if rows.cost]
+        if not all(rows.is_small for rows in costly):
+            solve = partial(self.dispatcher.by_class().solve, stage="start", auxiliary=True, exact=False)
+            start = smoothed_optimum(self.base.relaxed().expanded(), costly, solve)
+        for rows in self.summed:
+            rows.start(start)
+
+    def _with_sums(self, program: Program, coordinates: Coordinates) -> Program:
+        """With the objective's linear and squared sums, which need no rows: their totals and factors suffice."""
+        cost, offset = program.cost.copy(), program.offset
+        factors, constants = ([program.squares.matrix], [program.squares.constant]) if program.squares else ([], [])
+        for term in self.problem.sums:
+            if term.kind == "linear":
+                total = term.factor * coordinates.scaled(term.expression).total()
+                cost[: len(total) - 1] += total[:-1]
+                offset += total[-1]
+            elif term.kind == "square":
+                factor = np.sqrt(term.factor) * coordinates.scaled(term.expression).factor()
+                factors.append(padded(stored(factor[:, :-1]), (len(factor), program.size)))
+                constants.append(factor[:, -1])
+        squares = Squares(stacked(factors), np.concatenate(constants)) if factors else None
+        return replace(program, cost=cost, offset=offset, squares=squares)
+
+    @property
+    def objective_noise(self) -> float:
+        """A difference of objectives that is only the solvers' tolerance."""
+        sums = sum(rows.cost * rows.table.sums[0] for rows in self.summed)
+        return _TOLERANCE * (np.abs(self.base.cost).max() + sums + _TOLERANCE * self.base.curvatures().max())
+
+    def changed(self, base: Program) -> "Chain":
+        """With another base, whose leading rows and variables are the same. The rows found so far are shared."""
+        other = copy(self)
+        other.base, other.can_restate = base, False
+        return other
+
+    def overtime(self) -> "Chain":
+        other = copy(self)
+        other.dispatcher = self.dispatcher.overtime()
+        return other
+
+    def with_fixed(self, fixed: Bools, z: Floats) -> "Chain":
+        """What remains once those variables are settled: an auxiliary step, which no time limit cuts short."""
+        base, size = self.base, self.base.size
+        other = self.changed(base.with_fixed(fixed[:size], np.where(fixed[:size], z[:size], base.start))).overtime()
+        other.is_auxiliary = True
+        return other
+
+    def program(self, dropped: Collection[int] = NO_ROWS) -> Program:
+        """The scaled program on the rows known so far."""
+        program = self.working_set.added_to(self.base) if self.working_set else self.base
+        if dropped:
+            program = program.without_rows(np.isin(self.droppable_rows(), list(dropped)))
+        for rows in self.summed:
+            program = rows.added_to(program)
+        return program
+
+    def droppable_rows(self) -> Ints:
+        """For each leading row of the program, the sample's row whose dropping removes it; -1 for none."""
+        rows = self.problem.droppable_rows
+        rows = np.append(rows, np.full(len(self.base.row_lower) - len(rows), -1))
+        return np.append(rows, self.working_set.droppable_rows()) if self.working_set else rows
+
+    def solve(
+        self, dropped: Collection[int] = NO_ROWS, goals: Goals = tuple, stage: str = FIT, *, strict: bool = False
+    ) -> Optimum:
+        """Solve until the solution holds on all rows, and then likewise for the best of the optima by `goals()`.
+
+        A goal that cannot be solved is passed over, unless `strict`.
+        """
+        if self.base.integer.any():
+            return self._branch(dropped, goals, stage)
+        stage = REMAINDER if self.is_auxiliary and stage == FIT else stage
+        while True:
+            program, solution = self._solve_known_rows(dropped, stage)
+            if self._refine(solution.x, dropped):
+                continue
+            z = best_optimum(program, solution, goals(), partial(self._break_tie, strict=strict))
+            if z is solution.x or not self._refine(z, dropped):
+                return Optimum(z, program, solution, self)
+
+    def _solve_known_rows(self, dropped: Collection[int], stage: str) -> tuple[Program, Solution]:
+        solve = partial(self.dispatcher.solve, stage=stage, auxiliary=self.is_auxiliary)
+        while True:
+            program = self.program(dropped)
+            try:
+                return program, solve(program)
+            except UnboundedError:  # perhaps only because rows are missing: see which ones a far point breaks
+                lower, upper = (np.clip(end, program.lower, program.upper) for end in (-FAR, FAR))
+                is_partial = self.working_set or self.summed
+                if not is_partial or not self._refine(solve(replace(program, lower=lower, upper=upper)).x, dropped):
+                    raise
+
+    def _break_tie(self, program: Program, *, strict: bool) -> Solution | None:
+        try:
+            return self.dispatcher.solve(program, "tie-break", auxiliary=True)
+        except SolveError:
+            if strict:
+                raise
+            return None
+
+    def _refine(self, z: Floats, dropped: Collection[int]) -> bool:
+        changes = [rows.refine(z) for rows in self.summed]
+        return (self.working_set is not None and self.working_set.refine(z, dropped)) or any(changes)
+
+    def _branch(self, dropped: Collection[int], goals: Goals, stage: str) -> Optimum:
+        """The known rows give a bound and a choice of the integers. That choice, on all rows, gives a fit."""
+        if self.working_set or self.summed:  # the relaxation finds most of the rows cheaply
+            relaxed = self.changed(self.base.relaxed())
+            relaxed.is_auxiliary = True
+            with suppress(SolveError, SolverUnavailableError):
+                relaxed.solve(dropped, stage="start")
+        limits, chain, best, bound = self.dispatcher.limits, self, None, -np.inf
+        while True:
+            try:
+                program, solution = chain._solve_known_rows(dropped, stage)
+            except LimitError:
+                if best is None:
+                    raise
+                solution = replace(solution, was_stopped=True)
+                break
+            if solution.excess is not None:
+                bound = max(bound, program.objective(solution.x) - solution.excess)
+            holds = not self._refine(solution.x, dropped)
+            fixed = self.with_fixed(program.integer, solution.x)
+            with suppress(InfeasibleError):
+                is_final = holds and not fixed.base.is_convex
+                found = Optimum(solution.x, program, solution, fixed) if is_final else fixed.solve(dropped, goals)
+                best = found if best is None or found.value <= best.value else best
+            if holds or solution.was_stopped:
+                break
+            if best is not None:
+                if best.value - bound <= (EXACT_GAP if limits.gap is None else limits.gap) * abs(best.value):
+                    break
+                chain = self.changed(replace(self.base, start=best.z[: self.base.size]))
+        if best is None:
+            raise limits.error() if limits.is_up else SolveError("The solver's choice of integers fits not all rows.")
+        excess = None if bound == -np.inf else max(best.value - bound, 0.0)
+        excess = 0.0 if holds and solution.excess == 0 else excess
+        return replace(
+            best, solution=replace(best.solution, excess=excess, was_stopped=solution.was_stopped, is_local=False)
+        )
+
+
+def _nudged(problem: Problem, nudge: Nudge | None) -> Program:
+    program = problem.compiled.program
+    if nudge is None:
+        return program
+    moves = [nudge[1] * (problem.compiled.row_key(row) == nudge[0]) for row in range(len(program.row_lower))]
+    return replace(program, row_lower=program.row_lower + moves, row_upper=program.row_upper + moves)
+
+
+def _probe(problem: Problem, program: Program) -> Program:
+    """The program with a few rows of the data, which show the size of the variables that are not the response's."""
+    if program.size == len(problem.declaration.response.keys):
+        return program
+    rows = problem.declaration.sample.table.extreme_rows
+    for owner in (*problem.relations, *problem.sums):
+        matrix = padded(stored(owner.expression.matrix(rows)[:, :-1]), (len(rows), program.size))
+        if (limit := getattr(owner, "limit", None)) is not None:
+            matrix = abs(matrix) * owner.expression.table.sums[0]
+            matrix[:, limit] = -1.0
+        program = program.with_rows(matrix, np.full(len(rows), -np.inf), np.zeros(len(rows)))
+    return program

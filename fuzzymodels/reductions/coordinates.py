@@ -1,0 +1,164 @@
+"""The variables that solvers see: distances from a first guess, in units of its error."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fuzzymodels.arrays import Floats
+from fuzzymodels.data.linear import Linear
+from fuzzymodels.responses.response import Layout, Prepared
+from fuzzymodels.solvers.matrices import NEGLIGIBLE, RANK_TOLERANCE, Matrix, dense, diagonal, padded, stored
+from fuzzymodels.solvers.program import Program
+from fuzzymodels.solvers.scaling import variable_scales
+
+SMALLEST_UNIT = 1e-5  # as a share of y: the solvers' tolerance of 1e-9 is then just above rounding
+_SMALLEST_NONLINEAR_UNIT = 1e-2  # a nonlinear model gets no polish, and Ipopt converges poorly far from its origin
+_NOISE, _NOISE_IF_UNUSED = 1e-10, 1e-6  # in units; a smaller value is reported as 0
+
+
+@dataclass(frozen=True)
+class Coordinates:
+    """The response's variables are origin + unit * shape @ z. The model stays the same.
+
+    `origin` is the least-squares fit and `unit` the size of its residuals, so tolerances are relative to the
+    noise, whatever y's `level`. `shape` undoes the columns' units, and in a plain fit their correlation.
+    Other variables get their units from the rows of `probe`, which is the program with some rows of the data.
+    """
+
+    layout: Layout
+    program: Program
+    probe: Program
+    origin: Floats
+    unit: float
+    level: float
+    shape: Floats
+    has_idle_directions: bool  # whether the columns are dependent
+
+    @classmethod
+    def of(cls, response: Prepared, program: Program, probe: Program | None = None, *, mix: bool) -> "Coordinates":
+        """For a program whose leading variables are the response's.
+
+        Without `mix`, the solver layer mixes columns where it must, and knows which constraints allow that.
+        """
+        layout, table = response.layout(), response.sample.table
+        sizes, low, high = _nonzero(layout.sizes), layout.low, layout.high
+        design = layout.design / sizes[low]
+        left, singular, axes = _decomposed(design)
+        cores = axes[: len(singular)].T @ (left.T @ layout.target / singular)
+        origin = np.zeros(len(sizes))
+        origin[low] = origin[high] = cores / sizes[low]
+
+        width = float(np.linalg.norm(table.factor @ table.y.area) / np.sqrt(table.sums[0]))
+        level = float(np.linalg.norm(layout.target)) + width
+        floor = level * (_SMALLEST_NONLINEAR_UNIT if program.nonlinear else SMALLEST_UNIT)
+        unit = max(float(np.linalg.norm(design @ cores - layout.target)) + width, floor)
+
+        shape, is_singular = np.diag(1 / sizes), len(singular) < len(low)
+        is_bounded = np.isfinite(program.lower) | np.isfinite(program.upper) | program.integer
+        free = np.flatnonzero(~is_bounded[low] & ~is_bounded[high])
+        if mix and len(free) and not program.nonlinear:
+            if len(free) < len(low):
+                _, singular, axes = _decomposed(design[:, free])
+            stretch = np.append(singular, np.ones(len(free) - len(singular)))
+            mixing = axes.T / stretch / sizes[low[free], None]
+            shape[np.ix_(high[free], low[free])] = shape[np.ix_(low[free], low[free])] = mixing
+        return cls(layout, program, probe or program, origin, unit, level, shape, is_singular).moved(origin, unit)
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """The root mean square of each variable's column, or 1 for a column of zeros."""
+        return _nonzero(self.layout.sizes)
+
+    @property
+    def noise(self) -> Floats:
+        return _NOISE * self.unit / self.sizes
+
+    def moved(self, origin: Floats, unit: float) -> "Coordinates":
+        """Around a new origin, with a unit no smaller than the origin's distance from any constraint."""
+        size, program = len(origin), self.program
+        inside = np.clip(origin, program.lower[:size], program.upper[:size])
+        unit = max(unit, np.abs((inside - origin) * self.sizes).max(initial=0))
+        origin = np.where(program.integer[:size], 0.0, inside)
+        if len(program.row_lower):
+            x = np.append(origin, program.start[size:])
+            rows, columns, slopes = program.slopes(x)
+            steepest, leading = np.zeros(len(program.row_lower)), columns < size
+            np.maximum.at(steepest, rows[leading], np.abs(slopes[leading]) / self.sizes[columns[leading]])
+            steepest[rows[~leading]] = 0  # such a row can be met by its other variables
+            distance = program.row_violations(x)[steepest > 0] / steepest[steepest > 0]
+            unit = max(unit, np.nan_to_num(distance, nan=0, posinf=0, neginf=0).max(initial=0))
+        return replace(self, origin=origin, unit=float(unit) or 1.0)
+
+    @cached_property
+    def substitution(self) -> tuple[Floats, Matrix]:
+        """The origin and the basis for all variables."""
+        size, program = len(self.origin), self.program
+        basis = self.unit * self.shape
+        whole = np.flatnonzero(program.integer[:size])
+        basis[whole, whole] = 1.0
+        if program.size == size:
+            return self.origin, stored(basis)
+        own_origin = program.start if program.nonlinear else np.clip(0.0, program.lower, program.upper)
+        origin = np.append(self.origin, np.where(program.integer, 0.0, own_origin)[size:])
+        with np.errstate(all="ignore"):
+            scale = variable_scales(replace(self.probe, start=self._start), origin, self.unit / self.sizes)
+        scale[:size] = 0.0
+        return origin, padded(basis, (program.size, program.size)) + diagonal(scale)
+
+    @property
+    def _start(self) -> Floats:
+        """Where the model gives no start: the origin, with spreads off zero, where a root has no slope."""
+        size, program = len(self.origin), self.program
+        guess = self.origin + self.layout.is_spread * self.unit / self.sizes / max(len(self.layout.low), 1)
+        has_start = (program.start != np.clip(0, program.lower, program.upper))[:size].any()
+        return program.start if has_start else np.append(guess, program.start[size:])
+
+    def scaled_program(self) -> Program:
+        (origin, basis), size, program = self.substitution, len(self.origin), self.program
+        start = self._start if program.nonlinear else np.where(program.integer, program.start, origin)
+        level: float | Floats = max(self.level / self.unit, 1.0)
+        if program.size > size:
+            level = np.append(np.full(size, level), np.abs(origin[size:]) / basis.diagonal()[size:])
+        return replace(program, start=start).substituted(origin, basis, level)
+
+    def lift(self, count: int) -> Floats:
+        """[x, 1] = lift @ [z, 1] for the first `count` variables, which must include the response's."""
+        origin, basis = self.substitution
+        lift = np.eye(count + 1)
+        lift[:count, :count], lift[:count, count] = dense(basis[:count, :count]), origin[:count]
+        return lift
+
+    def scaled(self, expression: Linear) -> Linear:
+        lift = self.lift(expression.form.shape[1] - 1)
+        scaled = expression.with_form(expression.form @ lift)
+        if self.has_idle_directions:
+            # A direction that the data does not see must change nothing, or a solver would follow its rounding.
+            summands = np.linalg.norm(expression.factor(), axis=0) @ np.abs(lift[:, :-1])
+            effects = np.linalg.norm(scaled.factor()[:, :-1], axis=0)
+            scaled.form[:, :-1] *= effects > NEGLIGIBLE * np.minimum(summands, effects.max())
+        return scaled
+
+    def variables(self, z: Floats) -> Floats:
+        """All variables in the user's units, with rounding noise in the response's set to zero."""
+        (origin, basis), size = self.substitution, len(self.origin)
+        x = origin + basis @ z[: len(origin)]
+        noise = np.where(self.layout.sizes == 0, _NOISE_IF_UNUSED / _NOISE, 1.0) * self.noise
+        x[:size][np.abs(x[:size]) < noise] = 0.0
+        clipped: Floats = np.clip(x, self.program.lower, self.program.upper)
+        return clipped
+
+    def inverse(self, variables: Floats) -> Floats:
+        origin, basis = self.substitution
+        return np.linalg.solve(dense(basis), variables - origin)
+
+
+def _nonzero(sizes: Floats) -> Floats:
+    return np.where(sizes > 0, sizes, 1.0)
+
+
+def _decomposed(design: Floats) -> tuple[Floats, Floats, Floats]:
+    """The singular value decomposition, without the singular values that are rounding."""
+    left, singular, axes = np.linalg.svd(design, full_matrices=len(design) < design.shape[1])
+    rank = np.count_nonzero(singular > RANK_TOLERANCE)
+    return left[:, :rank], singular[:rank], axes

@@ -1,0 +1,138 @@
+"""Put the data into a trace: each formula becomes a linear form over the sample's table."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pyomo.core as pyo
+
+from fuzzymodels.data.linear import Linear, NotLinearError
+from fuzzymodels.declaration.model import VALIDITY, Declaration
+from fuzzymodels.reductions.problem import TRACED, Problem, Relation, Sum
+from fuzzymodels.reductions.symbolic import placeholder
+from fuzzymodels.reductions.trace import Term, Trace, TracedRule
+from fuzzymodels.responses.formulas import Formula, UntraceableError, as_data, evaluate
+from fuzzymodels.responses.response import linear_expressions
+from fuzzymodels.solvers.compile import Compiled
+
+_MOST_ABS = 4  # in one constraint, which becomes one for each choice of their signs
+
+
+def with_data(trace: Trace, declaration: Declaration) -> Problem:
+    """Raises UntraceableError where the rows are not linear, or their sums not convex."""
+    forms = _Forms(trace, declaration)
+    try:
+        with np.errstate(all="ignore"):
+            relations = [relation for rule in trace.rules for relation in forms.relations(rule)]
+            by_total = [forms.sums(total.terms) for total in trace.totals]
+    except NotLinearError:
+        raise UntraceableError("a rule for a row is not linear, a square or an absolute value") from None
+    limits: list[tuple[Sum, Any]] = []
+    for total, sums in zip(trace.totals, by_total, strict=True):
+        if total.expression is not None:
+            total.expression.set_value(sum(_written_out(term, trace.variables, limits) for term in sums))
+    compiled = trace.compiled or Compiled(trace.model, trace.variables)
+    costs = [
+        Sum(term.kind, compiled.sense * total.cost * term.factor, term.expression)
+        for total, sums in zip(trace.totals, by_total, strict=True)
+        for term in sums
+        if total.cost
+    ]
+    if any(term.kind != "linear" and term.factor < 0 for term in costs):
+        raise UntraceableError("its objective is not convex")
+    columns = compiled.columns(variable for _, variable in limits)
+    limited = [Sum("abs", 1.0, term.expression, column) for (term, _), column in zip(limits, columns, strict=True)]
+    return Problem(declaration, compiled, TRACED, "", relations, costs + limited, frozenset(columns))
+
+
+def _written_out(term: Sum, variables: list[Any], limits: list[tuple[Sum, Any]]) -> Any:
+    """A sum over the rows as a small Pyomo expression. For absolute values, a variable bounds it from above."""
+    if term.kind == "abs":
+        limits.append((term, placeholder()))
+        return term.factor * abs(limits[-1][1])  # so that a use that is not convex is refused
+    rows = term.expression.total()[None, :] if term.kind == "linear" else term.expression.factor()
+    bodies = [
+        body + constant
+        for body, constant in zip(linear_expressions(rows[:, :-1], variables), rows[:, -1].tolist(), strict=True)
+    ]
+    return term.factor * pyo.quicksum(body if term.kind == "linear" else body**2 for body in bodies)
+
+
+class _Forms:
+    def __init__(self, trace: Trace, declaration: Declaration) -> None:
+        self.sample, self.table, self.size = declaration.sample, declaration.sample.table, len(trace.variables)
+        self.output: Any = declaration.response.output
+        self.has_valid_spreads = not declaration.response.checked_parts and declaration.response.fingerprint is not None
+        if self.output is None:
+            raise UntraceableError("its response is not linear")
+        self.zero = Linear.of_data(np.zeros(len(self.table.columns)), self.table, self.size)
+
+    def leaf(self, kind: str, *what: Any) -> Any:
+        if kind == "fit":
+            return getattr(self.output, what[0]).widened(self.size)
+        if kind == "variable":
+            return Linear.of_variable(what[0], self.table, self.size)
+        if kind == "weight":
+            return self.sample.row_weights
+        selector = getattr(self.table.y, what[0]) if kind == "y" else self.table.input(*what)
+        return Linear.of_data(selector, self.table, self.size)
+
+    def linear(self, formula: Formula) -> Linear:
+        value = evaluate(formula, self.leaf)
+        return value if isinstance(value, Linear) else self.zero + value
+
+    def relations(self, rule: TracedRule) -> Iterator[Relation]:
+        """With |a| + b <= 0 as a + b <= 0 and -a + b <= 0."""
+        direction = {"<=": 1, ">=": -1, "==": 0}[rule.sense]
+        rest, sizes = self.zero, []
+        for term in rule.terms:
+            if term.kind == "linear":
+                rest = self.linear(term.argument)
+                continue
+            factor = as_data(evaluate(term.factor, self.leaf))
+            if term.kind == "square" or direction == 0 or np.any(factor * direction < 0) or len(sizes) == _MOST_ABS:
+                raise NotLinearError
+            sizes.append(self.linear(term.argument) * factor)
+        source = rule.source
+        can_drop = rule.sense != "==" and source.name not in VALIDITY.values()
+        for signs in product((1, -1), repeat=len(sizes)):
+            expression = sum((size * sign for size, sign in zip(sizes, signs, strict=True)), rest)
+            yield Relation(_checked(expression), rule.sense, source.name, source.axis, source.key, can_drop)
+
+    def sums(self, terms: list[Term]) -> list[Sum]:
+        sums: list[Sum] = []
+        for term in terms:
+            kind, expression = term.kind, self.linear(term.argument)
+            factor = as_data(evaluate(term.factor, self.leaf))
+            if np.ndim(factor):  # one for each row, which moves inside
+                if factor.min() < 0 < factor.max():
+                    raise NotLinearError
+                inside = np.sqrt(np.abs(factor)) if kind == "square" else np.abs(factor)
+                expression, factor = expression * inside, np.sign(factor.sum())
+            if kind == "abs" and self._is_spread(expression):  # never negative, so its own absolute value
+                kind = "linear"
+            same = next(
+                (known for known in sums if known.kind == kind == "abs" and _same(known.expression, expression)), None
+            )
+            if same:
+                sums.remove(same)
+                factor += same.factor
+            if not np.isfinite(factor):
+                raise NotLinearError
+            if factor and (expression.form.any() or expression.extra):
+                sums.append(Sum(kind, float(factor), _checked(expression)))
+        return sums
+
+    def _is_spread(self, expression: Linear) -> bool:
+        return self.has_valid_spreads and any(_same(expression, self.leaf("fit", part)) for part in ("left", "right"))
+
+
+def _same(first: Linear, second: Linear) -> bool:
+    return first.table is second.table and not (first.extra or second.extra) and np.array_equal(first.form, second.form)
+
+
+def _checked(expression: Linear) -> Linear:
+    if not (np.isfinite(expression.form).all() and all(np.isfinite(column).all() for column, _ in expression.extra)):
+        raise UntraceableError("a rule is undefined in some row")
+    return expression.settled()

@@ -1,0 +1,109 @@
+"""Choose a declaration's path: traced where that says the same as the complete model, and whole otherwise."""
+
+from typing import Any
+
+import numpy as np
+import pyomo.core as pyo
+
+from fuzzymodels.arrays import Floats
+from fuzzymodels.declaration.changes import refuse_edits, refuse_shifts
+from fuzzymodels.declaration.model import Declaration
+from fuzzymodels.errors import FuzzyModelsError, InputError
+from fuzzymodels.reductions.forms import with_data
+from fuzzymodels.reductions.problem import WHOLE, Problem
+from fuzzymodels.reductions.trace import trace
+from fuzzymodels.responses.formulas import UntraceableError
+from fuzzymodels.solvers.compile import Compiled, component_key
+
+_SPACED_ROWS, _EXTREME_ROWS = 6, 6  # on which a user's trace is checked
+_AGREEMENT = 1e-9
+
+
+def problem_of(declaration: Declaration) -> Problem:
+    if declaration.override is not None:
+        return whole(declaration, "build() is overridden")
+    if declaration.extend is not None:
+        return whole(declaration, "extend= works on the complete model")
+    try:
+        problem = with_data(trace(declaration), declaration)
+        if problem.compiled.special_sets or problem.compiled.suffixes:
+            raise UntraceableError("it has SOS constraints or suffixes")
+        if declaration.fingerprint is None:
+            _check_on_real_rows(declaration)
+    except UntraceableError as stop:
+        return whole(declaration, str(stop))
+    return problem
+
+
+def whole(declaration: Declaration, reason: str, model: Any = None) -> Problem:
+    """`model` is the declaration's complete model, if it is built already."""
+    model = declaration.complete() if model is None else model
+    refuse_edits(model)
+    try:
+        variables = declaration.response.variables(model)
+    except (AttributeError, KeyError, TypeError):
+        names = ", ".join(dict.fromkeys(name for name, _ in declaration.response.keys))
+        raise InputError(f"The model must be a Pyomo model with the variables {names}, for every term.") from None
+    compiled = Compiled(model, variables)
+    if compiled.objective is None:
+        raise InputError("The model has no active objective.")
+    refuse_shifts(compiled, declaration.response)
+    return Problem(declaration, compiled, WHOLE, reason)
+
+
+def _check_on_real_rows(declaration: Declaration) -> None:
+    """On a few rows and at an arbitrary point, the trace must give the values of the complete model."""
+    sample = declaration.sample
+    spaced = np.linspace(0, len(sample) - 1, _SPACED_ROWS).astype(np.intp)
+    few = declaration.on_rows(sample.take(np.union1d(spaced, sample.table.extreme_rows[:_EXTREME_ROWS])))
+    traced = with_data(trace(few), few)
+    try:
+        model = few.complete()
+    except FuzzyModelsError:
+        raise UntraceableError("it needs all rows") from None
+    real = whole(few, "", model).compiled
+    own = [variable for variable in real.variables if real.is_own(variable)]
+    random = np.random.default_rng(0)
+    point = {
+        component_key(v): v.value if v.fixed else np.clip(random.uniform(0.5, 1.5), v.lb, v.ub).item() for v in own
+    }
+    for variable in own:
+        variable.set_value(point[component_key(variable)], skip_validation=True)
+    expected = {component_key(c): _violation(c) for c in real.constraints if real.is_own(c)}
+    expected["", None] = pyo.value(real.objective, exception=False)
+    found = _traced_values(traced, point)
+    values, reference = (np.array([side.get(key) for key in expected], dtype=float) for side in (found, expected))
+    floor = _AGREEMENT * np.abs(sample.y.center).max()
+    if found.keys() != expected.keys() or not np.allclose(values, reference, _AGREEMENT, floor, equal_nan=True):
+        raise UntraceableError("its rules say something else on real rows than on a symbolic one")
+
+
+def _traced_values(problem: Problem, point: dict[Any, float]) -> dict[Any, Any]:
+    compiled = problem.compiled
+    x: Floats = np.array([point.get(component_key(variable), 1.0) for variable in compiled.variables])
+    for term in problem.sums:
+        if term.limit is not None:
+            x[term.limit] = term.value(x)
+    compiled.load(x)
+    found = {component_key(c): _violation(c) for c in compiled.constraints if compiled.is_own(c)}
+    rest = pyo.value(compiled.objective, exception=False)
+    sums = compiled.sense * sum(term.value(x) for term in problem.sums if term.limit is None)
+    found["", None] = rest + sums if isinstance(rest, int | float) else None
+    positions = problem.declaration.sample.positions.tolist()
+    for relation in problem.relations:
+        excess = relation.excess(relation.expression.values(x[: relation.expression.form.shape[1] - 1]))
+        for position, value in zip(positions, excess.tolist(), strict=True):
+            key = relation.name, relation.index(position)
+            found[key] = max(found.get(key, value), value)
+    return found
+
+
+def _violation(constraint: Any) -> float | None:
+    body = pyo.value(constraint.body, exception=False)
+    if not isinstance(body, int | float):
+        return None
+    lower, upper = (
+        -np.inf if constraint.lb is None else constraint.lb,
+        np.inf if constraint.ub is None else constraint.ub,
+    )
+    return max(lower - body, body - upper)

@@ -1,0 +1,76 @@
+"""A start for least absolute deviations on many rows: Newton steps on Huber's loss."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from fuzzymodels.arrays import Floats
+from fuzzymodels.errors import SolveError
+from fuzzymodels.reductions.summed_rows import SummedRows
+from fuzzymodels.solvers.program import Program, Solution
+
+_NARROWEST = 1e-7  # zone
+_LENGTHS = (0.5 ** np.arange(12)).tolist()
+
+
+def smoothed_optimum(program: Program, terms: list[SummedRows], solve: Callable[[Program], Solution]) -> Floats:
+    """A point near the optimum. The loss is quadratic for a share of the rows, which shrinks as the steps settle."""
+    size, share, z = terms[0].size, 0.5, program.start
+    losses = [_Huber(term, z) for term in terms]
+    for turn in range(40):
+        gradient, hessian = np.zeros(program.size), np.zeros((program.size, program.size))
+        for loss in losses:
+            slope, curvature = loss.derivatives(share)
+            gradient[:size] += slope
+            hessian[:size, :size] += curvature
+        full = hessian if program.hessian is None else hessian + program.hessian
+        try:
+            step = solve(replace(program, cost=program.cost + gradient - hessian @ z, hessian=full, start=z)).x - z
+        except SolveError:  # perhaps only the rows' constraints bound this problem; any start will do
+            break
+        along = [loss.slope_along(step) for loss in losses]
+        slopes = (program.gradient(z + t * step) @ step + sum(slope(t) for slope in along) for t in _LENGTHS)
+        # The longest step at which the loss has not begun to climb steeply. The first must be whole, to be feasible.
+        limit = np.inf if turn == 0 else -(program.gradient(z) + gradient) @ step / 2
+        length = next((t for t, slope in zip(_LENGTHS, slopes, strict=True) if slope <= limit), 0.0)
+        z = z + length * step
+        for loss in losses:
+            loss.errors += length * loss.change
+        if length > 0.4 or length == 0:
+            if share * len(terms[0].table) < min(term.batch for term in terms) / 2:
+                break
+            share /= 2.5
+    return z
+
+
+class _Huber:
+    """One term's errors, with |e| rounded off where it is below `zone`."""
+
+    def __init__(self, term: SummedRows, z: Floats) -> None:
+        self.term, self.errors = term, term.error.values(z[: term.size])
+        self.form = term.error.form[: 1 + np.flatnonzero(term.error.form.any(axis=1))[-1], :-1]
+
+    def derivatives(self, share: float) -> tuple[Floats, Floats]:
+        term, self.sizes = self.term, np.abs(self.errors)
+        self.zone = max(np.quantile(self.sizes[:: 1 + len(self.sizes) // 50000], share), _NARROWEST)
+        self.pull = np.clip(self.errors, -self.zone, self.zone) * term.weights
+        inside = np.flatnonzero(self.sizes <= self.zone)
+        sampled = inside[:: 1 + len(inside) // (40 * term.batch)]
+        rows, overall = term.error.matrix(sampled)[:, :-1], term.error.factor()[:, :-1]
+        local = (rows.T * term.weights[sampled]) @ rows * len(inside) / max(len(sampled), 1)
+        slope = term.table.columns[: len(self.form)] @ self.pull @ self.form
+        return term.cost / self.zone * slope, term.cost / self.zone * (local + 0.02 * share * overall.T @ overall)
+
+    def slope_along(self, step: Floats) -> Callable[[float], float]:
+        """The loss's slope at each length of the step. Only rows that can reach the zone change it."""
+        term, self.change = self.term, self.term.table.combined(self.form @ step[: self.term.size])
+        near = np.flatnonzero(self.sizes <= self.zone + np.abs(self.change))
+        errors, change, weights = self.errors[near], self.change[near], term.weights[near]
+        fixed = self.pull @ self.change - self.pull[near] @ change
+
+        def slope(length: float) -> float:
+            pull = np.clip(errors + length * change, -self.zone, self.zone) * weights
+            return float(term.cost / self.zone * (fixed + pull @ change))
+
+        return slope

@@ -1,0 +1,86 @@
+"""Sums of absolute values over many rows, as a small LP (after Portnoy and Koenker 1997)."""
+
+import numpy as np
+
+from fuzzymodels.arrays import Floats, Ints
+from fuzzymodels.data.linear import Linear
+from fuzzymodels.solvers.matrices import from_entries
+from fuzzymodels.solvers.program import Program
+
+_ZERO, _GROSS = 1e-9, 1e8  # errors, in units of the expression's typical slope
+
+
+class SummedRows:
+    """One sum of absolute values, with the rows in groups: |sum of a group's errors| stands for their sum.
+
+    That is a lower bound, and exact if no group has errors of both signs. So rows far from the fit form
+    two large groups, rows near it stand alone, and a group is split whenever a solution mixes its signs.
+    """
+
+    def __init__(self, expression: Linear, factor: float, limit: tuple[int, float] | None = None) -> None:
+        """The sum, times `factor`, is in the objective. With `limit`, it is at most that column times that unit."""
+        self.unit, self.limit = expression.typical_slope(), limit
+        self.error, self.table = expression / self.unit, expression.table
+        self.cost = 0.0 if limit else factor * self.unit
+        self.size = self.error.form.shape[1] - 1
+        self.weights = np.ones(len(self.table)) if self.table.weights is None else self.table.weights
+        self.batch = 60 + 4 * int(self.error.form[:, :-1].any(axis=0).sum())
+        self.is_small = len(self.table) <= 3 * self.batch
+
+    def start(self, z: Floats) -> None:
+        errors = self.error.values(z[: self.size])
+        self._distance = np.abs(errors)
+        self._group: Ints = (errors > 0).astype(np.intp)
+        everyone = np.arange(len(errors))
+        self._separate(everyone if self.is_small else self._nearest(everyone))
+
+    def added_to(self, program: Program) -> Program:
+        count, first = len(self._mass), program.size
+        program = program.with_variables(np.tile(self.cost * self._mass, 2))
+        groups, columns = np.nonzero(self._mean[:, :-1])
+        rows = from_entries(
+            np.r_[groups, np.tile(np.arange(count), 2)],
+            np.r_[columns, first + np.arange(2 * count)],
+            np.r_[self._mean[groups, columns], np.repeat([-1.0, 1.0], count)],
+            (count, program.size),
+        )
+        # Of a gross error only the sign matters, and its size would cost the solver digits.
+        targets = np.clip(-self._mean[:, -1], -_GROSS, _GROSS)
+        program = program.with_rows(rows, targets, targets)
+        if not self.limit:
+            return program
+        total = np.zeros((1, program.size))
+        total[0, first:], total[0, self.limit[0]] = np.tile(self.unit * self._mass, 2), -self.limit[1]
+        return program.with_rows(total, np.full(1, -np.inf), np.zeros(1))
+
+    def refine(self, z: Floats) -> bool:
+        """Split each group whose errors at z have both signs. Returns whether there was one."""
+        if self.is_small:
+            return False
+        errors, count = self.error.values(z[: self.size]), len(self._mass)
+        above, below = errors > _ZERO, errors < -_ZERO
+        positive, negative = (np.bincount(self._group[side], minlength=count) for side in (above, below))
+        mixed = (positive > 0) & (negative > 0)
+        if not mixed.any():
+            return False
+        minority = np.flatnonzero(mixed[self._group] & np.where((positive < negative)[self._group], above, below))
+        self._group[minority] += count
+        self._separate(self._nearest(minority))
+        return True
+
+    def _nearest(self, rows: Ints) -> Ints:
+        if len(rows) <= self.batch:
+            return rows
+        return rows[np.argpartition(self._distance[rows], self.batch)[: self.batch]]
+
+    def _separate(self, rows: Ints) -> None:
+        """Give each of the rows a group of its own, and sum all groups."""
+        self._group[rows] = self._group.max() + 1 + np.arange(len(rows))
+        self._group = (np.cumsum(np.bincount(self._group) > 0) - 1)[self._group]
+        self._mass = np.bincount(self._group, self.weights)
+        used = np.flatnonzero(self.error.form.any(axis=1))
+        weighted = (
+            self.table.columns[c] if self.table.weights is None else self.table.columns[c] * self.weights for c in used
+        )
+        sums = np.array([np.bincount(self._group, column) for column in weighted])
+        self._mean = sums.T @ self.error.form[used] / self._mass[:, None]

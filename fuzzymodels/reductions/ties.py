@@ -1,0 +1,120 @@
+"""Choose among the optima of an LP or convex QP."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fuzzymodels.arrays import Floats
+from fuzzymodels.solvers.limits import EXACT_GAP
+from fuzzymodels.solvers.matrices import (
+    Matrix,
+    from_entries,
+    null_space,
+    row_sizes,
+    scaled_rows,
+    stacked,
+    stored,
+    without_noise,
+)
+from fuzzymodels.solvers.optimality import EXACT, is_feasible
+from fuzzymodels.solvers.program import Program, Solution, Squares
+
+_NO_EFFECT = 1e-9  # beside the largest entry of a goal or a row
+_NOISE = 1e-13
+FAR = 1e6  # in scaled variables, a point this far away counts as infinitely far
+
+
+@dataclass(frozen=True)
+class Goal:
+    """Minimise |matrix x + constant|^2 over the leading variables; without a constant, the one row matrix x."""
+
+    matrix: Floats
+    constant: Floats | None = None
+    reach: float = np.inf  # how far to look from the first optimum
+
+
+def best_optimum(
+    program: Program, solution: Solution, goals: Iterable[Goal], solve: Callable[[Program], Solution | None]
+) -> Floats:
+    """Among the optima of a solved program, the best by the first goal, then by the second, and so on.
+
+    All optima keep every constraint with a non-zero dual tight. Each goal is solved in the few directions
+    that this leaves free; where there are none, the optimum is unique and nothing is solved. `solve` gives None
+    to leave the rest of the ties unbroken.
+    """
+    x, basis, first = solution.x, None, (program, solution)
+    goals = iter(goals)  # a goal may cost a pass over the data, so none is asked for in vain
+    while True:
+        if solution.source:
+            source = solution.source
+            program, solution, basis = source.program, source.solution, _composed(basis, source.basis)
+        free = free_directions(program, solution)
+        if free.shape[1] == 0 or (goal := next(goals, None)) is None:
+            return x
+        directions = _composed(basis, free)
+        effect = goal.matrix @ directions[: goal.matrix.shape[1]]
+        noise = _NO_EFFECT * np.abs(goal.matrix).max()
+        if np.abs(effect).max() <= noise:
+            continue
+        program = _along(program, solution.x, free, goal.reach)
+        if goal.constant is None:
+            program = program.with_objective(without_noise(effect[0], noise))
+        else:
+            mixing, singular, axes = np.linalg.svd(effect, full_matrices=False)
+            kept = singular > noise
+            residual = mixing[:, kept].T @ (goal.matrix @ x[: goal.matrix.shape[1]] + goal.constant)
+            squares = Squares(stored(without_noise(singular[kept, None] * axes[kept], _NOISE * singular[0])), residual)
+            program = program.with_objective(program.cost, squares=squares)
+        if (found := solve(program)) is None:
+            return x
+        solution, basis = found, directions
+        if not _is_optimal(*first, x + basis @ solution.x):  # a direction only looked free
+            return x
+        x = x + basis @ solution.x
+
+
+def _is_optimal(program: Program, solution: Solution, x: Floats) -> bool:
+    """Whether x is as good as the verified solution, up to the rounding of its terms."""
+    value, magnitudes = program.objective(solution.x), np.abs(solution.x) + program.level
+    noise = EXACT * (np.abs(program.cost) @ magnitudes + EXACT * program.curvatures() @ magnitudes**2)
+    noise += EXACT * (np.abs(program.cost) + program.curvatures()).max()
+    return program.objective(x) - value <= EXACT_GAP / 10 * abs(value) + noise and is_feasible(program, x)
+
+
+def _composed(outer: Matrix | None, inner: Matrix) -> Matrix:
+    return inner if outer is None else outer @ inner
+
+
+def free_directions(program: Program, solution: Solution) -> Matrix:
+    if solution.row_duals is None or solution.bound_duals is None or not program.is_convex:
+        return np.empty((program.size, 0))
+    if solution.is_vertex:
+        nonzero = np.count_nonzero(solution.row_duals) + np.count_nonzero(solution.bound_duals)
+        if nonzero == program.size:  # the constraints of a basis are independent, so they leave no direction
+            return np.empty((program.size, 0))
+    held = program.matrix[(solution.row_duals != 0) | (program.row_lower == program.row_upper)]
+    sizes = row_sizes(held)
+    held = scaled_rows(held, 1 / np.where(sizes > 0, sizes, 1.0))
+    for curved in (program.hessian, program.squares and program.squares.matrix):
+        if curved is not None and (sizes := row_sizes(curved)).any():
+            held = stacked([held, curved[sizes > 0] / sizes.max()])
+    movable = np.flatnonzero((solution.bound_duals == 0) & (program.lower < program.upper))
+    if len(movable) == 0:
+        return np.empty((program.size, 0))
+    spread = from_entries(movable, np.arange(len(movable)), np.ones(len(movable)), (program.size, len(movable)))
+    return stored(spread @ null_space(stored(held[:, movable])))
+
+
+def _along(program: Program, x: Floats, directions: Matrix, reach: float) -> Program:
+    """The constraints on t for the points x + directions t. Rows that do not change with t are dropped."""
+    rows, activity = stored(stacked([stored(program.matrix @ directions), directions])), program.matrix @ x
+    lower = np.concatenate([program.row_lower - activity, program.lower - x])
+    upper = np.concatenate([program.row_upper - activity, program.upper - x])
+    before = np.append(row_sizes(program.matrix), np.ones(program.size))
+    before[before == 0] = 1.0
+    rows = scaled_rows(without_noise(scaled_rows(rows, 1 / before), _NOISE), before)
+    kept = (row_sizes(rows) > _NO_EFFECT * before) & (np.isfinite(lower) | np.isfinite(upper))
+    zeros = np.zeros(directions.shape[1])
+    bounds = np.minimum(lower[kept], 0), np.maximum(upper[kept], 0), zeros - reach, zeros + reach
+    return Program(rows[kept], *bounds, integer=zeros > 0, start=zeros, cost=zeros, level=1.0)

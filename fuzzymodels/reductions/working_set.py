@@ -1,0 +1,84 @@
+"""The few rows whose constraints a solver needs to see."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from fuzzymodels.arrays import Floats, Ints
+from fuzzymodels.reductions.problem import Relation
+from fuzzymodels.solvers.program import Program
+
+_BROKEN, _BINDING = 1e-9, 1e-7  # in units of a relation's typical slope
+_SAMPLED = 20_000
+
+
+class WorkingSet:
+    """About as many rows bind as there are variables. Start with likely ones, and add those that a solution
+    breaks. A solution that breaks none is optimal for all rows.
+
+    `members` lists (relation, row) in the order of the program's rows. The relations are in scaled variables.
+    """
+
+    def __init__(self, relations: list[Relation], extreme_rows: Ints) -> None:
+        self.relations, self.count = relations, len(relations[0].expression.table)
+        self.size = relations[0].expression.form.shape[1] - 1
+        self.batch = 20 + self.size
+        self.members = np.empty((0, 2), dtype=np.intp)
+        self._units = [relation.expression.typical_slope() for relation in relations]
+        self._blocks: list[tuple[Floats, Floats, Floats]] = []
+        few = self.count <= 3 * self.batch
+        # Each column's extreme rows keep a rare dummy column from looking unbounded.
+        for number in range(len(relations)):
+            self._add(number, np.arange(self.count) if few else extreme_rows)
+        if not few:
+            self.refine(np.zeros(self.size), ())
+
+    def added_to(self, program: Program) -> Program:
+        return program.with_rows(*map(np.concatenate, zip(*self._blocks, strict=True)))
+
+    def droppable_rows(self) -> Ints:
+        """For each member, its row; -1 if that row keeps the constraint as an outlier."""
+        can_drop = np.array([relation.can_drop for relation in self.relations])
+        return np.where(can_drop[self.members[:, 0]], self.members[:, 1], -1)
+
+    def refine(self, z: Floats, dropped: Collection[int]) -> bool:
+        """Check every row at z, and add the worst violators. Returns whether there were any."""
+        self._excess = [r.excess(values) for r, values in zip(self.relations, self._values(z), strict=True)]
+        before = len(self.members)
+        for number, excess in enumerate(self._excess):
+            if self.relations[number].can_drop:
+                excess[list(dropped)] = -np.inf
+            if len(self.members) < len(self.relations) * self.count:
+                self._add_violators(number, excess)
+        return len(self.members) > before
+
+    def binding(self) -> list[Ints]:
+        """For each relation, the rows that had no slack at the last check."""
+        return [
+            np.flatnonzero(excess > -_BINDING * unit) for excess, unit in zip(self._excess, self._units, strict=True)
+        ]
+
+    def _values(self, z: Floats) -> list[Floats]:
+        point, expressions = np.append(z[: self.size], 1.0), [relation.expression for relation in self.relations]
+        table = expressions[0].table
+        if all(expression.table is table for expression in expressions):  # then one pass serves all
+            return list(table.combined(np.array([expression.form @ point for expression in expressions])))
+        return [expression.values(point[:-1]) for expression in expressions]
+
+    def _add_violators(self, number: int, excess: Floats) -> None:
+        known, unit = self.members[self.members[:, 0] == number, 1], self._units[number]
+        # A sample of the rows sets a bar that spares sorting most of them.
+        sampled, count = excess[:: 1 + len(excess) // _SAMPLED], self.batch + len(known)
+        bar = np.partition(sampled, -count)[-count] if len(sampled) > count else -np.inf
+        worst = np.flatnonzero(excess >= max(bar, -unit))
+        worst = worst[np.isin(worst, known, invert=True)]
+        if broken := np.count_nonzero(excess[worst] > _BROKEN * unit):
+            # Rows that nearly break are likely to in the next round, which taking them now may save.
+            count = min(broken + self.batch // 4, self.batch, len(worst))
+            self._add(number, worst[np.argpartition(excess[worst], -count)[-count:]])
+
+    def _add(self, number: int, rows: Ints) -> None:
+        relation = self.relations[number]
+        matrix = relation.expression.matrix(rows)
+        self._blocks.append((matrix[:, :-1], *relation.bounds(matrix[:, -1])))
+        self.members = np.concatenate([self.members, np.array([np.full(len(rows), number), rows]).T])

@@ -1,0 +1,1 @@
+"""What a model predicts: its variables, and the fitted fuzzy number for a row of inputs."""

@@ -1,0 +1,111 @@
+"""Responses of the form sum_j B_j x_j, with a fuzzy coefficient B_j for each term."""
+
+from collections.abc import Hashable
+from copy import copy
+from functools import cached_property
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+import pyomo.core as pyo
+
+from fuzzymodels.arrays import Floats
+from fuzzymodels.data.sample import Sample
+from fuzzymodels.errors import InputError, unknown
+from fuzzymodels.numbers.arithmetic import TNorm
+from fuzzymodels.numbers.array import FuzzyArray
+from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
+from fuzzymodels.responses.predictors import Coefficients
+from fuzzymodels.responses.response import Layout, Prepared
+
+Shape = Literal["symmetric", "triangular", "trapezoidal"]
+
+# The variable that stands for each of core_low, core_high, left and right.
+_VARIABLES = {
+    "symmetric": ("center", "center", "spread", "spread"),
+    "triangular": ("center", "center", "left", "right"),
+    "trapezoidal": PARTS,
+}
+SPREADS = ("spread", "left", "right")
+_SAME_CORE = 1e3  # in units of the noise; ends of a core that are closer are one point
+_SOLVER_SLACK = 1e5  # likewise; a spread may be this far below zero
+
+
+class FuzzyCoefficients(Prepared):
+    """The variables are all terms of the first name in `names`, then all terms of the next.
+
+    `columns` is a fuzzy number of their positions. `signs` is 1 or -1 for a term whose support must stay on
+    that side of zero, and 0 for the others.
+    """
+
+    tnorm: ClassVar[TNorm]
+
+    def __init__(self, sample: Sample, shape: Shape, signs: Floats) -> None:
+        super().__init__(sample)
+        if shape not in _VARIABLES:
+            raise unknown("coefficient shape", shape, _VARIABLES)
+        self.shape, self.terms, self.signs = shape, sample.terms, signs
+        self.names = list(dict.fromkeys(_VARIABLES[shape]))
+        self.keys = [(name, term) for name in self.names for term in self.terms]
+        by_name = np.arange(len(self.keys)).reshape(len(self.names), len(self.terms))
+        self.columns = Trapezoid(*(by_name[self.names.index(name)] for name in _VARIABLES[shape]))
+        self.term_of = np.tile(np.arange(len(self.terms)), len(self.names))  # for each variable
+        self.fingerprint = self.tnorm, shape, tuple(map(repr, self.terms)), signs.tobytes()
+
+    def on_rows(self, sample: Sample) -> Self:
+        other = copy(self)
+        other.sample = sample
+        for name, member in vars(type(self)).items():
+            if isinstance(member, cached_property):
+                vars(other).pop(name, None)
+        return other
+
+    def declare(self, m: Any) -> None:
+        for name in self.names:
+            m.add_component(name, pyo.Var(m.terms, domain=pyo.NonNegativeReals if name in SPREADS else pyo.Reals))
+        # The names of the other shapes are expressions, so that one hook serves every estimator.
+        for name in ("center", "spread", *PARTS):
+            if name not in self.names:
+                rule = {term: self._part(m, term, name) for term in self.terms}
+                m.add_component(name, pyo.Expression(m.terms, initialize=rule))
+        if self.shape == "trapezoidal":
+            m.core_order = pyo.Constraint(m.terms, rule=lambda m, j: m.core_low[j] <= m.core_high[j])
+        if self.signs.any():
+            positive = [term for term, sign in zip(self.terms, self.signs, strict=True) if sign > 0]
+            negative = [term for term, sign in zip(self.terms, self.signs, strict=True) if sign < 0]
+            m.positive = pyo.Constraint(positive, rule=lambda m, j: m.core_low[j] - m.left[j] >= 0)
+            m.negative = pyo.Constraint(negative, rule=lambda m, j: m.core_high[j] + m.right[j] <= 0)
+
+    def _part(self, m: Any, term: Hashable, name: str) -> Any:
+        return getattr(Trapezoid(*(m.component(own)[term] for own in _VARIABLES[self.shape])), name)
+
+    def variables(self, m: Any) -> list[Any]:
+        return [m.component(name)[index] for name, index in self.keys]
+
+    def read(self, values: Floats) -> Trapezoid[Floats]:
+        return Trapezoid(*(values[columns] for columns in self.columns.parts))
+
+    def layout(self) -> Layout:
+        table = self.sample.table
+        factor = table.factor / np.sqrt(table.sums[0])
+        design, target = factor @ table.centers, factor @ table.y.center
+        if self.sample.x.fuzzy:  # a coefficient also moves the spreads, by those of its input
+            lowest, highest = (table.positive[end] - table.negative[end] for end in (0, 3))
+            design, target = np.vstack([design, factor @ (highest - lowest) / 2]), np.append(target, 0 * target)
+        sizes = np.sqrt(np.square(design).sum(axis=0))[self.term_of]
+        is_spread = np.array([name in SPREADS for name, _ in self.keys])
+        return Layout(design, target, self.columns.core_low, self.columns.core_high, sizes, is_spread)
+
+    def predictor(self, values: Floats, noise: Floats) -> Coefficients:
+        (low, high, left, right), noise = self.read(values).parts, noise[: len(self.terms)]
+        high = np.where(np.abs(high - low) < _SAME_CORE * noise, low, high)
+        slack = _SOLVER_SLACK * noise
+        if (np.minimum(np.minimum(left, right), high - low) < -slack).any():
+            raise InputError(
+                "The model allowed a negative spread or a reversed core, which is no fuzzy number. For spreads "
+                "that shrink, use the response fm.LinearParts."
+            )
+        # The solver's tolerance must not carry a support across zero.
+        left = np.where((self.signs > 0) & (left < low + slack), np.minimum(left, low), left)
+        right = np.where((self.signs < 0) & (right < slack - high), np.minimum(right, -high), right)
+        numbers = FuzzyArray(np.array([low, np.maximum(low, high), np.maximum(left, 0), np.maximum(right, 0)]))
+        return Coefficients(self.terms, self.names, numbers, self.tnorm)

@@ -1,0 +1,180 @@
+"""Responses with numbers for their variables. They hold no code, so they can be saved."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fuzzymodels.arrays import Floats, blocks
+from fuzzymodels.data.sample import Inputs
+from fuzzymodels.errors import InputError
+from fuzzymodels.numbers.arithmetic import TNorm, negative, plus, times
+from fuzzymodels.numbers.array import FuzzyArray
+from fuzzymodels.numbers.construct import trapezoidal
+from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
+from fuzzymodels.responses.formulas import Formula, as_text, check, evaluate
+
+_BLOCK = 8192
+_LINE = 100  # characters of an equation
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """`terms` names the inputs, after "intercept" if there is one. `parts` names what was estimated."""
+
+    terms: list[Hashable]
+    parts: list[str]
+
+    def predict(self, x: Inputs) -> FuzzyArray:
+        raise NotImplementedError
+
+    def estimates(self) -> dict[tuple[Hashable, str], float]:
+        """Every estimated number, by term and part."""
+        raise NotImplementedError
+
+    def equation(self, name: str, has_intercept: bool) -> str:
+        raise NotImplementedError
+
+    def as_data(self) -> dict[str, Any]:
+        """What `predictor_from` needs."""
+        raise NotImplementedError
+
+    def coefficients(self) -> FuzzyArray:
+        raise AttributeError("This model has no fuzzy coefficients. Its numbers are in estimates_, by term and part.")
+
+    def table(self) -> pd.DataFrame:
+        """The estimates, with a row for each term and a column for each part."""
+        estimates = self.estimates()
+        terms = list(dict.fromkeys(term for term, _ in estimates))
+        cells = [[estimates.get((term, part), np.nan) for part in self.parts] for term in terms]
+        return pd.DataFrame(cells, pd.Index(terms, dtype=object, tupleize_cols=False), self.parts)
+
+
+@dataclass(frozen=True, eq=False)
+class Coefficients(Predictor):
+    """sum_j B_j x_j, under either t-norm."""
+
+    numbers: FuzzyArray
+    tnorm: TNorm
+
+    def coefficients(self) -> FuzzyArray:
+        return self.numbers
+
+    def as_data(self) -> dict[str, Any]:
+        by_term = zip(self.terms, np.transpose(self.numbers.parts).tolist(), strict=True)
+        rows = [{"term": term, **dict(zip(PARTS, parts, strict=True))} for term, parts in by_term]
+        return {"response": {"kind": "coefficients", "parts": self.parts, "tnorm": self.tnorm}, "coefficients": rows}
+
+    def estimates(self) -> dict[tuple[Hashable, str], float]:
+        values = {part: getattr(self.numbers, part).tolist() for part in self.parts}
+        return {(term, part): values[part][j] for j, term in enumerate(self.terms) for part in self.parts}
+
+    def predict(self, x: Inputs) -> FuzzyArray:
+        inputs = x.centers.shape[1]
+        parts = np.array(self.numbers.parts)
+        slopes = parts[:, len(self.terms) - inputs :]
+        intercept = parts[:, 0] if len(self.terms) > inputs else np.zeros(4)
+        one_by_one = list(range(inputs) if self.tnorm == "weakest" else x.fuzzy)
+        crisp = slopes.copy()
+        crisp[:, one_by_one] = 0.0
+        result = np.empty((4, len(x)))
+        for rows in blocks(len(x), _BLOCK):
+            output: Trapezoid[Any] = Trapezoid(*intercept)
+            if len(one_by_one) < inputs:
+                x_plus = np.maximum(x.centers[rows], 0)
+                output = plus(output, crisp_products(Trapezoid(*crisp), x_plus.T, (x_plus - x.centers[rows]).T))
+            for column in one_by_one:
+                product = times(Trapezoid(*slopes[:, column]), x.column(column, rows), self.tnorm)
+                output = plus(output, product, self.tnorm)
+            for target, part in zip(result, output.parts, strict=True):
+                target[rows] = part
+        return FuzzyArray(result)
+
+    def equation(self, name: str, has_intercept: bool) -> str:
+        products = [f"({value:.4g}) {term}" for term, value in zip(self.terms, self.numbers, strict=True)]
+        if has_intercept:
+            products[0] = f"({self.numbers[0]:.4g})"
+        one_line = f"{name} = {' + '.join(products)}"
+        return one_line if len(one_line) <= _LINE else f"{name} = " + f"\n{' ' * len(name)} + ".join(products)
+
+
+def crisp_products(b: Trapezoid[Floats], x_plus: Floats, x_minus: Floats) -> Trapezoid[Floats]:
+    """Under the min t-norm, sum_j B_j x_j = sum_j B_j x_j+ + (-B_j) x_j- for crisp x: two matrix products.
+
+    The parts of b may be numbers, one for each term, or their linear forms, one column for each term.
+    """
+
+    def stacked(number: Trapezoid[Floats]) -> Floats:  # with the core's width, so that a point stays a point
+        return np.array([number.core_low, number.core_high - number.core_low, number.left, number.right])
+
+    low, width, left, right = stacked(b) @ x_plus + stacked(negative(b)) @ x_minus
+    return Trapezoid(low, low + width, left, right)
+
+
+@dataclass(frozen=True, eq=False)
+class Formulas(Predictor):
+    """A formula for each part of the output, in the inputs and in variables with the given keys and values."""
+
+    keys: list[tuple[str, Hashable]]
+    values: list[float]
+    output: list[Formula]
+    reads_fuzzy_inputs: bool
+
+    def as_data(self) -> dict[str, Any]:
+        variables = [{"name": n, "index": i, "value": v} for (n, i), v in zip(self.keys, self.values, strict=True)]
+        own = {name: getattr(self, name) for name in ("parts", "terms", "output", "reads_fuzzy_inputs")}
+        return {"response": {"kind": "formulas", "variables": variables, **own}, "coefficients": []}
+
+    def estimates(self) -> dict[tuple[Hashable, str], float]:
+        pairs = zip(self.keys, self.values, strict=True)
+        return {("" if index is None else index, name): value for (name, index), value in pairs}
+
+    def predict(self, x: Inputs) -> FuzzyArray:
+        def leaf(kind: str, position: int, part: str = "") -> Any:
+            if kind == "variable":
+                return np.float64(self.values[position])
+            if part == "center" and position in x.fuzzy and not self.reads_fuzzy_inputs:
+                raise InputError(
+                    f"{self.terms[position - x.centers.shape[1]]!r} is fuzzy, but the model takes crisp inputs."
+                )
+            return getattr(x.column(position), part)
+
+        result = np.empty((4, len(x)))
+        with np.errstate(all="ignore"):
+            for target, formula in zip(result, self.output, strict=True):
+                target[:] = evaluate(formula, leaf)
+        if not np.isfinite(result).all():
+            raise InputError(f"The response is undefined at position {np.isfinite(result).all(axis=0).argmin()} of X.")
+        result[:2] = np.where(result[0] > result[1], result[:2].mean(axis=0), result[:2])
+        result[2:] = np.maximum(result[2:], 0)
+        return FuzzyArray(result)
+
+    def equation(self, name: str, has_intercept: bool) -> str:
+        def leaf(kind: str, position: int, part: str = "") -> str:
+            if kind == "variable":
+                return f"{self.values[position]:.4g}"
+            return str(self.terms[position + has_intercept]) + f".{part}" * (part != "center")
+
+        low, high, left, right = (as_text(formula, leaf) for formula in self.output)
+        lines = {"center": low} if low == high else {"core_low": low, "core_high": high}
+        lines |= {"spread": left} if left == right else {"left": left, "right": right}
+        return "\n".join(f"{name}.{part} = {text}" for part, text in lines.items())
+
+
+def predictor_from(data: dict[str, Any]) -> Predictor:
+    response = data["response"]
+    if response["kind"] == "coefficients":
+        rows = data["coefficients"]
+        numbers = trapezoidal(*([row[part] for row in rows] for part in PARTS))
+        if not set(response["parts"]) <= {"center", "spread", *PARTS}:
+            raise ValueError(f"{response['parts']} are no parts of a fuzzy number")
+        return Coefficients([row["term"] for row in rows], response["parts"], numbers, response["tnorm"])
+    keys = [(variable["name"], variable["index"]) for variable in response["variables"]]
+    values = [variable["value"] for variable in response["variables"]]
+    for formula in response["output"]:
+        check(formula, len(keys), len(response["terms"]))
+    return Formulas(
+        response["terms"], response["parts"], keys, values, response["output"], response["reads_fuzzy_inputs"]
+    )

@@ -1,0 +1,119 @@
+"""The public base of responses, and what the rest of the package asks of one."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pyomo.core as pyo
+from pyomo.core.expr import LinearExpression, MonomialTermExpression
+
+from fuzzymodels.arrays import Bools, Floats, Ints
+from fuzzymodels.data.linear import Linear
+from fuzzymodels.data.sample import Sample
+from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
+from fuzzymodels.responses.predictors import Predictor
+
+FITTED_PARTS = ("center", *PARTS)
+Key = tuple[str, Hashable]  # a variable's name and index
+
+
+class Response:
+    """What a model predicts. Subclass this, and return it from your estimator's `response`.
+
+    It is stated once, and gives the model's `fit_*` components, `predict`, the criteria and the saved file.
+    In the training rows, constraints keep the spreads non-negative and the core in order, unless `is_constrained`
+    is False. Elsewhere a negative spread is predicted as 0, and a reversed core as its middle.
+    """
+
+    takes_fuzzy_inputs: ClassVar[bool] = False
+    is_constrained: bool = True
+
+    def declare(self, m: Any) -> None:
+        """Add the variables, and any constraints on them alone, to the Pyomo model. `m.terms` is there."""
+        raise NotImplementedError
+
+    def output(self, m: Any, x: Any) -> Any:
+        """The fitted number for one row, as (center, left, right) or (core_low, core_high, left, right).
+
+        `x[term]` is that row's input, and 1 for the intercept. `x.fuzzy(term)` is the whole fuzzy number.
+        They are symbols: use Pyomo's functions on them, and `pyo.Expr_if` in place of `if`.
+        """
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a response's variables act on the data, from which their origin and units are guessed.
+
+    Raising the variables `low[j]` and `high[j]` together raises the centres by column j of `design`, a factor
+    of the data's mean squares, as `target` is of y's centre. `sizes` is each variable's root mean square effect.
+    """
+
+    design: Floats
+    target: Floats
+    low: Ints
+    high: Ints
+    sizes: Floats
+    is_spread: Bools
+
+
+class Prepared:
+    """A response for one sample. `keys` lists its variables, in the order of every vector of values."""
+
+    keys: list[Key]
+    fingerprint: Hashable = None  # equal for responses that declare the same; None if that is not known
+    checked_parts: tuple[str, ...] = ()  # of "left", "right" and "core": what only constraints keep valid
+
+    def __init__(self, sample: Sample) -> None:
+        self.sample = sample
+
+    def on_rows(self, sample: Sample) -> "Prepared":
+        """The same response, for some of the rows."""
+        raise NotImplementedError
+
+    def declare(self, m: Any) -> None:
+        raise NotImplementedError
+
+    def add_rows(self, m: Any) -> None:
+        """Add the `fit_*` components to a model that has its rows."""
+        raise NotImplementedError
+
+    @property
+    def output(self) -> Trapezoid[Linear] | None:
+        """The fitted numbers of all rows; None unless they are linear in the variables."""
+        return None
+
+    def layout(self) -> Layout:
+        raise NotImplementedError
+
+    def predictor(self, values: Floats, noise: Floats) -> Predictor:
+        """For solved variables, each of which may be off by its `noise`."""
+        raise NotImplementedError
+
+    @property
+    def center_columns(self) -> list[int]:
+        """The variables that move the fitted centres."""
+        layout = self.layout()
+        return sorted({*layout.low.tolist(), *layout.high.tolist()})
+
+    def variables(self, m: Any) -> list[Any]:
+        return [m.find_component(name)[index] for name, index in self.keys]
+
+
+def add_by_row(m: Any, name: str, expressions: list[Any]) -> None:
+    m.add_component(name, pyo.Expression(m.rows, initialize=dict(zip(m.rows, expressions, strict=True))))
+
+
+def linear_expressions(matrix: Floats, variables: list[Any]) -> list[Any]:
+    """Each row of the matrix times the variables, in Pyomo."""
+    used = np.flatnonzero(matrix.any(axis=0))
+    chosen = [variables[column] for column in used]
+    # One zero term keeps an all-zero row an expression, which Pyomo can compare.
+    nothing = [MonomialTermExpression((0.0, variables[0]))]
+    return [
+        LinearExpression(
+            [MonomialTermExpression(pair) for pair in zip(row, chosen, strict=True) if pair[0]] or nothing[:]
+        )
+        for row in matrix[:, used].tolist()
+    ]

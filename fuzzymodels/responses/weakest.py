@@ -1,0 +1,146 @@
+"""Fuzzy coefficients under the weakest t-norm T_W (Sun and Lu 2017), for one pattern of signs.
+
+Under T_W, cores add and each spread is the largest of the terms' spreads. Let u_j and w_j be the ends of
+input j's core and support that make the product lowest: the lower ends if B_j is positive, and the upper
+ends if it is negative. With u+ = max(u, 0) and u- = max(-u, 0), the lower side of the fit is
+
+    core   = sum_j  B_j.core_low u_j+  -  B_j.core_high u_j-
+    spread = the largest of the candidates
+                    B_j.left u_j+  +  B_j.right u_j-                                from B_j's spreads
+                    B_j.core_low (u_j+ - w_j+)  -  B_j.core_high (u_j- - w_j-)      from x_j's, if it is fuzzy
+
+The upper side is the lower side for -x and -y, so one formula serves both.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyomo.core as pyo
+
+from fuzzymodels.arrays import Bools, Floats, Ints
+from fuzzymodels.data.sample import Sample
+from fuzzymodels.numbers.distance import Distance
+from fuzzymodels.numbers.trapezoid import Trapezoid
+from fuzzymodels.responses.coefficients import FuzzyCoefficients
+from fuzzymodels.responses.rays import NEGATIVE, POSITIVE, slopes
+from fuzzymodels.responses.response import add_by_row, linear_expressions
+
+SIDES = ("left", "right")
+
+
+@dataclass(frozen=True)
+class Sides:
+    """The lower sides of all rows, then their upper sides. The vector v holds the coefficients' variables.
+
+    Each candidate has two terms, as above. Row k of `plus` and `minus` has their factors on every side, and
+    `on_plus[k]` and `on_minus[k]` are their variables. For k = j below the number of terms, those factors are
+    u_j+ and u_j-. The candidates from the inputs' spreads follow.
+    """
+
+    columns: Trapezoid[Ints]  # of the coefficients' parts in v
+    on_plus: Ints
+    on_minus: Ints
+    plus: Floats
+    minus: Floats
+    y_core: Floats
+    y_spread: Floats
+    weights: Floats
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    @property
+    def terms(self) -> int:
+        return len(self.columns.left)
+
+    def take(self, sides: Any) -> "Sides":
+        by_side = {name: getattr(self, name)[..., sides] for name in ("plus", "minus", "y_core", "y_spread", "weights")}
+        return replace(self, **by_side)
+
+    def core(self, v: Floats) -> Floats:
+        u_plus, u_minus = self.plus[: self.terms], self.minus[: self.terms]
+        return v[self.columns.core_low] @ u_plus - v[self.columns.core_high] @ u_minus
+
+    def candidates(self, v: Floats, k: Any = slice(None)) -> Floats:
+        """A row for each candidate, or candidate k alone."""
+        values: Floats = v[self.on_plus[k], None] * self.plus[k] + v[self.on_minus[k], None] * self.minus[k]
+        return values
+
+    def loss(self, distance: Distance, v: Floats) -> float:
+        core_error, spread_error = self.core(v) - self.y_core, self.candidates(v).max(axis=0) - self.y_spread
+        return float(sum(k * (self.weights @ (e * e)) for k, e in distance.side_squares(core_error, spread_error)))
+
+    def core_slopes(self, out: Floats) -> Floats:
+        """Put the core's derivatives in v into the zeros of `out`, which has a column for each side."""
+        out[self.columns.core_low] = self.plus[: self.terms]
+        out[self.columns.core_high] = -self.minus[: self.terms]
+        return out
+
+    def spread_slopes(self, shares: Floats | Bools, out: Floats) -> Floats:
+        """Likewise for a spread that takes these shares of the candidates."""
+        out[self.on_plus] = self.plus * shares
+        out[self.on_minus] = self.minus * shares
+        return out
+
+
+class WeakestResponse(FuzzyCoefficients):
+    """Its `fit_left` and `fit_right` are variables, which `formulate` must tie to the largest `candidate`."""
+
+    tnorm = "weakest"
+
+    def __init__(self, sample: Sample, signs: Floats) -> None:
+        super().__init__(sample, "trapezoidal", signs)
+
+    @cached_property
+    def sides(self) -> Sides:
+        sample, columns, fuzzy = self.sample, self.columns, self.sample.fuzzy_terms
+        terms = len(self.terms)
+        plus, minus = np.empty((2, terms + len(fuzzy), 2, len(sample)))
+        for j in range(terms):
+            column = j - sample.has_intercept
+            x = Trapezoid(*np.array([[1.0], [1.0], [0.0], [0.0]])) if column < 0 else sample.x.column(column)
+            rays = POSITIVE if self.signs[j] >= 0 else NEGATIVE
+            u_plus, u_minus = _facing(rays, (x.core_low, x.core_high))
+            plus[j], minus[j] = u_plus, u_minus
+            if j in fuzzy:
+                w_plus, w_minus = _facing(rays, x.support)
+                plus[terms + fuzzy.index(j)], minus[terms + fuzzy.index(j)] = u_plus - w_plus, w_minus - u_minus
+        y = sample.y
+        return Sides(
+            columns,
+            on_plus=np.r_[columns.left, columns.core_low[fuzzy]],
+            on_minus=np.r_[columns.right, columns.core_high[fuzzy]],
+            plus=plus.reshape(len(plus), -1),
+            minus=minus.reshape(len(minus), -1),
+            y_core=np.r_[y.core_low, -y.core_high],
+            y_spread=np.r_[y.left, y.right],
+            weights=np.tile(sample.row_weights, 2),
+        )
+
+    def add_rows(self, m: Any) -> None:
+        sides, v, rows = self.sides, self.variables(m), len(self.sample)
+        cores = sides.core_slopes(np.zeros((len(v), len(sides)))).T
+        low, high = cores[:rows], -cores[rows:]
+        for part, matrix in {"core_low": low, "core_high": high, "center": (low + high) / 2}.items():
+            add_by_row(m, f"fit_{part}", linear_expressions(matrix, v))
+        m.fit_left, m.fit_right = pyo.Var(m.rows), pyo.Var(m.rows)
+        m.sides = pyo.Set(initialize=SIDES)
+        names, is_possible = [(side, row) for side in SIDES for row in m.rows], (sides.plus != 0) | (sides.minus != 0)
+        is_possible[0] = True
+        candidates = {
+            (*names[i], k): float(sides.plus[k, i]) * v[sides.on_plus[k]]
+            + float(sides.minus[k, i]) * v[sides.on_minus[k]]
+            for i, k in np.argwhere(is_possible.T).tolist()
+        }
+        m.candidates = pyo.Set(initialize=list(candidates), dimen=3)
+        m.candidate = pyo.Expression(m.candidates, initialize=candidates)
+        own = {name: np.flatnonzero(possible).tolist() for name, possible in zip(names, is_possible.T, strict=True)}
+        m.candidates_of = pyo.Set(m.sides, m.rows, initialize=own)
+
+
+def _facing(rays: Any, x: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
+    """u+ and u- for the lower side and the upper side: the slopes of the product's ends in the coefficient's."""
+    lower, upper = slopes(rays, x)
+    return np.array([lower[0], -upper[0]]), np.array([-lower[1], upper[1]])

@@ -1,0 +1,149 @@
+"""A user's response: `output` is called once, on symbols, and every other reading follows from that."""
+
+from collections.abc import Hashable
+from copy import copy
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyomo.core as pyo
+
+from fuzzymodels.arrays import Floats
+from fuzzymodels.data.linear import Linear, NotLinearError
+from fuzzymodels.data.sample import Sample
+from fuzzymodels.errors import FuzzyModelsError, InputError, unknown
+from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
+from fuzzymodels.responses.formulas import Formula, Stops, Symbol, evaluate, formula_of, in_pyomo, leaves
+from fuzzymodels.responses.predictors import Formulas
+from fuzzymodels.responses.response import Layout, Prepared, Response, add_by_row
+from fuzzymodels.solvers.compile import component_key
+
+
+class SymbolicInputs:
+    """One row of inputs, by term."""
+
+    def __init__(self, sample: Sample, stop: Stops) -> None:
+        self._terms, self._first_input, self._stop = sample.terms, int(sample.has_intercept), stop
+
+    def __getitem__(self, term: Hashable) -> Any:
+        return self._symbol(term, "center")
+
+    def fuzzy(self, term: Hashable) -> Trapezoid[Any]:
+        return Trapezoid(*(self._symbol(term, part) for part in PARTS))
+
+    def _symbol(self, term: Hashable, part: str) -> Any:
+        if term not in self._terms:
+            raise unknown("term", term, self._terms)
+        column = self._terms.index(term) - self._first_input
+        if column < 0:
+            return float(part not in ("left", "right"))
+        return Symbol(["x", column, part], self._stop)
+
+
+class Written(Prepared):
+    def __init__(self, response: Response, sample: Sample) -> None:
+        super().__init__(sample)
+        self.response, name = response, type(response).__name__
+        if sample.x.fuzzy and not response.takes_fuzzy_inputs:
+            raise InputError(f"Column {sample.terms[sample.fuzzy_terms[0]]!r} is fuzzy, but {name} takes crisp inputs.")
+        stop = Stops()
+        try:
+            self.formulas = self._formulas(stop)
+            stop.check()
+        except FuzzyModelsError:
+            raise
+        except Exception as error:
+            advice = "x holds symbols: use Pyomo's functions, such as pyo.exp, and pyo.Expr_if in place of `if`."
+            raise InputError(f"The response {name} failed: {stop.reason or repr(error)}. {advice}") from error
+        low, high, left, right = self.formulas.parts
+        varying = {"left": leaves(left), "right": leaves(right) if right != left else [], "core": low != high}
+        self.checked_parts = tuple(part for part, varies in varying.items() if varies and response.is_constrained)
+
+    def _formulas(self, stop: Stops) -> Trapezoid[Formula]:
+        m = pyo.ConcreteModel()
+        m.terms = pyo.Set(initialize=self.sample.terms)
+        self.response.declare(m)
+        variables = list(m.component_data_objects(pyo.Var))
+        if not variables:
+            raise InputError(f"The response {type(self.response).__name__} declares no variable.")
+        self.keys = list(map(component_key, variables))
+        position = {id(variable): column for column, variable in enumerate(variables)}
+        returned = self.response.output(m, SymbolicInputs(self.sample, stop))
+        parts = returned.parts if isinstance(returned, Trapezoid) else returned
+        if not isinstance(parts, tuple | list) or len(parts) not in (3, 4):
+            raise InputError("output() must return (center, left, right) or (core_low, core_high, left, right).")
+        parts = (parts[0], *parts) if len(parts) == 3 else parts
+        return Trapezoid(*(formula_of(part, lambda variable: ["variable", position[id(variable)]]) for part in parts))
+
+    def on_rows(self, sample: Sample) -> "Written":
+        other = copy(self)
+        other.sample = sample
+        vars(other).pop("output", None)
+        return other
+
+    def declare(self, m: Any) -> None:
+        self.response.declare(m)
+
+    def add_rows(self, m: Any) -> None:
+        variables, x = self.variables(m), self.sample.x
+
+        def by_row(formula: Formula) -> list[Any]:
+            inputs = {(entry[1], entry[2]) for entry in leaves(formula) if entry[0] == "x"}
+            data = {key: np.broadcast_to(getattr(x.column(key[0]), key[1]), len(x)).tolist() for key in inputs}
+
+            def leaf(kind: str, position: int, part: str = "") -> Any:
+                return variables[position] if kind == "variable" else data[position, part][row]
+
+            expressions = []
+            for row in range(len(x)):  # noqa: B007  (`leaf` reads it)
+                expressions.append(in_pyomo(formula, leaf))
+            return expressions
+
+        for part, formula in zip(PARTS, self.formulas.parts, strict=True):
+            add_by_row(m, f"fit_{part}", by_row(formula))
+        is_point = self.formulas.core_low == self.formulas.core_high
+        ends = zip(m.fit_core_low.values(), m.fit_core_high.values(), strict=True)
+        add_by_row(m, "fit_center", [low.expr if is_point else (low.expr + high.expr) / 2 for low, high in ends])
+
+    @cached_property
+    def output(self) -> Trapezoid[Linear] | None:
+        table, size = self.sample.table, len(self.keys)
+
+        def leaf(kind: str, position: int, part: str = "") -> Linear:
+            if kind == "variable":
+                return Linear.of_variable(position, table, size)
+            return Linear.of_data(table.input(position, part), table, size)
+
+        zero = Linear.of_data(np.zeros(len(table.columns)), table, size)
+        try:
+            with np.errstate(all="ignore"):
+                parts = [zero + evaluate(formula, leaf) for formula in self.formulas.parts]
+        except NotLinearError:
+            return None
+        is_defined = all(np.isfinite(column).all() for part in parts for column, _ in part.extra)
+        return Trapezoid(*parts) if is_defined else None
+
+    def layout(self) -> Layout:
+        """Without a linear output, nothing is known of any variable."""
+        if self.output is None:
+            nothing = np.empty(0, dtype=np.intp)
+            return Layout(np.empty((0, 0)), np.empty(0), nothing, nothing, np.empty(0), nothing > 0)
+        table, size = self.sample.table, len(self.keys)
+        root = np.sqrt(table.sums[0])
+        error = (self.output.center - Linear.of_data(table.y.center, table, size)).settled().factor() / root
+        effects = [np.square(part.settled().factor()[:, :-1] / root).sum(axis=0) for part in self.output.parts]
+        centers = np.flatnonzero(error[:, :-1].any(axis=0))
+        is_spread = (effects[0] + effects[1] == 0) & (effects[2] + effects[3] > 0)
+        return Layout(error[:, centers], -error[:, -1], centers, centers, np.sqrt(np.max(effects, axis=0)), is_spread)
+
+    @property
+    def center_columns(self) -> list[int]:
+        found = leaves(self.formulas.core_low) + leaves(self.formulas.core_high)
+        return sorted({leaf[1] for leaf in found if leaf[0] == "variable"})
+
+    def predictor(self, values: Floats, noise: Floats) -> Formulas:
+        parts = list(dict.fromkeys(name for name, _ in self.keys))
+        numbers = (values[: len(self.keys)] + 0.0).tolist()
+        return Formulas(
+            self.sample.terms, parts, self.keys, numbers, list(self.formulas.parts), self.response.takes_fuzzy_inputs
+        )

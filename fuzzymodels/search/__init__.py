@@ -1,0 +1,1 @@
+"""Searches over many solves: signs, outliers, levels, ranges, conflicts, and T_W fits."""

@@ -1,0 +1,119 @@
+"""T_W fits whose complete model the user has changed."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyomo.core as pyo
+from pyomo.core.expr import identify_variables
+
+from fuzzymodels.arrays import Floats
+from fuzzymodels.declaration.changes import refuse_disagreement, refuse_edits
+from fuzzymodels.declaration.model import Declaration
+from fuzzymodels.errors import InputError, SolveError
+from fuzzymodels.reductions.coordinates import Coordinates
+from fuzzymodels.reductions.paths import whole
+from fuzzymodels.reductions.report import Fit, describe
+from fuzzymodels.responses.weakest import WeakestResponse
+from fuzzymodels.search.tw.descent import Descent, Point
+from fuzzymodels.search.tw.finish import (
+    Unidentified,
+    in_search_variables,
+    load_named,
+    smallest_spreads,
+    start_at,
+    started_at,
+)
+from fuzzymodels.solvers.dispatch import Dispatcher
+from fuzzymodels.solvers.program import Program, Solution
+from fuzzymodels.solvers.result import Result
+from fuzzymodels.solvers.scaling import normalised
+
+_OWN_VARIABLES = ("fit_left", "fit_right", "selector")
+_MAX_SPREAD = ("at_least", "at_most", "one_candidate")
+_FEASIBLE = 1e-6
+
+
+def constraints_for_search(model: Any) -> Any:
+    """Strip a complete model to the constraints that the search can keep, so that it starts near them.
+
+    A fitted spread that the user constrains stays, as a variable above all its candidates. That is exact
+    for an upper limit on the spread, and a relaxation for a lower limit.
+    """
+    refuse_edits(model)
+    if missing := [name for name in _MAX_SPREAD if not hasattr(model, name)]:
+        raise InputError(f"A T_W model needs {missing[0]}, which ties each spread to its largest candidate.")
+    vars(model).pop("as_declared", None)
+    for component in (*model.component_objects(pyo.Objective), model.at_most, model.one_candidate):
+        component.deactivate()
+    others = (
+        c
+        for c in model.component_data_objects(pyo.Constraint, active=True)
+        if c.parent_component() is not model.at_least
+    )
+    used = {id(variable) for constraint in others for variable in identify_variables(constraint.expr)}
+    for (side, row, _), constraint in model.at_least.items():
+        spread = model.component(f"fit_{side}")[row]
+        if id(spread) not in used and not spread.fixed and spread.ub is None:
+            constraint.deactivate()
+    return model
+
+
+def solve_complete(
+    declaration: Declaration, descent: Descent, point: Point, dispatcher: Dispatcher
+) -> tuple[Fit, Unidentified]:
+    """Solve the model from the search's point. That point stands if it is feasible and nothing better is found."""
+    problem, size = whole(declaration, "the T_W model was changed"), descent.size
+    compiled, model, response = problem.compiled, problem.compiled.model, declaration.response
+    assert isinstance(response, WeakestResponse)
+    load_named(compiled, descent, descent.coordinates.variables(point.z))
+    found = compiled.values()[:size]
+
+    def started(values: Floats) -> tuple[Coordinates, Program]:
+        start_at(model, response, values)
+        around = started_at(descent, point, replace(compiled.program, start=compiled.values()))
+        return around, around.scaled_program()
+
+    around, program = started(found)
+    is_feasible = normalised(program).program.violation(program.start) < _FEASIBLE
+    is_own_objective = getattr(compiled.objective, "expr", None) is getattr(model, "loss", 0) and compiled.sense > 0
+    points = [around.variables(program.start)] if is_feasible else []
+    solutions: list[tuple[Program, Solution]] = []
+    failures: list[SolveError] = []
+    if not (is_feasible and is_own_objective and not program.integer.any() and not dispatcher.can_solve("NLP")):
+        is_global = dispatcher.choose(program.problem_class).spec.is_global
+        for values in [found] if is_feasible or is_global else _wider_starts(descent, found):
+            around, program = started(values)
+            try:
+                solutions.append((program, dispatcher.solve(program, warm=True)))
+                points.append(around.variables(solutions[-1][1].x))
+            except SolveError as error:
+                failures.append(error)
+        if not points or (not solutions and not is_own_objective and not dispatcher.limits.is_up):
+            raise failures[0]
+    x = min(points, key=lambda x: compiled.sense * compiled.objective_at(x))
+    ranges = Unidentified()
+    if is_own_objective:  # under another objective, a spread that changes no prediction may still matter
+        z, ranges = smallest_spreads(descent, in_search_variables(compiled, descent, x))
+        x[:size] = descent.coordinates.variables(z)[:size]
+    objective = compiled.objective_at(x)
+    if solutions:
+        program, solution = min(solutions, key=lambda pair: pair[0].objective(pair[1].x))
+        result = dispatcher.result(program.problem_class, objective, solution, compiled.sense)
+    else:
+        stages = list(dispatcher.stages.values())
+        result = Result("best found", stages[0].solver, stages[0].problem_class, objective, stages)
+    describe(result, problem, x)
+    result.variables = {name: values for name, values in result.variables.items() if name not in _OWN_VARIABLES}
+    predictor = response.predictor(x, descent.coordinates.noise)
+    refuse_disagreement(model, response, predictor.predict(response.sample.x))
+    return Fit(predictor, result), ranges
+
+
+def _wider_starts(descent: Descent, found: Floats) -> list[Floats]:
+    """The search ignores lower limits on spreads, and a local solver does badly from outside them.
+    Wider spreads are likely to be inside."""
+    response, is_spread = descent.response, descent.coordinates.layout.is_spread
+    y, has_sign = response.sample.y, response.signs[response.term_of] != 0
+    widest = max(y.left.max(), y.right.max()) / descent.coordinates.sizes * (is_spread & ~has_sign)
+    return [found, np.where(is_spread, 1.5 * found, found), *(found + share * widest for share in (0.5, 1.0))]
