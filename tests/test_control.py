@@ -33,7 +33,7 @@ def test_a_bound_is_in_the_users_units_and_sense(name):
 
 
 @pytest.mark.parametrize("name", BRANCHING)
-@pytest.mark.parametrize("limit", [{"time_limit": 2}, {"gap": 0.9}])
+@pytest.mark.parametrize("limit", [{"time_limit": 2}, {"gap": 1e6}])
 def test_a_limit_gives_a_feasible_point_and_its_gap(name, limit):
     X, y, select = hard_selection()
     fitted = fm.TanakaRegressor(constraints=select, solver={"use": name, **limit}).fit(X, y)

@@ -127,9 +127,9 @@ def _rough(program: Program, runner: Runner) -> Solution | None:
         program = replace(program, start=next(starts(program), program.start))
     try:
         run = runner.run(program, exact=False)
-    except LimitError:
-        raise
-    except SolveError:
+    except SolveError as error:
+        if isinstance(error, LimitError):
+            raise
         return None
     x = np.where(program.integer, np.round(run.x), run.x)
     return Solution(x) if run.meets_tolerance else None

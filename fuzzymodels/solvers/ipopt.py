@@ -25,6 +25,7 @@ _SOLVED, _ACCEPTABLE, _INFEASIBLE, _TINY_STEP, _DIVERGING, _STOPPED, _FEASIBLE_S
 _ITERATION_LIMIT, _TIME_LIMITS = -1, (-4, -5)
 _PULL = 1e-11  # towards the origin; it keeps the barrier from drifting along directions of no cost
 _FEASIBLE = 1e-8
+_ITERATIONS = 5  # the print level that shows them
 _LARGEST = 1e150  # MUMPS squares what it is given
 _thread_pools = cache(ThreadpoolController)
 
@@ -69,6 +70,7 @@ class Ipopt(Backend):
                 log = Path(cleanup.enter_context(tempfile.TemporaryDirectory()), "log")
                 callbacks.log = cleanup.enter_context(log.open("w+", encoding="utf-8"))
                 problem.add_option("output_file", str(log))
+                problem.add_option("file_print_level", _ITERATIONS)
             cleanup.callback(problem.close)
             for key, value in options.items():
                 typed = _typed(key, value) if isinstance(value, str | int | float) else None

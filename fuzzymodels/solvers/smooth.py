@@ -1,28 +1,35 @@
 """A verified local optimum of a nonlinear program."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
 from fuzzymodels.arrays import Floats
 from fuzzymodels.errors import InfeasibleError, LimitError, SolveError, UnboundedError
+from fuzzymodels.solvers.backend import Answer
 from fuzzymodels.solvers.convex import feasible_point, solve_convex
 from fuzzymodels.solvers.limits import EXACT_GAP
 from fuzzymodels.solvers.nonlinear import OBJECTIVE
 from fuzzymodels.solvers.optimality import TOLERANCE, Verdict, is_feasible
 from fuzzymodels.solvers.program import Program, Solution
 from fuzzymodels.solvers.runner import Run, Runner
+from fuzzymodels.solvers.scaling import normalised
 
 _RESTARTS = 4  # from the solver's own answer, with the objective scaled by what is left to gain
 _START_SPREADS = (0.1, 1.0, 3.0, 10.0, 30.0, 100.0)  # of the other starts, around the given one
 _LEAST_SIZE = 1e-4  # a restart's objective size, as a share of the largest slope
+_NEARLY_STATIONARY = 1e-4
 _NO_GAIN = 1e-10  # of the objective
 
 
 def solve_smooth(program: Program, runner: Runner) -> Solution:
     failures: list[SolveError] = []
-    for start in starts(program):
+    if found := _near_start(program, runner):
+        return _improved(program, found, runner)
+    for start in islice(starts(program), 1 if runner.warm else None):
         try:
             return _improved(program, _converged(replace(program, start=start), runner), runner)
         except (LimitError, UnboundedError):
@@ -34,6 +41,30 @@ def solve_smooth(program: Program, runner: Runner) -> Solution:
     if not failures:
         raise SolveError("The model's functions or their slopes are undefined at every start that was tried.")
     raise without_proof(next((error for error in failures if not isinstance(error, InfeasibleError)), failures[0]))
+
+
+def _near_start(program: Program, runner: Runner) -> Solution | None:
+    """A start that is a local optimum already. A cold solver would leave it, and may well end at a worse one.
+
+    A maximum or a saddle passes the same test, so the start stands only if the solver finds nothing better.
+    """
+    x = program.start
+    was_given = runner.warm or x.any()
+    if not (was_given and np.array_equal(x, next(starts(program), None)) and is_feasible(program, x)):
+        return None
+    at_start = runner.with_multipliers(Run(program, normalised(program), Answer(x), is_sharp=True)).verdict()
+    if not at_start.holds_to(_NEARLY_STATIONARY, math.inf):
+        return None
+    warm = replace(runner, warm=True)
+    try:
+        if _is_stationary(at_start):
+            run = warm.run(program)
+            gain = at_start.objective - program.objective(run.x)
+            if gain <= _NEARLY_STATIONARY * abs(at_start.objective) or not run.meets_tolerance:
+                return replace(at_start.solution, is_local=True)
+        return _converged(program, warm)
+    except SolveError:
+        return replace(at_start.solution, is_local=True) if _is_stationary(at_start) else None
 
 
 def without_proof(claim: SolveError) -> SolveError:
@@ -72,7 +103,7 @@ def _converged(program: Program, runner: Runner) -> Solution:
                 return Solution(run.x, was_stopped=True)
             raise runner.limits.error()
         verdicts.append(verdict := _verdict(run, runner))
-        if verdict.is_acceptable or _has_nothing_to_gain(verdict):
+        if _is_stationary(verdict):
             return replace(verdict.solution, is_local=True)
         program = replace(program, start=run.x)
         steepest = np.nan_to_num(np.abs(program.gradient(run.x)), posinf=0).max()
@@ -91,12 +122,12 @@ def _verdict(run: Run, runner: Runner) -> Verdict:
     return min(verdict, runner.with_multipliers(run).verdict(), key=Verdict.rank)
 
 
-def _has_nothing_to_gain(verdict: Verdict) -> bool:
-    """At a flat minimum, such as that of x^4, slopes stay large beside their own terms."""
+def _is_stationary(verdict: Verdict) -> bool:
+    """The less there is to gain, the larger a slope may be. At a flat minimum, such as that of x^4, it stays large."""
+    if verdict.is_acceptable or not verdict.infeasibility <= TOLERANCE:
+        return verdict.is_acceptable
     is_curved = verdict.is_curved[verdict.errors > TOLERANCE].all()
-    return bool(
-        verdict.infeasibility <= TOLERANCE and is_curved and verdict.excess <= _NO_GAIN * abs(verdict.objective)
-    )
+    return verdict.holds_to(_NEARLY_STATIONARY, EXACT_GAP / 10) or bool(is_curved and verdict.holds_to(1.0, _NO_GAIN))
 
 
 def _improved(program: Program, found: Solution, runner: Runner) -> Solution:

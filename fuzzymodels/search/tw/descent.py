@@ -111,9 +111,7 @@ class Descent:
 
     def step(self, point: Point, *, through_ties: bool = False) -> Point:
         if through_ties:
-            tied, running = self.models.ties(point.z, self.blocks, 10 + self.size, too_wide_only=True)
-            program = self.models.with_ties(self.program, point.z, self.sides.take(tied), running, self.without(tied))
-            return self.towards(point, self._solve(program))
+            return self.towards(point, self._solve(self._with_ties(point.z)))
         # The QP depends on the point only through the largest candidates, which many descents share.
         key = self.sides.candidates(self.variables(point.z)).argmax(axis=0).astype(np.int16).tobytes()
         known = self._optima.get(key)
@@ -137,10 +135,14 @@ class Descent:
         nearest = self.program.with_objective(-point.z, np.eye(self.program.size))
         point = self.point(self._solve(nearest, exact=True))
         try:
-            target = self._solve(self.models.with_largest_fixed(self.program, point.z, self.blocks), exact=True)
+            target = self._solve(self._with_ties(point.z), exact=True)
         except SolveError:
             return point
         return self.towards(point, target)
+
+    def _with_ties(self, z: Floats) -> Program:
+        tied, running = self.models.ties(z, self.blocks, 10 + self.size, too_wide_only=True)
+        return self.models.with_ties(self.program, z, self.sides.take(tied), running, self.without(tied))
 
     def without(self, sides: Ints) -> list[Sides]:
         weights = self.sides.weights.copy()
