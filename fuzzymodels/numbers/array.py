@@ -31,6 +31,11 @@ class FuzzyDtype(ExtensionDtype):  # type: ignore[misc]
     def __repr__(self) -> str:
         return "FuzzyDtype()"
 
+    def __from_arrow__(self, column: Any) -> "FuzzyArray":
+        from fuzzymodels.numbers.arrow import from_arrow
+
+        return from_arrow(column)
+
 
 class FuzzyArray(Operators, ExtensionArray):  # type: ignore[misc]
     """Fuzzy numbers stored as a 4 x n array of their parts. A missing number is NaN in all four.
@@ -122,6 +127,12 @@ class FuzzyArray(Operators, ExtensionArray):  # type: ignore[misc]
             raise TypeError("Fuzzy numbers have no single value: use .center, .centroid or defuzzify().")
         scalars = np.fromiter(self, dtype=object, count=len(self))
         return scalars if dtype is None else scalars.astype(dtype, copy=False)
+
+    def __arrow_array__(self, type: Any = None) -> Any:
+        from fuzzymodels.numbers.arrow import to_arrow
+
+        column = to_arrow(self)
+        return column if type is None or type == column.type else column.storage.cast(type)
 
     def to_numpy(self, dtype: Any = None, copy: bool = False, na_value: Any = no_default) -> Any:
         return super().to_numpy(dtype, copy=True, na_value=na_value)
