@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import fuzzymodels as fm
-from fuzzymodels.files import sheet
+from fuzzymodels.files import source
 
 CLEAN = "x,y,y_spread\n1,8.5,1.25\n2,-6,0\n3,9.5,2\n"
 EXPECTED = [[1, 2, 3], [fm.triangular(8.5, 1.25), -6, fm.triangular(9.5, 2)]]
@@ -125,8 +125,8 @@ REFUSED = {
     "not utf-8 text": CLEAN.encode("utf-16"),
     "--sheet": workbook(a=ROWS, b=ROWS),
     r"Row 3, column B \('y'\): '2020-01-01 00:00:00' is not": workbook(a=[*ROWS[:2], [1, pd.Timestamp("2020"), 1]]),
-    "not a readable .xlsx": workbook(a=ROWS)[:500],
-    "old .xls": b"\xd0\xcf\x11\xe0",
+    "not a readable workbook or": workbook(a=ROWS)[:500],
+    "not a readable workbook:": b"\xd0\xcf\x11\xe0",
     "the limit is 10000": ",".join(f"c{i}" for i in range(10_001)) + "\n" + "1," * 10_001,
 }
 
@@ -138,11 +138,11 @@ def test_what_is_wrong_or_ambiguous_is_refused(message):
 
 
 def test_size_limits(tmp_path, monkeypatch):
-    monkeypatch.setattr(sheet, "MAX_BYTES", 10_000)
+    monkeypatch.setattr(source, "MAX_BYTES", 10_000)
     (tmp_path / "large.csv").write_text(CLEAN * 1000)
-    for source in (tmp_path / "large.csv", io.StringIO(CLEAN * 1000), io.BytesIO(workbook(a=ROWS))):
+    for large in (tmp_path / "large.csv", io.StringIO(CLEAN * 1000), io.BytesIO(workbook(a=ROWS))):
         with pytest.raises(fm.InputError, match="limit"):
-            fm.read_table(source)
+            fm.read_table(large)
 
 
 @pytest.mark.parametrize("suffix", ["csv", "tsv", "xlsx"])

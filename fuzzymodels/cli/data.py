@@ -1,8 +1,8 @@
 """From arguments to data."""
 
 from argparse import Namespace
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields, replace
 from io import StringIO
 from pathlib import Path
 from typing import Any
@@ -11,9 +11,12 @@ import pandas as pd
 
 from fuzzymodels.datasets import load_dataset
 from fuzzymodels.errors import InputError
-from fuzzymodels.files.groups import name_key
-from fuzzymodels.files.reading import Selection, errors_naming
-from fuzzymodels.files.sheet import Format, Sheet, open_sheet
+from fuzzymodels.files.groups import has_suffix
+from fuzzymodels.files.names import name_key
+from fuzzymodels.files.read_options import EVERY_VARIABLE, ReadOptions
+from fuzzymodels.files.reading import errors_naming, linguistic_scales, tuple_roles
+from fuzzymodels.files.selection import Selection
+from fuzzymodels.files.source import open_sheet
 from fuzzymodels.files.writing import write_table
 
 DATASET = "dataset:"
@@ -21,52 +24,63 @@ DATASET = "dataset:"
 
 @dataclass(frozen=True)
 class Training:
+    """`read_options` is plain JSON, and `input_data` takes it to read another file the same way."""
+
     X: pd.DataFrame
     y: pd.Series
     weights: pd.Series | None
     report: dict[str, Any]
+    read_options: dict[str, Any]
 
 
 def training_data(arguments: Namespace) -> Training:
     source, usual_target = _source(arguments.file)
     target = usual_target if arguments.target is None else arguments.target
+    special = [name for name in (target, arguments.weights) if name is not None]
+    options = ReadOptions.of(_given_options(arguments))
     with errors_naming(arguments.file):
-        sheet = _sheet(source, arguments)
-        selection = _selection(sheet, arguments, arguments.ignore or (), arguments.categorical or (), ())
+        selection = Selection(open_sheet(source, options), options, [*(arguments.features or ()), *special])
         if target is None:
             names = ", ".join(variable.name for variable in selection.variables.values())
             raise InputError(f"Name the variable to explain with --target: one of {names}.")
-        special = [selection.variable(name).name for name in (target, arguments.weights) if name is not None]
-        frame = selection.read(arguments.features and [*arguments.features, *special], arguments.drop_missing)
+        special = [selection.variable(name).name for name in special]
+        frame = selection.read(arguments.features and [*arguments.features, *special])
         if empty := [name for name in special if name not in frame]:
             raise InputError(f"The column {empty[0]!r} is empty.")
     report = dict(frame.attrs)
     frame = _numbered(frame)
     weights = frame[special[1]] if arguments.weights else None
-    return Training(frame.drop(columns=special), frame[special[0]], weights, report)
+    return Training(frame.drop(columns=special), frame[special[0]], weights, report, options.as_json())
 
 
-def input_data(arguments: Namespace, fitted: Any) -> pd.DataFrame:
-    """The columns that a fitted model needs, under the model's names for them."""
+def input_data(arguments: Namespace, fitted: Any, remembered: Mapping[str, Any] | None = None) -> pd.DataFrame:
+    """The columns that a fitted model needs, under the model's names for them.
+
+    `remembered` is the `read_options` of the fit. The arguments take precedence over it.
+    """
     features = fitted.features_
     names = [str(name) for name in features.names]
+    fuzzy = {str(name) for name in getattr(fitted, "signs_", {})}
+    levels = {str(name): {str(level): level for level in known} for name, known in features.levels.items()}
     source, _ = _source(arguments.file)
+    given = _given_options(arguments)
     with errors_naming(arguments.file):
-        sheet = _sheet(source, arguments)
-        # A model's input such as temp_min was an ordinary column, whatever its suffix.
+        sheet = open_sheet(source, ReadOptions.of(given, remembered))
         present = set(map(name_key, sheet.names))
-        plain = [name for name in names if name_key(name) in present]
-        frame = _selection(sheet, arguments, (), map(str, features.levels), plain).read(names, arguments.drop_missing)
+        options = ReadOptions.of(given, _applicable(remembered or {}, present))
+        # A model's input such as temp_min or TempMin was an ordinary column, whatever its name suggests.
+        plain = [name for name in names if name_key(name) in present and (name not in fuzzy or has_suffix(name))]
+        options = replace(options, categorical=list(levels), crisp=[*options.crisp, *plain])
+        frame = Selection(sheet, options).read(names, levels)
     frame.columns = features.names
     for name, values in frame.items():
-        if values.dtype == "fuzzy" and values.array.area.any() and name not in getattr(fitted, "signs_", {}):
+        if values.dtype == "fuzzy" and values.array.area.any() and str(name) not in fuzzy:
             raise InputError(
-                f"{name!r} was crisp in the fit, but here it has the columns of a fuzzy variable. Keep the others "
-                "out of its group with --crisp."
+                f"{name!r} was crisp in the fit, but here it is fuzzy. If other columns have joined its group, keep "
+                "them out with --crisp."
             )
-    for name, levels in features.levels.items():
-        by_text = {str(level): level for level in levels}
-        frame[name] = frame[name].map(lambda text, known=by_text: known.get(text, text))
+        if str(name) in levels:
+            frame[name] = values.map(lambda text, known=levels[str(name)]: known.get(text, text))
     return _numbered(frame)
 
 
@@ -90,22 +104,49 @@ def _source(file: str) -> tuple[Any, str | None]:
     return text, dataset.target
 
 
-def _sheet(source: Any, arguments: Namespace) -> Sheet:
-    form = Format(arguments.encoding, arguments.sheet, arguments.header, arguments.decimal, arguments.thousands)
-    return open_sheet(source, form)
+def _given_options(arguments: Namespace) -> dict[str, Any]:
+    """The read options that are on the command line, in their long forms."""
+    given = {option.name: getattr(arguments, option.name, None) for option in fields(ReadOptions)}
+    if arguments.group:
+        given["groups"] = dict(map(_group, arguments.group))
+    if arguments.tuples:
+        given["tuples"] = tuple_roles(dict(map(_for_variable, arguments.tuples)))
+    if arguments.linguistic:
+        encoding = arguments.encoding or ReadOptions.encoding
+        given["linguistic"] = linguistic_scales(dict(map(_for_variable, arguments.linguistic)), encoding)
+    return {name: value for name, value in given.items() if value is not None}
 
 
-def _selection(
-    sheet: Sheet, arguments: Namespace, ignore: Iterable[str], categorical: Iterable[str], crisp: Iterable[str]
-) -> Selection:
-    groups = {}
-    for text in arguments.group or ():
-        name, _, members = text.partition(":")
-        pairs = [member.partition("=") for member in members.split(",")]
-        if not name or not all(role and column for role, _, column in pairs):
-            raise InputError(f"--group takes NAME:ROLE=COLUMN,..., as in y:center=mean,spread=sd, not {text!r}.")
-        groups[name] = {role.strip(): column for role, _, column in pairs}
-    return Selection(sheet, ignore, arguments.label, categorical, [*(arguments.crisp or ()), *crisp], groups)
+def _group(text: str) -> tuple[str, dict[str, str]]:
+    name, _, members = text.partition(":")
+    pairs = [member.partition("=") for member in members.split(",")]
+    if not name or not all(role and column for role, _, column in pairs):
+        raise InputError(f"--group takes NAME:ROLE=COLUMN,..., as in y:center=mean,spread=sd, not {text!r}.")
+    return name, {role.strip(): column for role, _, column in pairs}
+
+
+def _for_variable(text: str) -> tuple[str, str]:
+    """`V=VALUE`, or a VALUE for every variable."""
+    name, equals, value = text.partition("=")
+    return (name, value) if equals else (EVERY_VARIABLE, text)
+
+
+def _applicable(remembered: Mapping[str, Any], present: set[str]) -> dict[str, Any]:
+    """Without what concerns columns that this file lacks, as it may well lack the output's."""
+
+    def has(name: str) -> bool:
+        return name_key(name) in present
+
+    options = ReadOptions.of({}, remembered)
+    return replace(
+        options,
+        label=options.label if options.label and has(options.label) else None,
+        ignore=list(filter(has, options.ignore)),
+        crisp=list(filter(has, options.crisp)),
+        groups={name: members for name, members in options.groups.items() if all(map(has, members.values()))},
+        tuples={name: roles for name, roles in options.tuples.items() if name == EVERY_VARIABLE or has(name)},
+        linguistic={name: scale for name, scale in options.linguistic.items() if name == EVERY_VARIABLE or has(name)},
+    ).as_json()
 
 
 def _numbered(frame: pd.DataFrame) -> pd.DataFrame:

@@ -1,0 +1,232 @@
+"""Text tables. pandas' parser alone splits them into rows and cells, for the header as for the data."""
+
+import io
+import re
+import warnings
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fuzzymodels.errors import InputError, unknown
+from fuzzymodels.files.header import HEAD_ROWS, Header, find_header, is_value
+from fuzzymodels.files.notation import decimal_mark, is_number
+from fuzzymodels.files.read_options import ReadOptions
+from fuzzymodels.files.sheet import MAX_COLUMNS, Content, Sheet, binary, too_wide
+
+_SPACES = " "
+_LINE_ENDS = "\r\n"
+_MARKS = "\t;|,"  # the comma loses a tie, since it may be the decimal mark
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": _SPACES} | {mark: mark for mark in _MARKS + _SPACES}
+_HEAD_LINES = 10 * HEAD_ROWS  # a quoted cell may span lines
+_MAX_CELLS = 2 * MAX_COLUMNS  # a spreadsheet may pad its rows with empty cells
+_ROW_END = "\ue000"  # pandas pads short rows, so an added last cell shows where each one ends
+# Before 3.1, pandas' default conversion drops the digits after the 17th, leading zeros included.
+_PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
+_ALL_DIGITS = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
+
+
+@dataclass(frozen=True)
+class _Split:
+    """The first rows under one separator."""
+
+    separator: str
+    rows: list[list[str]]
+    options: ReadOptions
+
+    @cached_property
+    def merit(self) -> tuple[bool, int, int]:
+        """Whether it splits a row of names above a row of values, and how many values and cells it finds."""
+        split = [row for row in self.rows if any(row[1:])]
+        counts = [sum(is_value(cell, self.options) for cell in row) for row in split]
+        is_headed = 0 in counts and any(counts[counts.index(0) :])
+        has_only_text = not any(counts) and self.separator != _SPACES
+        return is_headed, sum(counts), sum(map(len, split)) if has_only_text else 0
+
+
+def text_sheet(content: Content, options: ReadOptions) -> Sheet:
+    lines = _first_lines(content, options)
+    split = _best_split(lines, options)
+    header = find_header(split.rows, options)
+    names = header.names
+    width = max(map(len, split.rows[header.start :]), default=0)
+    if split.separator == _SPACES and names[0] == "#" and len(names) > width:  # as numpy and gnuplot write it
+        names = names[1:]
+    if 0 < width < len(names) and "" in names[:width] and any(names[width:]):
+        raise InputError(
+            f"Row {header.start} has {len(names)} cells, some of them empty, over rows of {width}. "
+            "Check it for a stray separator."
+        )
+    decimal = decimal_mark(header.named_cells(split.rows), "," if split.separator == ";" else ".", options)
+    can_skip = _skips_safely(lines, header, split.separator)
+    # A spare column shows rows that have too many cells.
+    count = max(len(names), width, 0 if can_skip else max(map(len, split.rows))) + 1
+    body = _Body(content, options, split.separator, decimal, header.start, len(names), count, can_skip)
+    return Sheet(names + [""] * (count - len(names)), body.cells, decimal, header.units)
+
+
+@dataclass(frozen=True)
+class _Body:
+    content: Content
+    options: ReadOptions
+    separator: str
+    decimal: str
+    start: int
+    named: int
+    count: int
+    can_skip: bool
+
+    def cells(self, text_columns: Collection[int]) -> pd.DataFrame:
+        last = self.named - 1
+        as_written = {*text_columns, last} if self.separator == _SPACES else set(text_columns)
+        marks = list(self.options.missing_marks)
+        by_column = {column: [""] if column in as_written else marks for column in range(self.count)}
+        frame = self._parsed(dtype=dict.fromkeys(text_columns, object), na_values=by_column if as_written else marks)
+        frame.index = pd.RangeIndex(self.start + 1, self.start + 1 + len(frame))
+        if self.separator == _SPACES:
+            is_short = frame[last].isna() & frame.notna().any(axis=1)
+            if is_short.any():
+                raise InputError(
+                    f"Row {is_short.idxmax()} has fewer cells than the header has names, and spaces do not show "
+                    "which is missing. Write NA for a missing value, and put names with spaces in quotes."
+                )
+        return frame
+
+    def _parsed(self, **settings: Any) -> pd.DataFrame:
+        settings |= {"decimal": self.decimal, "keep_default_na": False, **_ALL_DIGITS}
+        parse = partial(_parse, separator=self.separator, count=self.count, **settings)
+        try:
+            with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+                if self.can_skip and isinstance(self.content, Path):
+                    return parse(self.content, skiprows=self.start, encoding=self.options.encoding)
+                with io.TextIOWrapper(binary(self.content), self.options.encoding) as text:
+                    if self.can_skip or not self.start:
+                        return parse(text, skiprows=self.start)
+                    with parse(text, iterator=True) as reader:
+                        reader.get_chunk(self.start)
+                        return reader.read()
+        except StopIteration:
+            return pd.DataFrame(columns=range(self.count))
+        except UnicodeError as error:
+            raise _undecodable(error, self.options) from None
+        except pd.errors.ParserError as error:
+            raise _unsplittable(error) from None
+
+
+def _parse(text: Any, *, separator: str, count: int, **settings: Any) -> Any:
+    return pd.read_csv(
+        text,
+        sep=r"\s+" if separator == _SPACES else separator,
+        names=range(count),
+        index_col=False,
+        compression=None,
+        skip_blank_lines=False,
+        skipinitialspace=True,
+        **settings,
+    )
+
+
+def _unsplittable(error: Exception) -> InputError:
+    if line := re.search(r"fields in line (\d+)", str(error)):
+        return InputError(f"Row {line[1]} has more cells than the header has names. Check it for a stray separator.")
+    if row := re.search(r"inside string starting at row (\d+)", str(error)):
+        return InputError(f"Row {int(row[1]) + 1} opens a quotation mark that is never closed.")
+    return InputError(f"The rows cannot be split into cells: {error}")
+
+
+def _undecodable(error: object, options: ReadOptions) -> InputError:
+    return InputError(
+        f"The file is not {options.encoding.removesuffix('-sig')} text ({error}). Name its encoding with "
+        "--encoding (encoding=), such as cp1252 or utf-16."
+    )
+
+
+def _first_lines(content: Content, options: ReadOptions) -> list[str]:
+    """With their own line ends."""
+    try:
+        with binary(content) as file, io.TextIOWrapper(file, options.encoding, newline="") as text:
+            lines = list(islice(text, HEAD_ROWS))
+            if any('"' in line for line in lines):
+                lines += islice(text, _HEAD_LINES - HEAD_ROWS)
+    except (UnicodeError, LookupError) as error:
+        raise _undecodable(error, options) from None
+    if any("\0" in line for line in lines):
+        raise _undecodable("it has NUL characters", options)
+    if not any(map(str.strip, lines)):
+        raise InputError("The file is empty.")
+    return lines
+
+
+def _best_split(lines: list[str], options: ReadOptions) -> _Split:
+    """By the mark of most merit. Spaces also stand inside cells, so they count only where no mark splits a header."""
+    if options.separator is not None:
+        if options.separator not in _SEPARATOR_NAMES:
+            raise unknown("separator", options.separator, ["tab", "space", ";", "|", ","])
+        return _split(lines, _SEPARATOR_NAMES[options.separator], options)
+    text = "".join(lines)
+    splits: list[_Split] = []
+    errors: list[InputError] = []
+    for separator in [*([mark for mark in _MARKS if mark in text] or ","), _SPACES]:
+        if separator == _SPACES and (not splits or any(split.merit[0] for split in splits)):
+            break
+        try:
+            splits.append(_split(lines, separator, options))
+        except InputError as error:  # under the wrong separator, a quotation mark may seem unclosed
+            errors.append(error)
+    if not splits:
+        raise errors[0]
+    return max(splits, key=lambda split: split.merit)
+
+
+def _split(lines: list[str], separator: str, options: ReadOptions) -> _Split:
+    widest = max(len(line.split()) if separator == _SPACES else line.count(separator) + 1 for line in lines)
+    if widest > _MAX_CELLS:
+        raise too_wide(widest)
+    end = separator + _ROW_END
+    text = "".join(f"{line.rstrip(_LINE_ENDS)}{end}\n" for line in lines)
+    try:
+        frame = _parse(
+            io.StringIO(text), separator=separator, count=widest + 1, nrows=HEAD_ROWS, dtype=object, na_filter=False
+        )
+    except pd.errors.ParserError as error:
+        raise _unsplittable(error) from None
+    rows = []
+    for padded in frame.to_numpy().tolist():
+        cells = padded[: padded.index(_ROW_END)] if _ROW_END in padded else padded
+        rows.append([cell.replace(end, "").strip() for cell in cells])
+    if not options.names:
+        _name_row_labels(rows, separator, lines)
+    return _Split(separator, rows, options)
+
+
+def _name_row_labels(rows: list[list[str]], separator: str, lines: list[str]) -> None:
+    """Put in the empty header cell that R's write.table leaves out above its row names.
+
+    A stray separator in every row looks much the same. But R leaves no cell empty, and its row names are
+    distinct, and they are quoted, or text, or a count of the rows.
+    """
+    filled = [row for row in rows if any(row)]
+    header = next((row for row in reversed(filled) if len(row) != len(filled[-1])), None)
+    if header is None or len(header) != len(filled[-1]) - 1 or not all(header):
+        return
+    below = filled[max(position for position, row in enumerate(filled) if row is header) + 1 :]
+    labels = [row[0] for row in below]
+    if not all(map(all, below)) or len(set(labels)) < len(labels) or any(map(is_number, header)):
+        return
+    is_title = not any(map(is_number, below[0][1:])) and "NA" not in below[0]
+    is_quoted = next(line for line in reversed(lines) if line.strip()).startswith('"')
+    is_count = any(labels == [str(first + step) for step in range(len(labels))] for first in (0, 1))
+    is_text = not any(map(is_number, labels))
+    if not is_title and (is_quoted or (separator != "," and (is_count or is_text))):
+        header.insert(0, "")
+
+
+def _skips_safely(lines: list[str], header: Header, separator: str) -> bool:
+    """pandas' fast `skiprows` counts rows as its parser does only without bare CRs and intricate quoting."""
+    simply_quoted = rf'"[^"\r\n{re.escape(separator)}]*"'
+    has_other_quotes = '"' in re.sub(simply_quoted, "", "".join(lines[: header.start]))
+    return not has_other_quotes and not any(line.endswith("\r") for line in lines)

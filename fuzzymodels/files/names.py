@@ -1,0 +1,27 @@
+"""How the text of names and labels is tidied and compared."""
+
+import re
+import unicodedata
+from typing import Any
+
+from fuzzymodels.tables import FORMULA_START
+
+_FORMULA_GUARD = re.compile("^'" + FORMULA_START)
+_SPACING = re.compile(r"[\s_]+")
+_LETTERS = 26
+
+
+def plain_text(text: str) -> str:
+    """Without stray spaces, and without the apostrophe that guards formulas in files that we wrote."""
+    return _FORMULA_GUARD.sub("", " ".join(unicodedata.normalize("NFC", text).split()))
+
+
+def name_key(name: Any) -> str:
+    """Names match whatever their letter case and spacing."""
+    return _SPACING.sub("_", unicodedata.normalize("NFC", str(name)).strip().casefold())
+
+
+def column_letters(column: int) -> str:
+    """A spreadsheet's name for a column that is counted from 0."""
+    before, last = divmod(column, _LETTERS)
+    return (column_letters(before - 1) if before else "") + chr(ord("A") + last)
