@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pyomo.common.errors import PyomoException
-from pyomo.environ import Var  # importing this also registers the writers
+from pyomo.environ import Objective, Var, maximize, minimize  # importing this also registers the writers
 from pyomo.opt import WriterFactory
 from sklearn.base import clone
 
@@ -15,6 +15,8 @@ from fuzzymodels.errors import InputError, SolveError, SolverUnavailableError, u
 from fuzzymodels.files.atomic import FilePath, replacing
 
 FORMATS = {"lp": "lp", "mps": "mps", "nl": "nl", "gms": "gams", "gams": "gams"}
+# SCIP takes a square only without spaces, and CBC guesses at fixed columns unless the file says FREE.
+_RESPELLINGS = {"lp": (b" ^ 2", b"^2"), "mps": (b"NAME fuzzymodels", b"NAME fuzzymodels FREE")}
 
 
 def export(
@@ -33,12 +35,25 @@ def export(
             estimator = clone(estimator).set_params(signs=clone(estimator).fit(X, y, sample_weight).signs_)
     model = estimator.build(X, y) if sample_weight is None else estimator.build(X, y, sample_weight)
     model.name = "fuzzymodels"
-    options = {"symbolic_solver_labels": True} if name == "nl" else {"labeler": _Names(model)}
+    options: dict[str, Any] = {"symbolic_solver_labels": True} if name == "nl" else {"labeler": _Names(model)}
+    if name == "mps":
+        _minimise(model)
+        options["skip_objective_sense"] = True
     with replacing(path) as scratch:
         try:
             WriterFactory(FORMATS[name])(model, str(scratch), lambda capability: True, options)
         except (PyomoException, ValueError, RuntimeError) as error:
             raise InputError(f"The model cannot be written as {name}; NL takes any model. {error}") from None
+        if name in _RESPELLINGS:
+            scratch.write_bytes(scratch.read_bytes().replace(*_RESPELLINGS[name]))
+
+
+def _minimise(model: Any) -> None:
+    """GLPK refuses an MPS file that states its sense, and CBC ignores it. So a maximum is written negated."""
+    for objective in model.component_data_objects(Objective, active=True):
+        if objective.sense == maximize:
+            objective.expr = -objective.expr
+            objective.sense = minimize
 
 
 class _Names:
