@@ -1,6 +1,7 @@
-"""The parts of pandas' own suite that apply: fuzzy numbers have no order, reductions or text to parse."""
+"""The parts of pandas' own suite that apply: fuzzy numbers have no order."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from pandas.tests.extension import base
 from pandas.tests.extension.conftest import *  # noqa: F403
@@ -69,3 +70,12 @@ class TestFuzzyArray(
     base.BaseSetitemTests,
 ):
     test_combine_le = test_searchsorted = test_json_roundtrip = None
+
+    # pandas expects a type that has no float() to refuse these two.
+    def test_round(self, data):
+        assert list((data + 0.01).round(1)) == list(data)
+
+    def test_in_numeric_groupby(self, data_for_grouping):
+        frame = pd.DataFrame({"key": [1, 1, 2, 2, 3, 3, 1, 4], "fuzzy": data_for_grouping, "crisp": 1})
+        assert frame.groupby("key").sum()["fuzzy"].tolist() == [B + B + B, 0, A + A, C]
+        assert list(frame.groupby("key").sum(numeric_only=True)) == ["crisp"]

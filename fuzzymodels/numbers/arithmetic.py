@@ -5,10 +5,10 @@ from typing import Any, Literal
 import numpy as np
 
 from fuzzymodels.errors import unknown
+from fuzzymodels.numbers.functions import RISING, Ends, power, quotient, rising
 from fuzzymodels.numbers.trapezoid import Trapezoid
 
 TNorm = Literal["min", "weakest"]
-Ends = tuple[Any, Any]
 
 
 def negative(a: Trapezoid[Any]) -> Trapezoid[Any]:
@@ -81,12 +81,36 @@ class Operators(Trapezoid[Any]):
     __radd__ = __add__
     __rmul__ = __mul__
 
-    def __truediv__(self, other: Any) -> Any:
-        if np.asarray(other).dtype.kind not in "iuf":
-            raise TypeError("A fuzzy number can be divided by crisp numbers only.")
-        if np.any(np.asarray(other) == 0):
-            raise ZeroDivisionError("division of a fuzzy number by zero")
-        return self * (1 / other)
+    def __truediv__(self, other: object) -> Any:
+        operand = self._operand(other)
+        return NotImplemented if operand is None else self._like(quotient(self, operand))
+
+    def __rtruediv__(self, other: object) -> Any:
+        operand = self._operand(other)
+        return NotImplemented if operand is None else self._like(quotient(operand, self))
+
+    def __pow__(self, other: object) -> Any:
+        operand = self._operand(other)
+        return NotImplemented if operand is None else self._like(power(self, operand))
+
+    def __rpow__(self, other: object) -> Any:
+        operand = self._operand(other)
+        return NotImplemented if operand is None else self._like(power(operand, self))
+
+    def round(self, decimals: int = 0, out: None = None) -> Any:
+        """With the core and the spreads rounded. `np.round` passes `out`."""
+        return self._like(Trapezoid(*(np.round(part, decimals) for part in self.parts)))
+
+    def __round__(self, ndigits: int = 0) -> Any:
+        return self.round(ndigits)
+
+    def _function(self, ufunc: np.ufunc) -> Any:
+        """numpy's function of this one argument, or None if it has no fuzzy form here."""
+        if ufunc in RISING:
+            return self._like(rising(ufunc, self))
+        if ufunc is np.square:
+            return self**2
+        return 1 / self if ufunc is np.reciprocal else None
 
     def __neg__(self) -> Any:
         return self._like(negative(self))

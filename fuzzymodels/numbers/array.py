@@ -15,6 +15,8 @@ from fuzzymodels.numbers.arithmetic import Operators
 from fuzzymodels.numbers.scalar import FuzzyNumber
 from fuzzymodels.numbers.trapezoid import Trapezoid
 
+_REDUCTIONS = ("sum", "mean")
+
 
 @register_extension_dtype
 class FuzzyDtype(ExtensionDtype):  # type: ignore[misc]
@@ -158,6 +160,40 @@ class FuzzyArray(Operators, ExtensionArray):  # type: ignore[misc]
 
     def _like(self, result: Trapezoid[Any]) -> "FuzzyArray":
         return FuzzyArray(np.array(result.parts))
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if method == "__call__" and not options and (result := self._function(ufunc)) is not None:
+            return result
+        return super().__array_ufunc__(ufunc, method, *inputs, **options)
+
+    def sum(self, *, skipna: bool = True, min_count: int = 0, **options: Any) -> Any:
+        """The sum under the min t-norm: cores add, and so do spreads."""
+        return self._reduce("sum", skipna=skipna, min_count=min_count, **options)
+
+    def mean(self, *, skipna: bool = True, **options: Any) -> Any:
+        return self._reduce("mean", skipna=skipna, **options)
+
+    def _reduce(self, name: str, *, skipna: bool = True, keepdims: bool = False, **options: Any) -> Any:
+        if name not in _REDUCTIONS:
+            return super()._reduce(name, skipna=skipna, keepdims=keepdims, **options)
+        one_group = np.zeros(len(self), dtype=np.intp)
+        result = self._by_group(name, one_group, 1, skipna, options.get("min_count", 0))
+        return result if keepdims else result[0]
+
+    def _groupby_op(self, *, how: str, min_count: int, ngroups: int, ids: Ints, **options: Any) -> Any:
+        if how not in _REDUCTIONS:
+            return super()._groupby_op(how=how, min_count=min_count, ngroups=ngroups, ids=ids, **options)
+        return self._by_group(how, ids, ngroups, options.get("skipna", True), min_count)
+
+    def _by_group(self, how: str, ids: Ints, groups: int, skipna: bool, min_count: int) -> "FuzzyArray":
+        """The sum or the mean of each group. A row whose id is negative is in none."""
+        used = (ids >= 0) & ~(self.isna() & skipna)
+        counts = np.bincount(ids[used], minlength=groups)
+        parts = np.array([np.bincount(ids[used], part[used], groups) for part in self._parts], dtype=float)
+        if how == "mean":
+            parts /= np.where(counts > 0, counts, np.nan)
+        parts[:, counts < min_count] = np.nan
+        return FuzzyArray(parts)
 
     @property
     def nbytes(self) -> int:

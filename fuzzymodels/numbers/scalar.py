@@ -4,6 +4,8 @@ import math
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from fuzzymodels.errors import InputError
 from fuzzymodels.numbers.arithmetic import Operators
 from fuzzymodels.numbers.trapezoid import Trapezoid
@@ -28,6 +30,13 @@ class FuzzyNumber(Operators):
 
     def _like(self, result: Trapezoid[Any]) -> "FuzzyNumber":
         return FuzzyNumber(*result.parts)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if method == "__call__" and not options and (result := self._function(ufunc)) is not None:
+            return result
+        # As a plain object, for which numpy calls the operators.
+        plain = [np.array(each, dtype=object) if isinstance(each, FuzzyNumber) else each for each in inputs]
+        return getattr(ufunc, method)(*plain, **options)
 
     def __eq__(self, other: object) -> bool:
         operand = self._operand(other)

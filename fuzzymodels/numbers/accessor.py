@@ -1,0 +1,69 @@
+"""`.fuzzy` on pandas objects. pandas' own `round` and `describe` take only columns that convert to floats."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.extensions import register_dataframe_accessor, register_series_accessor
+
+from fuzzymodels.numbers.array import FuzzyArray
+from fuzzymodels.numbers.construct import as_fuzzy, from_vertices
+from fuzzymodels.numbers.distance import squared_distance
+
+_QUANTILES = {"min": 0.0, "25%": 0.25, "50%": 0.5, "75%": 0.75, "max": 1.0}
+_STATISTICS = ["count", "mean", "std", *_QUANTILES]
+
+
+class FuzzyAccessor:
+    """Methods of a Series or a DataFrame that treat its crisp and fuzzy columns alike."""
+
+    def __init__(self, data: Any) -> None:
+        self._data = data
+
+    def round(self, decimals: int = 0) -> Any:
+        """Crisp columns rounded, and in fuzzy ones the core and the spreads."""
+        if isinstance(self._data, pd.Series):
+            return FuzzyAccessor(self._data.to_frame()).round(decimals).iloc[:, 0].rename(self._data.name)
+        rounded = self._data.round(decimals)
+        for position, (_, values) in enumerate(self._data.items()):
+            if isinstance(values.array, FuzzyArray):
+                rounded.isetitem(position, values.array.round(decimals))
+        return rounded
+
+    def describe(self, by: Any = None) -> Any:
+        """The count, mean, standard deviation and quartiles, for each group if `by` is given as for `groupby`.
+
+        The mean and the quartiles are fuzzy. The standard deviation is in Xu and Li's distance from the mean.
+        """
+        if by is not None:
+            groups = self._data.groupby(by, observed=True)
+            keys = by if isinstance(by, list) else [by]
+            is_frame = isinstance(self._data, pd.DataFrame)
+            names = [key for key in keys if is_frame and pd.api.types.is_hashable(key) and key in self._data]
+            tables = {
+                key: FuzzyAccessor(rows.drop(columns=names) if names else rows).describe() for key, rows in groups
+            }
+            return pd.concat(tables, names=[*groups.size().index.names, None])
+        if isinstance(self._data, pd.Series):
+            return _described(self._data)
+        numeric = [values for _, values in self._data.items() if values.dtype == "fuzzy" or values.dtype.kind in "iuf"]
+        return pd.concat(map(_described, numeric), axis=1) if numeric else pd.DataFrame(index=_STATISTICS)
+
+
+def _described(values: pd.Series) -> pd.Series:
+    if values.dtype != "fuzzy":
+        return values.describe()
+    numbers = values.dropna().array
+    mean, deviation, quantiles = numbers.mean(), np.nan, [np.nan] * len(_QUANTILES)
+    if len(numbers) > 1:
+        deviation = np.sqrt(squared_distance(numbers, mean).sum() / (len(numbers) - 1))
+    if len(numbers):
+        # A quantile rises with every value, so its vertices are the quantiles of the vertices.
+        vertices = [numbers.support[0], numbers.core_low, numbers.core_high, numbers.support[1]]
+        levels = np.quantile(vertices, list(_QUANTILES.values()), axis=1)
+        quantiles = list(from_vertices(*np.sort(levels, axis=1).T))
+    return pd.Series(as_fuzzy([len(numbers), mean, deviation, *quantiles]), index=_STATISTICS, name=values.name)
+
+
+register_series_accessor("fuzzy")(FuzzyAccessor)
+register_dataframe_accessor("fuzzy")(FuzzyAccessor)

@@ -1,0 +1,65 @@
+"""Monotone functions, powers and quotients. Like the product, each is exact in its core and its support."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fuzzymodels.errors import InputError
+from fuzzymodels.numbers.trapezoid import Trapezoid
+
+Ends = tuple[Any, Any]
+# numpy's functions that rise wherever they are defined
+RISING = frozenset(
+    {np.exp, np.exp2, np.expm1, np.log, np.log2, np.log10, np.log1p, np.sqrt, np.cbrt}
+    | {np.sinh, np.tanh, np.arcsin, np.arctan, np.arcsinh, np.arctanh}
+)
+
+
+def rising(function: np.ufunc, a: Trapezoid[Any]) -> Trapezoid[Any]:
+    return _image(function.__name__, lambda ends: (function(ends[0]), function(ends[1])), a)
+
+
+def power(a: Trapezoid[Any], b: Trapezoid[Any]) -> Trapezoid[Any]:
+    if np.any((b.area > 0) & (a.support[0] < 0)):
+        raise InputError("A fuzzy exponent needs a base that is never negative.")
+    if np.any((b.support[0] < 0) & _holds_zero(a.support)):
+        raise ZeroDivisionError("a negative power of a fuzzy number whose support holds zero")
+
+    def ends(base: Ends, exponent: Ends) -> Ends:
+        low, high = _corners(np.power, base, exponent)
+        # An even power is least at zero, not at an end.
+        return np.where(_holds_zero(base) & (exponent[0] > 0), np.minimum(low, 0), low), high
+
+    return _image("The power", ends, a, b)
+
+
+def quotient(a: Trapezoid[Any], b: Trapezoid[Any]) -> Trapezoid[Any]:
+    if np.any(_holds_zero(b.support)):
+        raise ZeroDivisionError("division by zero, or by a fuzzy number whose support holds zero")
+    return _image("The quotient", lambda top, bottom: _corners(np.divide, top, bottom), a, b)
+
+
+def _holds_zero(ends: Ends) -> Any:
+    return (ends[0] <= 0) & (ends[1] >= 0)
+
+
+def _corners(operation: np.ufunc, a: Ends, b: Ends) -> Ends:
+    values = np.array([operation(first, second) for first in a for second in b])
+    return values.min(axis=0), values.max(axis=0)
+
+
+def _image(name: str, on_intervals: Callable[..., Ends], *numbers: Trapezoid[Any]) -> Trapezoid[Any]:
+    """The trapezoid on the images of the cores and of the supports. A missing operand gives a missing number."""
+    with np.errstate(all="ignore"):
+        core_low, core_high = on_intervals(*((number.core_low, number.core_high) for number in numbers))
+        low, high = on_intervals(*(number.support for number in numbers))
+    is_missing = np.isnan(sum(number.area for number in numbers))
+    is_undefined = ~(np.isfinite(low) & np.isfinite(high) | is_missing)
+    if np.any(is_undefined):
+        row = int(np.argmax(is_undefined))
+        first, last = (np.broadcast_to(end, np.shape(is_undefined)).flat[row] for end in numbers[0].support)
+        where = f" at position {row}" if np.ndim(is_undefined) else ""
+        raise InputError(f"{name} has no finite value on part of the support [{first:g}, {last:g}]{where}.")
+    parts = core_low, np.maximum(core_low, core_high), np.maximum(core_low - low, 0), np.maximum(high - core_high, 0)
+    return Trapezoid(*(np.where(is_missing, np.nan, part) for part in parts))
