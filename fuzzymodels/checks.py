@@ -11,15 +11,20 @@ from fuzzymodels.arrays import Floats
 from fuzzymodels.errors import InputError
 
 LARGEST = 1e100  # squares of the data must not overflow
+UNLABELLED = "fuzzymodels.unlabelled"  # in `attrs`, for what came from a library whose rows have no labels
 
 
 def row_labels(data: Any, count: int) -> pd.Index:
     return data.index if isinstance(data, pd.Series | pd.DataFrame) else pd.RangeIndex(count)
 
 
+def _has_labels(data: Any) -> bool:
+    return isinstance(data, pd.Series | pd.DataFrame) and UNLABELLED not in data.attrs
+
+
 def check_aligned(**data: Any) -> None:
     """Equally long pandas objects must share their index, since rows are paired by position."""
-    labelled = [(name, v.index) for name, v in data.items() if isinstance(v, pd.Series | pd.DataFrame)]
+    labelled = [(name, values.index) for name, values in data.items() if _has_labels(values)]
     for name, index in labelled[1:]:
         first_name, first = labelled[0]
         if len(index) == len(first) and not index.equals(first):

@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from fuzzymodels.arrays import Floats
 from fuzzymodels.checks import check_aligned, checked_weights, row_labels
+from fuzzymodels.data.frames import other_frame
 from fuzzymodels.data.inputs import as_table, checked_output
 from fuzzymodels.progress import progress
 
@@ -21,11 +22,14 @@ class Data:
     """X, y and weights, checked to belong together. Pipelines may need X as given, so it is not encoded."""
 
     def __init__(self, X: Any, y: Any, sample_weight: Any) -> None:
-        self.X = as_table(X)
-        self.y = checked_output(y, self.X)
+        other = other_frame(X)
+        is_other_table = hasattr(other, "columns")
+        table = as_table(other if is_other_table else X)
+        self.X = other.to_native() if is_other_table else table
+        self.y = checked_output(y, table)
         self.target = y if isinstance(y, pd.Series) else self.y if self.y.area.any() else self.y.center
-        check_aligned(X=self.X, y=y, sample_weight=sample_weight)
-        self.weights: Floats | None = checked_weights(sample_weight, row_labels(self.X, len(self.X)))
+        check_aligned(X=table, y=y, sample_weight=sample_weight)
+        self.weights: Floats | None = checked_weights(sample_weight, row_labels(table, len(table)))
 
     def __len__(self) -> int:
         return len(self.y)
@@ -43,6 +47,8 @@ class Data:
 
 
 def take(data: Any, rows: Any) -> Any:
+    if (other := other_frame(data)) is not None:
+        return other[np.arange(len(other))[rows]].to_native()
     return data.iloc[rows] if isinstance(data, pd.Series | pd.DataFrame) else data[rows]
 
 

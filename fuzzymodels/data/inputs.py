@@ -14,6 +14,7 @@ from sklearn.utils import column_or_1d
 
 from fuzzymodels.arrays import Floats
 from fuzzymodels.checks import check_aligned, check_finite, checked_weights, row_labels
+from fuzzymodels.data.frames import in_pandas
 from fuzzymodels.data.sample import INTERCEPT, Inputs, Sample
 from fuzzymodels.errors import InputError
 from fuzzymodels.numbers.array import FuzzyArray
@@ -74,8 +75,10 @@ def as_table(X: Any) -> Any:
     """X as a DataFrame or a two-dimensional array that has rows and columns."""
     if issparse(X):
         raise InputError("X is a sparse matrix, which is not supported: pass X.toarray().")
+    X = in_pandas(X)
     if isinstance(X, pd.Series | FuzzyArray):
-        X = X.to_frame() if getattr(X, "name", None) is not None else pd.DataFrame({"x0": X})
+        name = getattr(X, "name", None)
+        X = pd.DataFrame({"x0": X}) if isinstance(X, FuzzyArray) else X.to_frame("x0" if name is None else name)
     if not isinstance(X, pd.DataFrame):
         try:
             X = _as_array(X)
@@ -117,6 +120,7 @@ def checked_column(values: Any, name: Hashable, rows: pd.Index) -> FuzzyArray:
 def checked_output(y: Any, X: Any) -> FuzzyArray:
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
+    y = in_pandas(y)
     if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
         y = y.iloc[:, 0]
     if not isinstance(y, pd.Series | FuzzyArray):
@@ -132,6 +136,7 @@ def checked_output(y: Any, X: Any) -> FuzzyArray:
 
 
 def output_name(y: Any) -> str:
+    y = in_pandas(y)
     name = y.columns[0] if isinstance(y, pd.DataFrame) else getattr(y, "name", None)
     return "y" if name is None else str(name)
 
