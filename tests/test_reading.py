@@ -145,7 +145,7 @@ def test_size_limits(tmp_path, monkeypatch):
             fm.read_table(large)
 
 
-@pytest.mark.parametrize("suffix", ["csv", "tsv", "xlsx"])
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "xlsx", "parquet"])
 def test_written_tables_read_back(tmp_path, suffix):
     values = np.random.default_rng(0).random((4, 3))
     columns = {
@@ -155,7 +155,7 @@ def test_written_tables_read_back(tmp_path, suffix):
         "-x": values[0],
     }
     frame, path = pd.DataFrame(columns, index=["=1+1", "'@a", "#N/A"]), tmp_path / f"table.{suffix}"
-    frame = frame.rename(index={"'@a": "@a"}) if suffix == "xlsx" else frame
+    frame = frame.rename(index={"'@a": "@a"}) if suffix in ("xlsx", "parquet") else frame
     fm.write_table(frame, path)
     back = fm.read_table(path)
     assert (list(back), list(back.index)) == (list(frame), list(frame.index))
@@ -167,7 +167,7 @@ def test_written_tables_read_back(tmp_path, suffix):
             "n",
             "inlineStr",
         }
-    else:
+    elif suffix != "parquet":
         assert not any(
             cell.startswith("=") for cell in path.read_text().replace("\t", ",").replace("\n", ",").split(",")
         )

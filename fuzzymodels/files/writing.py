@@ -6,13 +6,16 @@ from typing import Any
 import pandas as pd
 
 from fuzzymodels.checks import row_labels
+from fuzzymodels.data.frames import in_pandas
 from fuzzymodels.errors import InputError
 from fuzzymodels.files.atomic import replacing
+from fuzzymodels.files.parquet import require_pyarrow
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.construct import as_fuzzy, interval
 from fuzzymodels.tables import ResultTable
 
 _WORKSHEET_ROWS = 2**20
+_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
 
 
 def prediction_table(estimator: Any, X: Any, h: float | None = None) -> pd.DataFrame:
@@ -24,10 +27,11 @@ def prediction_table(estimator: Any, X: Any, h: float | None = None) -> pd.DataF
 
 
 def write_table(frame: pd.DataFrame, target: Any) -> None:
-    """Write to a .csv, .tsv or .xlsx file, or as CSV to an open file. Fuzzy columns become column groups.
+    """Write to a .csv, .tsv, .xlsx or .parquet file, or as CSV to an open file. Fuzzy columns become groups.
 
     Row labels go in an unnamed first column, unless they only count from 0.
     """
+    frame = in_pandas(frame)
     flat = [column for name, values in frame.items() for column in _columns(str(name), values.array)]
     if len(dict(flat)) < len(flat):
         raise InputError(f"Two of the columns {[name for name, _ in flat]} would share a name.")
@@ -37,9 +41,14 @@ def write_table(frame: pd.DataFrame, target: Any) -> None:
         table.to_csv(target, index=labelled, lineterminator="\n")
         return
     suffix = Path(target).suffix.lower()
+    if suffix not in _SUFFIXES:
+        raise InputError(f"Cannot write {target}: a table's name must end in one of {', '.join(_SUFFIXES)}.")
     with replacing(target) as scratch:
         if suffix == ".xlsx":
             write_workbook(table, scratch, labelled)
+        elif suffix == ".parquet":
+            require_pyarrow()
+            table.to_parquet(scratch, index=labelled)
         else:
             table.to_csv(scratch, index=labelled, sep="\t" if suffix == ".tsv" else ",", compression=None)
 
