@@ -3,6 +3,7 @@ import json
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from support import ROOT, tanaka_by_scipy
@@ -10,6 +11,8 @@ from support import ROOT, tanaka_by_scipy
 import fuzzymodels as fm
 from fuzzymodels.catalog import MODELS
 from fuzzymodels.cli import main
+from fuzzymodels.cli.arguments import parser
+from fuzzymodels.cli.data import input_data, training_data
 
 PUPILS = str(ROOT / "fuzzymodels" / "datasets" / "math_achievement.csv")
 SITES = """id,site,temp_max,mid,sd,w
@@ -97,6 +100,37 @@ def test_predict_reads_an_input_as_the_fit_did(run, tmp_path):
     run("fit loans.csv --target y --ignore credit_spread --save m.json")
     assert "was crisp in the fit" in run("predict m.json loans.csv", status=2)
     assert len(run("predict m.json loans.csv --crisp credit_spread").splitlines()) == 4
+
+
+@pytest.mark.parametrize("inputs", [["TMin", "TMax"], ["x"], ["x", "x_lower", "x_upper"], ["region"]])
+def test_a_models_crisp_inputs_and_levels_stay_what_they_were(run, tmp_path, inputs):
+    text = "TMin,TMax,x,x_lower,x_upper,region,y\n1,3,2,1,4,NA,2\n2,7,3,0,3,EU,3\n4,5,7,5,9,NA,7\n0,9,4,3,8,EU,1\n"
+    (tmp_path / "old.csv").write_text(text)
+    frame = pd.read_csv("old.csv", keep_default_na=False, dtype={"region": "category"})
+    model = fm.TanakaRegressor().fit(frame[inputs], frame["y"])
+    fm.save(model, "m.json")
+    predicted = fm.read_table(io.StringIO(run("predict m.json old.csv")))["y"]
+    assert_allclose(predicted.array.parts, model.predict(frame).parts, atol=1e-12)
+
+
+def test_the_options_of_a_fit_read_another_file(run, tmp_path):
+    (tmp_path / "terms.csv").write_text("term,min,center,max\nlow,0,1,2\nhigh,2,4,5\n")
+    (tmp_path / "fit.csv").write_text("id;grade;load;a;b\np;low;1.200;(1, 2);5\nq;high;2.500;(3, 1);7\n")
+    (tmp_path / "new.csv").write_text("load;a;grade\n3.000;(2, 1);high\n")
+    words = "fit fit.csv --target b --label id --thousands . --linguistic terms.csv --tuples a=center,spread"
+    data = training_data(parser().parse_args(words.split()))
+    (tmp_path / "terms.csv").unlink()
+    model, remembered = fm.LeastSquaresRegressor().fit(data.X, data.y), json.loads(json.dumps(data.read_options))
+    X = input_data(parser().parse_args(["predict", "m.json", "new.csv"]), model, remembered)
+    assert [X[name].iloc[0] for name in X] == [fm.triangular(4, 2, 1), 3000, fm.triangular(2, 1)]
+    X = input_data(parser().parse_args(["predict", "m.json", "new.csv", "--decimal", "."]), model, remembered)
+    assert X["load"].tolist() == [3]
+
+
+def test_a_file_without_a_header(run, tmp_path):
+    (tmp_path / "bare.dat").write_text("1 3\n2 5\n")
+    found = json.loads(run("fit bare.dat --names x,y --target y --json"))
+    assert found["coefficients"]["x"]["core_low"] == pytest.approx(2)
 
 
 def test_standard_input(run, monkeypatch):

@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -39,13 +39,40 @@ class _Split:
     options: ReadOptions
 
     @cached_property
-    def merit(self) -> tuple[bool, int, int]:
-        """Whether it splits a row of names above a row of values, and how many values and cells it finds."""
-        split = [row for row in self.rows if any(row[1:])]
-        counts = [sum(is_value(cell, self.options) for cell in row) for row in split]
-        is_headed = 0 in counts and any(counts[counts.index(0) :])
-        has_only_text = not any(counts) and self.separator != _SPACES
-        return is_headed, sum(counts), sum(map(len, split)) if has_only_text else 0
+    def _filled(self) -> list[tuple[list[str], int]]:
+        """The rows that are not empty, each with its count of values."""
+        return [(row, sum(is_value(cell, self.options) for cell in row)) for row in self.rows if any(row)]
+
+    @cached_property
+    def is_regular(self) -> bool:
+        """Whether all rows, from the one above the first value on, are equally long."""
+        first = next((position for position, (_, count) in enumerate(self._filled) if count), 0)
+        return first > 0 and len({len(row) for row, _ in self._filled[first - 1 :]}) == 1
+
+    @cached_property
+    def is_headed(self) -> bool:
+        """Whether it splits a row of names above a row of values."""
+        has_names = False
+        for row, count in self._filled:
+            if count and has_names and any(row[1:]):
+                return True
+            # A split at decimal commas leaves cells that are no numbers, but some begin with a digit.
+            has_names |= not count and any(row[1:]) and not any(cell[:1].isdigit() for cell in row[1:])
+        return False
+
+    @property
+    def merit(self) -> tuple[bool, bool, int, int]:
+        split = [(row, count) for row, count in self._filled if any(row[1:])]
+        values = sum(count for _, count in split)
+        is_mark = self.separator != _SPACES
+        cells = sum(len(row) for row, _ in split) if is_mark and not values else 0
+        is_table = self.is_regular and (self.is_headed or not split)
+        return is_table, self.is_headed and is_mark, values, cells
+
+    @property
+    def rules_out_spaces(self) -> bool:
+        """Spaces also stand inside cells, and a run of tabs would hide an empty cell."""
+        return self.is_headed and (self.is_regular or self.separator == "\t")
 
 
 def text_sheet(content: Content, options: ReadOptions) -> Sheet:
@@ -98,15 +125,15 @@ class _Body:
 
     def _parsed(self, **settings: Any) -> pd.DataFrame:
         settings |= {"decimal": self.decimal, "keep_default_na": False, **_ALL_DIGITS}
-        parse = partial(_parse, separator=self.separator, count=self.count, **settings)
+        settings |= {"separator": self.separator, "count": self.count}
         try:
             with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
                 if self.can_skip and isinstance(self.content, Path):
-                    return parse(self.content, skiprows=self.start, encoding=self.options.encoding)
+                    return _parse(self.content, skiprows=self.start, encoding=self.options.encoding, **settings)
                 with io.TextIOWrapper(binary(self.content), self.options.encoding) as text:
                     if self.can_skip or not self.start:
-                        return parse(text, skiprows=self.start)
-                    with parse(text, iterator=True) as reader:
+                        return _parse(text, skiprows=self.start, **settings)
+                    with _parse(text, iterator=True, **settings) as reader:
                         reader.get_chunk(self.start)
                         return reader.read()
         except StopIteration:
@@ -162,7 +189,7 @@ def _first_lines(content: Content, options: ReadOptions) -> list[str]:
 
 
 def _best_split(lines: list[str], options: ReadOptions) -> _Split:
-    """By the mark of most merit. Spaces also stand inside cells, so they count only where no mark splits a header."""
+    """By the separator that gives even rows under a header, and of those by the one that finds most values."""
     if options.separator is not None:
         if options.separator not in _SEPARATOR_NAMES:
             raise unknown("separator", options.separator, ["tab", "space", ";", "|", ","])
@@ -171,7 +198,7 @@ def _best_split(lines: list[str], options: ReadOptions) -> _Split:
     splits: list[_Split] = []
     errors: list[InputError] = []
     for separator in [*([mark for mark in _MARKS if mark in text] or ","), _SPACES]:
-        if separator == _SPACES and (not splits or any(split.merit[0] for split in splits)):
+        if separator == _SPACES and (not splits or any(split.rules_out_spaces for split in splits)):
             break
         try:
             splits.append(_split(lines, separator, options))
@@ -218,7 +245,8 @@ def _name_row_labels(rows: list[list[str]], separator: str, lines: list[str]) ->
     if not all(map(all, below)) or len(set(labels)) < len(labels) or any(map(is_number, header)):
         return
     is_title = not any(map(is_number, below[0][1:])) and "NA" not in below[0]
-    is_quoted = next(line for line in reversed(lines) if line.strip()).startswith('"')
+    last_line = next(line for line in reversed(lines) if line.strip())
+    is_quoted = re.match(rf'"(?:[^"]|"")*"{re.escape(separator)}', last_line) is not None
     is_count = any(labels == [str(first + step) for step in range(len(labels))] for first in (0, 1))
     is_text = not any(map(is_number, labels))
     if not is_title and (is_quoted or (separator != "," and (is_count or is_text))):

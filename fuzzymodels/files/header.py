@@ -44,9 +44,15 @@ def find_header(rows: Rows, options: ReadOptions) -> Header:
     last = name_rows[-1]
     names = _joined(*(_tidy(rows[row]) for row in name_rows))
     below = head.below(last)
-    if len(name_rows) == 2 and below is not None and not names[0] and not any(rows[below][1:]):
+    if (
+        len(name_rows) == 2
+        and below is not None
+        and not names[0]
+        and not any(rows[below][1:])
+        and 0 not in head.numeric
+    ):
         # pandas gives the name of the row labels a row of its own.
-        names[0], last, below = plain_text(rows[below][0]), below, head.below(below)
+        last, below = below, head.below(below)
     units = {}
     if below is not None and head.holds_units(below):
         units = {column: cell for column, cell in enumerate(rows[below]) if cell not in NO_UNIT}
@@ -106,14 +112,14 @@ class _Head:
         cells = [cell for cell in self.rows[row] if cell not in NO_UNIT]
         if 0 not in self.numeric and name_key(self.rows[row][0]).rstrip(":") in ("unit", "units"):
             return True
-        return bool(cells) and all(map(is_unit, cells))
+        return all(map(is_unit, cells))
 
     def can_have_units(self, above: int, row: int) -> bool:
         """Single letters such as t and m are names as often as units, so they decide nothing."""
         if not self.options.units and all(len(cell) == 1 and cell.isalpha() for cell in filter(None, self.rows[row])):
             return False
-        top = self.above(above)
-        return self.named(above) == self.numeric or (top is not None and self.holds_roles(above, top))
+        is_title = self.filled(above) == {0} != self.numeric
+        return not is_title
 
     def holds_roles(self, row: int, above: int) -> bool:
         """Whether the row has roles such as min and max, and the row above names their variables."""
