@@ -18,6 +18,8 @@ SCALE = {"none": 0, "Low": fm.triangular(1, 1), "very high": fm.interval(4, 5)}
 READ = {
     "CR under a title": ("Title\r\rx,y\r1,5\r2,7.5\r", {}, XY),
     "quoted title": ('a, "b\nc"\n\nx,y\n1,5\n2,7.5\n', {}, XY),
+    "export details": ("Exported,2024\nx,y\n1,5\n2,7.5\n", {}, XY),
+    "one fuzzy column": ("my y\n3 ± 1\n", {}, {"my y": ["3 ± 1"]}),
     "aligned": ("  x    y\n  1    5\n  2  7.5\n", {}, XY),
     "savetxt": ("# x y\n1 5\n2 7.5\n", {}, XY),
     "write.table": ('"x" "y"\n"1" 1 5\n"2" 2 7.5\n', {}, XY),
@@ -76,6 +78,8 @@ REFUSED = [
     ("a b c\n1 2 3\n4 6\n", {"columns": ["a", "b"]}, "Row 3 has fewer cells"),
     ("x,y\nrod,stone\n1,5\n", {}, "could both be the header"),
     ("a,1,2\nb,3,4\n", {}, "--names"),
+    ("x,y\n1,2\n3,4\n5\n", {}, "Row 4, column B.*missing"),
+    ("y\n1,5\n2,5\n", {}, "under no name"),
     ("1,2,3\n", {"names": ["x", "y"]}, "has 2 names"),
     ("1,2\n3,4\n", {"names": ["x", "y"], "header": 1}, "would replace"),
     ("y,y_spread\nmm,%\n5,1\n", {}, "have the units"),

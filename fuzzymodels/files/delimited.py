@@ -66,7 +66,8 @@ class _Split:
         values = sum(count for _, count in split)
         is_mark = self.separator != _SPACES
         cells = sum(len(row) for row, _ in split) if is_mark and not values else 0
-        is_table = self.is_regular and (self.is_headed or not split)
+        is_one_column = is_mark and all(len(row) == 1 for row, _ in self._filled)
+        is_table = self.is_regular and (self.is_headed or is_one_column)
         return is_table, self.is_headed and is_mark, values, cells
 
     @property

@@ -136,7 +136,7 @@ class Selection:
             elif len(filled) and (strict or column > last):
                 raise InputError(
                     f"Row {pd.Series(filled).index[0]}, {self.sheet.where(column)}: this cell stands under no name. "
-                    "Name the column, or check the row for a stray separator."
+                    "Name the column, check the row for a stray separator, or name the right one with --separator."
                 )
         return label
 
