@@ -12,7 +12,7 @@ import fuzzymodels as fm
 from fuzzymodels.catalog import MODELS
 from fuzzymodels.cli import main
 from fuzzymodels.cli.arguments import parser
-from fuzzymodels.cli.data import input_data, training_data
+from fuzzymodels.cli.data import input_data, tables_read, training_data
 
 PUPILS = str(ROOT / "fuzzymodels" / "datasets" / "math_achievement.csv")
 SITES = """id,site,temp_max,mid,sd,w
@@ -119,6 +119,7 @@ def test_the_options_of_a_fit_read_another_file(run, tmp_path):
     (tmp_path / "new.csv").write_text("load;a;grade\n3.000;(2, 1);high\n")
     words = "fit fit.csv --target b --label id --thousands . --linguistic terms.csv --tuples a=center,spread"
     data = training_data(parser().parse_args(words.split()))
+    assert tables_read(parser().parse_args(words.split())) == ["fit.csv", "terms.csv"]
     (tmp_path / "terms.csv").unlink()
     model, remembered = fm.LeastSquaresRegressor().fit(data.X, data.y), json.loads(json.dumps(data.read_options))
     X = input_data(parser().parse_args(["predict", "m.json", "new.csv"]), model, remembered)

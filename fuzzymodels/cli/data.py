@@ -84,6 +84,11 @@ def input_data(arguments: Namespace, fitted: Any, remembered: Mapping[str, Any] 
     return _numbered(frame)
 
 
+def tables_read(arguments: Namespace) -> list[str]:
+    """The data file, and the tables of linguistic terms."""
+    return [arguments.file, *(path for _, path in map(_for_variable, arguments.linguistic or ()))]
+
+
 def refuse_overwriting(inputs: Iterable[str | None], outputs: Iterable[str | None]) -> None:
     taken = {Path(path).resolve() for path in inputs if path}
     for path in filter(None, outputs):
