@@ -1,5 +1,6 @@
 """Sums and products by the extension principle, under the min and the weakest t-norm."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
@@ -62,40 +63,38 @@ class Operators(Trapezoid[Any]):
     def _like(self, result: Trapezoid[Any]) -> Any:
         raise NotImplementedError
 
-    def __add__(self, other: object) -> Any:
+    def _combined(self, operation: Callable[..., Trapezoid[Any]], other: object, *, reflected: bool = False) -> Any:
         operand = self._operand(other)
-        return NotImplemented if operand is None else self._like(plus(self, operand))
+        if operand is None:
+            return NotImplemented
+        return self._like(operation(operand, self) if reflected else operation(self, operand))
+
+    def __add__(self, other: object) -> Any:
+        return self._combined(plus, other)
 
     def __sub__(self, other: object) -> Any:
-        operand = self._operand(other)
-        return NotImplemented if operand is None else self._like(minus(self, operand))
+        return self._combined(minus, other)
 
     def __rsub__(self, other: object) -> Any:
-        operand = self._operand(other)
-        return NotImplemented if operand is None else self._like(minus(operand, self))
+        return self._combined(minus, other, reflected=True)
 
     def __mul__(self, other: object) -> Any:
-        operand = self._operand(other)
-        return NotImplemented if operand is None else self._like(times(self, operand))
+        return self._combined(times, other)
 
     __radd__ = __add__
     __rmul__ = __mul__
 
     def __truediv__(self, other: object) -> Any:
-        operand = self._operand(other)
-        return NotImplemented if operand is None else self._like(quotient(self, operand))
+        return self._combined(quotient, other)
 
     def __rtruediv__(self, other: object) -> Any:
-        operand = self._operand(other)
-        return NotImplemented if operand is None else self._like(quotient(operand, self))
+        return self._combined(quotient, other, reflected=True)
 
     def __pow__(self, other: object) -> Any:
-        operand = self._operand(other)
-        return NotImplemented if operand is None else self._like(power(self, operand))
+        return self._combined(power, other)
 
     def __rpow__(self, other: object) -> Any:
-        operand = self._operand(other)
-        return NotImplemented if operand is None else self._like(power(operand, self))
+        return self._combined(power, other, reflected=True)
 
     def round(self, decimals: int = 0, out: None = None) -> Any:
         """With the core and the spreads rounded. `np.round` passes `out`."""
