@@ -1,14 +1,15 @@
 """Sums and products by the extension principle, under the min and the weakest t-norm."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
 
 from fuzzymodels.errors import unknown
+from fuzzymodels.numbers.functions import RISING, Ends, power, quotient, rising
 from fuzzymodels.numbers.trapezoid import Trapezoid
 
 TNorm = Literal["min", "weakest"]
-Ends = tuple[Any, Any]
 
 
 def negative(a: Trapezoid[Any]) -> Trapezoid[Any]:
@@ -62,31 +63,53 @@ class Operators(Trapezoid[Any]):
     def _like(self, result: Trapezoid[Any]) -> Any:
         raise NotImplementedError
 
-    def __add__(self, other: object) -> Any:
+    def _combined(self, operation: Callable[..., Trapezoid[Any]], other: object, *, reflected: bool = False) -> Any:
         operand = self._operand(other)
-        return NotImplemented if operand is None else self._like(plus(self, operand))
+        if operand is None:
+            return NotImplemented
+        return self._like(operation(operand, self) if reflected else operation(self, operand))
+
+    def __add__(self, other: object) -> Any:
+        return self._combined(plus, other)
 
     def __sub__(self, other: object) -> Any:
-        operand = self._operand(other)
-        return NotImplemented if operand is None else self._like(minus(self, operand))
+        return self._combined(minus, other)
 
     def __rsub__(self, other: object) -> Any:
-        operand = self._operand(other)
-        return NotImplemented if operand is None else self._like(minus(operand, self))
+        return self._combined(minus, other, reflected=True)
 
     def __mul__(self, other: object) -> Any:
-        operand = self._operand(other)
-        return NotImplemented if operand is None else self._like(times(self, operand))
+        return self._combined(times, other)
 
     __radd__ = __add__
     __rmul__ = __mul__
 
-    def __truediv__(self, other: Any) -> Any:
-        if np.asarray(other).dtype.kind not in "iuf":
-            raise TypeError("A fuzzy number can be divided by crisp numbers only.")
-        if np.any(np.asarray(other) == 0):
-            raise ZeroDivisionError("division of a fuzzy number by zero")
-        return self * (1 / other)
+    def __truediv__(self, other: object) -> Any:
+        return self._combined(quotient, other)
+
+    def __rtruediv__(self, other: object) -> Any:
+        return self._combined(quotient, other, reflected=True)
+
+    def __pow__(self, other: object) -> Any:
+        return self._combined(power, other)
+
+    def __rpow__(self, other: object) -> Any:
+        return self._combined(power, other, reflected=True)
+
+    def round(self, decimals: int = 0, out: None = None) -> Any:
+        """With the core and the spreads rounded. `np.round` passes `out`."""
+        return self._like(Trapezoid(*(np.round(part, decimals) for part in self.parts)))
+
+    def __round__(self, ndigits: int = 0) -> Any:
+        return self.round(ndigits)
+
+    def _function(self, ufunc: np.ufunc) -> Any:
+        """numpy's function of this one argument, or None if it has no fuzzy form here."""
+        if ufunc in RISING:
+            return self._like(rising(ufunc, self))
+        if ufunc is np.square:
+            return self**2
+        return 1 / self if ufunc is np.reciprocal else None
 
     def __neg__(self) -> Any:
         return self._like(negative(self))
