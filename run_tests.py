@@ -1,6 +1,6 @@
 """Make an environment in .test-env, install the project there and run the tests. Arguments go to pytest.
 
-With micromamba, mamba or conda on PATH, the environment has Ipopt and GLPK from conda-forge. Otherwise it is
+With micromamba, mamba or conda on PATH, the environment has Ipopt, GLPK and CBC from conda-forge. Otherwise it is
 a plain virtual environment, and the tests that need those solvers are reported as skipped.
 """
 
@@ -28,7 +28,7 @@ def main() -> None:
     if not finished.exists():
         shutil.rmtree(PREFIX, ignore_errors=True)
         if CONDA:
-            packages = ["python=3.12", "pip", "cyipopt", "glpk"]
+            packages = ["python=3.12", "pip", "cyipopt", "glpk", "coin-or-cbc"]
             run(
                 CONDA,
                 "create",

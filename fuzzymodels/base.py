@@ -157,7 +157,7 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
             self.feature_names_in_ = np.array(features.names, dtype=object)
         self.response_, self.terms_, self.parts_ = predictor, predictor.terms, predictor.parts
         self.result_, self.objective_ = result, result.objective
-        vars(self).update(attributes)
+        self.__dict__.update(attributes)
         return self
 
     @property
@@ -300,6 +300,7 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
 
     def _declaration(self, job: Job, response: Prepared) -> Declaration:
         kind = type(self)
+        fingerprint: Any = None
         if kind.__module__.startswith("fuzzymodels."):
             fingerprint = kind, repr([getattr(self, name) for name in self._get_param_names() if name != "solver"])
         elif list(inspect.signature(kind.formulate).parameters) == _OLD_FORMULATE:
@@ -307,8 +308,6 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
                 f"{kind.__name__} defines formulate(self, fit, y, coef). It must be formulate(self, m), which adds "
                 "Pyomo components to m: see the changelog for the steps."
             )
-        else:
-            fingerprint = None
         is_overridden = kind.build is not FuzzyRegressor.build and not vars(self).get("_ignores_override")
         override = partial(self._overridden, job) if is_overridden else None
         h = getattr(self, "h", None)
@@ -319,12 +318,12 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
     def _overridden(self, job: Job, response: Prepared) -> Any:
         """A subclass's `build`, in which the base's `build` declares this response and searches for nothing."""
         twin = copy(self)
-        vars(twin)["_given_response"] = response
+        twin.__dict__["_given_response"] = response
         return twin.build(*job.given)
 
     def _without_override(self) -> Self:
         twin = copy(self)
-        vars(twin)["_ignores_override"] = True
+        twin.__dict__["_ignores_override"] = True
         return twin
 
     def _chain(self, job: Job, response: Prepared) -> Chain:

@@ -98,6 +98,9 @@ def test_a_file_with_every_kind_of_column(run):
 def test_predict_reads_an_input_as_the_fit_did(run, tmp_path):
     (tmp_path / "loans.csv").write_text("credit,credit_spread,y\n1,3,2\n2,1,3\n3,2,7\n")
     run("fit loans.csv --target y --ignore credit_spread --save m.json")
+    assert len(run("predict m.json loans.csv").splitlines()) == 4
+    (tmp_path / "plain.csv").write_text("credit,y\n1,2\n2,3\n3,7\n")
+    run("fit plain.csv --target y --save m.json")
     assert "was crisp in the fit" in run("predict m.json loans.csv", status=2)
     assert len(run("predict m.json loans.csv --crisp credit_spread").splitlines()) == 4
 

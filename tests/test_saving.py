@@ -185,7 +185,9 @@ def test_highs_reads_an_export_to_the_same_optimum(tmp_path, estimator, suffix):
     highs.silent()
     highs.readModel(str(tmp_path / f"model.{suffix}"))
     highs.run()
-    assert highs.getObjectiveValue() == pytest.approx(estimator.fit(X, y).objective_, rel=1e-6)
+    is_maximised = isinstance(estimator, fm.OptimalHRegressor) or getattr(estimator, "problem", "") == "max"
+    sign = -1 if is_maximised and suffix == "mps" else 1
+    assert sign * highs.getObjectiveValue() == pytest.approx(estimator.fit(X, y).objective_, rel=1e-6)
     assert {"h"} <= set(highs.allVariableNames()) or {"center_a_b", "center_a_b_2"} <= set(highs.allVariableNames())
 
 

@@ -30,7 +30,9 @@ def parser() -> ArgumentParser:
     predict.add_argument("model", metavar="MODEL", help="a file from fit --save")
     add_file(predict)
     predict.add_argument("--h", type=float, help="also give each prediction's cut at this level")
-    predict.add_argument("-o", "--output", metavar="FILE", help="a .csv, .tsv or .xlsx file instead of standard output")
+    predict.add_argument(
+        "-o", "--output", metavar="FILE", help="a .csv, .tsv, .xlsx or .parquet file instead of standard output"
+    )
 
     export = command("export", "write the complete model for another solver")
     add_training_data(export)

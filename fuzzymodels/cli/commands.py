@@ -11,7 +11,7 @@ from typing import Any
 
 import fuzzymodels as fm
 from fuzzymodels.catalog import MODELS
-from fuzzymodels.cli.data import Training, input_data, refuse_overwriting, training_data
+from fuzzymodels.cli.data import Training, input_data, refuse_overwriting, tables_read, training_data
 from fuzzymodels.cli.estimators import estimators
 from fuzzymodels.errors import InfeasibleError, InputError, unknown
 from fuzzymodels.files.atomic import replacing
@@ -34,6 +34,7 @@ def fit(arguments: Namespace) -> None:
         listed = "".join(f"\n  {row.kind} {row.name}: {row.statement}" for row in found)
         raise InfeasibleError(f"{error} These cannot all hold:{listed}") from None
     if arguments.save:
+        estimator.read_options_ = data.read_options
         fm.save(estimator, arguments.save)
     if figure is not None:
         _draw(figure, estimator, data)
@@ -46,9 +47,10 @@ def fit(arguments: Namespace) -> None:
 
 
 def predict(arguments: Namespace) -> None:
-    refuse_overwriting([arguments.file, arguments.model], [arguments.output])
+    refuse_overwriting([*tables_read(arguments), arguments.model], [arguments.output])
     estimator = fm.load(arguments.model)
-    X = input_data(arguments, getattr(estimator, "estimator_", estimator))
+    fitted = getattr(estimator, "estimator_", estimator)
+    X = input_data(arguments, fitted, getattr(fitted, "read_options_", None))
     table = fm.prediction_table(estimator, X, arguments.h)
     if not (X.attrs["label"] or X.attrs["dropped"]):
         table = table.reset_index(drop=True)
@@ -99,7 +101,7 @@ def solvers(arguments: Namespace) -> None:
 def _files_read(arguments: Namespace) -> list[str | None]:
     models = getattr(arguments, "models", None) or [getattr(arguments, "model", None)]
     hooks = [code.rpartition(":")[0] for code in (arguments.constraints, arguments.extend, *models) if code]
-    return [arguments.file, getattr(arguments, "solver", None), *hooks]
+    return [*tables_read(arguments), getattr(arguments, "solver", None), *hooks]
 
 
 def _report_dropped(report: dict[str, Any]) -> None:

@@ -118,7 +118,7 @@ class Linear:
         return self * -1
 
     def __sub__(self, other: Any) -> "Linear":
-        return self + -other
+        return self.__add__(-other)
 
 
 def _widened(form: Floats, missing: int) -> Floats:

@@ -30,7 +30,7 @@ _SAMPLED_ROWS, _ROWS_FOR_A_VARIABLE = 6, 3
 _SHARED = 3  # entries in the compiled model; a row's own slack has two at most
 _ROUNDING = 1e-7
 _AGREEMENT = 1e-4  # of the fit's size; a local solver meets the max-spread constraints no better
-_PROBES = (-1e3, -0.5, 0.5, 1e3)  # fitted centres, as distances from y in units of its size
+_FAR = 1e3  # the fitted centres that are tried lie this many times below and above y
 
 
 def refuse_edits(m: Any) -> None:
@@ -128,7 +128,7 @@ class _Inspection:
                     lower, body, upper = constraint.to_bounded_expression()
                     directions = (1,) * (upper is not None) + (-1,) * (lower is not None)
                     yield row, _Piece(component.name, body, directions, (lower, upper))
-        objective = self.compiled.objective
+        objective: Any = self.compiled.objective
         for factor, term in summands(objective.expr) if rows is None and objective is not None else ():
             if not pyo.is_fixed(term) and term.is_expression_type():
                 yield None, _Piece(objective.name, term, (int(np.sign(pyo.value(factor) * self.compiled.sense)),))
@@ -206,8 +206,9 @@ class _Inspection:
             substitutes = {id(fit): self.center if self._part_of(fit) in _CENTRAL else self.size for fit in fits}
             body = replace_expressions(piece.body, substitutes)
             has_center = any(substitute is self.center for substitute in substitutes.values())
-            for probe in _PROBES if has_center else _PROBES[:1]:
-                self.center.value = self.m.y_center[row] + probe * self.size
+            y = self.m.y_center[row]
+            for center in (y - _FAR * self.size, y + _FAR * self.size, y / _FAR, y * _FAR) if has_center else (y,):
+                self.center.value = center
                 slopes = self._slopes(body, [self.center, *variables])
                 for side, variable, move in self._moves(row, slopes, watched, has_center) if slopes else ():
                     sides = moves.setdefault(variable, set())

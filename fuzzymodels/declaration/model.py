@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pyomo.core as pyo
@@ -14,6 +14,16 @@ from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
 from fuzzymodels.responses.response import FITTED_PARTS, Prepared
 
 VALIDITY = {"left": "valid_left", "right": "valid_right", "core": "valid_core"}
+
+
+class Model(Protocol):
+    """A Pyomo model, for type checkers."""
+
+    def Constraint(self, *sets: Any) -> Callable[[Callable[..., Any]], Any]: ...
+
+    def __getattr__(self, name: str) -> Any: ...
+
+    def __setattr__(self, name: str, value: Any) -> None: ...
 
 
 def total(m: Any, rule: Callable[[Any], Any]) -> Any:

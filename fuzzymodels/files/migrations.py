@@ -11,7 +11,7 @@ _PREDICTIVE = ("inputs", "response", "coefficients", "calibration")
 
 def checksum(document: Document) -> str:
     """Of everything that a prediction depends on."""
-    text = json.dumps([document.get(key) for key in _PREDICTIVE], sort_keys=True)
+    text = json.dumps([*map(document.get, _PREDICTIVE), document["attributes"].get("read_options_")], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()
 
 

@@ -56,7 +56,7 @@ def save(estimator: Any, path: FilePath) -> None:
             "columns of the dtype 'category' themselves; keep a whole pipeline with joblib."
         )
     kind = type(estimator)
-    ours = next(base for base in kind.__mro__ if base in _NAMES)
+    ours: Any = next(base for base in kind.__mro__ if base in _NAMES)
     document |= {
         "model": _NAMES[ours],
         "subclass": getattr(estimator, "_subclass", None if kind is ours else kind.__name__),
@@ -114,7 +114,7 @@ def _restored(document: Document, estimator_class: type[FuzzyRegressor] | None) 
     if "calibration" not in document:
         return estimator
     calibrated = ConformalRegressor(estimator)
-    vars(calibrated).update(document["calibration"], estimator_=estimator)
+    calibrated.__dict__.update(document["calibration"], estimator_=estimator)
     return calibrated
 
 
@@ -129,9 +129,9 @@ def _unfitted(document: Document, estimator_class: type[FuzzyRegressor] | None) 
         )
     estimator = _CLASSES[document["model"]]()
     known = estimator.get_params()
-    vars(estimator).update({name: value for name, value in parameters.items() if name in known})
+    estimator.__dict__.update({name: value for name, value in parameters.items() if name in known})
     others = {name: value for name, value in parameters.items() if name not in known}
-    vars(estimator).update(title=document["title"], _subclass=subclass, _other_parameters=others)
+    estimator.__dict__.update(title=document["title"], _subclass=subclass, _other_parameters=others)
     estimator.extend = estimator.extend or MissingHook(f"the subclass {subclass}")
     return estimator
 

@@ -28,7 +28,7 @@ _RESPONSE = {
     "oneOf": [
         _record(kind={"const": "coefficients"}, parts=_list(_TEXT, minItems=1), tnorm={"enum": ["min", "weakest"]}),
         _record(
-            kind={"const": "formulas"},
+            kind={"const": "trees"},
             parts=_list(_TEXT, minItems=1),
             terms=_list(_ANY, minItems=1),
             variables=_list(_record(name=_TEXT, index=_ANY, value=_NUMBER), minItems=1),

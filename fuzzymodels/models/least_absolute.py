@@ -12,7 +12,7 @@ from typing import Any
 import pyomo.core as pyo
 
 from fuzzymodels.base import LinearRegressor
-from fuzzymodels.declaration.model import total
+from fuzzymodels.declaration.model import Model, total
 
 
 class LeastAbsoluteRegressor(LinearRegressor):
@@ -23,8 +23,8 @@ class LeastAbsoluteRegressor(LinearRegressor):
 
     title = "Fuzzy least absolute deviations"
 
-    def formulate(self, m: Any) -> None:
-        def deviation(i: Any) -> Any:
+    def formulate(self, m: Model) -> None:
+        def deviation(i: int) -> Any:
             core = abs(m.fit_core_low[i] - m.y_core_low[i]) + abs(m.fit_core_high[i] - m.y_core_high[i])
             spreads = abs(m.fit_left[i] - m.y_left[i]) + abs(m.fit_right[i] - m.y_right[i])
             return core / 2 + spreads

@@ -5,12 +5,10 @@
 `Distance` states d^2 as a sum of four squares, so this is a QP.
 """
 
-from typing import Any
-
 import pyomo.core as pyo
 
 from fuzzymodels.base import LinearRegressor
-from fuzzymodels.declaration.model import fitted, observed, total
+from fuzzymodels.declaration.model import Model, fitted, observed, total
 from fuzzymodels.numbers.distance import Distance, as_distance
 
 
@@ -25,6 +23,6 @@ class LeastSquaresRegressor(LinearRegressor):
 
     distance: str | Distance = "diamond"
 
-    def formulate(self, m: Any) -> None:
+    def formulate(self, m: Model) -> None:
         d = as_distance(self.distance)
         m.objective = pyo.Objective(expr=total(m, lambda i: d.squared(fitted(m, i), observed(m, i))))

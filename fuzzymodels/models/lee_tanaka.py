@@ -15,7 +15,7 @@ import pyomo.core as pyo
 
 from fuzzymodels.base import BandRegressor
 from fuzzymodels.checks import check_number
-from fuzzymodels.declaration.model import observed, total
+from fuzzymodels.declaration.model import Model, observed, total
 
 
 class LeeTanakaRegressor(BandRegressor):
@@ -32,16 +32,16 @@ class LeeTanakaRegressor(BandRegressor):
     _: KW_ONLY
     eps: float = 1e-5
 
-    def formulate(self, m: Any) -> None:
+    def formulate(self, m: Model) -> None:
         y, c, L, R, h = m.y_center, m.fit_center, m.fit_left, m.fit_right, self.h
 
         @m.Constraint(m.rows)
-        def lower(m: Any, i: Any) -> Any:
+        def lower(m: Model, i: int) -> Any:
             low, _ = observed(m, i).cut(h)
             return c[i] - (1 - h) * L[i] <= low
 
         @m.Constraint(m.rows)
-        def upper(m: Any, i: Any) -> Any:
+        def upper(m: Model, i: int) -> Any:
             _, high = observed(m, i).cut(h)
             return c[i] + (1 - h) * R[i] >= high
 

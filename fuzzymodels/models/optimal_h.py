@@ -19,7 +19,7 @@ from sklearn.base import clone
 from fuzzymodels import metrics
 from fuzzymodels.base import BAND_CRITERIA, Attributes, BandRegressor, FuzzyRegressor, Job, row_duals
 from fuzzymodels.checks import check_flag
-from fuzzymodels.declaration.model import add_data
+from fuzzymodels.declaration.model import Model, add_data
 from fuzzymodels.errors import InputError, SolveError
 from fuzzymodels.models.tanaka import TanakaRegressor
 from fuzzymodels.reductions.chain import Chain
@@ -53,7 +53,7 @@ class OptimalHRegressor(FuzzyRegressor):
 
     symmetric: bool = True
 
-    def formulate(self, m: Any) -> None:
+    def formulate(self, m: Model) -> None:
         """The QP, on a model that has `z0` and `p0`."""
         m.h = pyo.Var(bounds=(0, HIGHEST_H), initialize=0)
         m.objective = pyo.Objective(expr=-m.p0 * m.h**2 + (m.p0 - m.z0) * m.h + m.z0, sense=pyo.maximize)
@@ -166,7 +166,7 @@ class OptimalHRegressor(FuzzyRegressor):
 
     def _overridden_qp(self, job: Job) -> Any:
         twin = self._without_override()
-        vars(twin)["_nudge"] = job.nudge
+        twin.__dict__["_nudge"] = job.nudge
         return twin.build(*job.given)
 
     def _read(self, job: Job, model: Any) -> tuple[Fit, Attributes]:

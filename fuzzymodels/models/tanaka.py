@@ -17,7 +17,7 @@ import pyomo.core as pyo
 
 from fuzzymodels.base import Attributes, BandRegressor, Job
 from fuzzymodels.checks import check_number
-from fuzzymodels.declaration.model import observed, total
+from fuzzymodels.declaration.model import Model, observed, total
 from fuzzymodels.errors import InfeasibleError, unknown
 from fuzzymodels.reductions.chain import NO_ROWS, Chain
 from fuzzymodels.reductions.paths import whole
@@ -46,17 +46,17 @@ class TanakaRegressor(BandRegressor):
     problem: str = "min"
     max_outliers: int = 0
 
-    def formulate(self, m: Any) -> None:
+    def formulate(self, m: Model) -> None:
         c, L, R, h = m.fit_center, m.fit_left, m.fit_right, m.h
 
         @m.Constraint(m.rows)
-        def lower(m: Any, i: Any) -> Any:
+        def lower(m: Model, i: int) -> Any:
             low, high = observed(m, i).cut(h.value)
             end = c[i] - (1 - h) * L[i]
             return end <= low if self.problem == "min" else end >= low if self.problem == "max" else end <= high
 
         @m.Constraint(m.rows)
-        def upper(m: Any, i: Any) -> Any:
+        def upper(m: Model, i: int) -> Any:
             low, high = observed(m, i).cut(h.value)
             end = c[i] + (1 - h) * R[i]
             return end >= high if self.problem == "min" else end <= high if self.problem == "max" else end >= low

@@ -21,7 +21,7 @@ import pyomo.core as pyo
 from fuzzymodels.base import Attributes, Job, LinearRegressor
 from fuzzymodels.checks import check_number
 from fuzzymodels.data.sample import Sample
-from fuzzymodels.declaration.model import fitted, observed, total
+from fuzzymodels.declaration.model import Model, fitted, observed, total
 from fuzzymodels.errors import InputError, SolveError, SolverUnavailableError, unknown
 from fuzzymodels.numbers.distance import Distance, as_distance
 from fuzzymodels.reductions.chain import Chain
@@ -35,7 +35,7 @@ from fuzzymodels.search.tw.fitting import WeakestFit
 from fuzzymodels.search.tw.robust import LOSSES
 from fuzzymodels.tables import number
 
-_AT_ZERO = 1e-9  # an end of a support that is this small beside the other
+_AT_ZERO = 1e-6  # an end of a support that is this small beside the other
 
 
 class TWRegressor(LinearRegressor):
@@ -62,20 +62,20 @@ class TWRegressor(LinearRegressor):
     def response(self, sample: Sample) -> WeakestResponse:
         return WeakestResponse(sample, starting_signs(sample, self.signs)[0])
 
-    def formulate(self, m: Any) -> None:
+    def formulate(self, m: Model) -> None:
         m.selector = pyo.Var(m.candidates, bounds=(0, 1))
         t, c, u, d = {"left": m.fit_left, "right": m.fit_right}, m.candidate, m.selector, as_distance(self.distance)
 
         @m.Constraint(m.candidates)
-        def at_least(m: Any, side: str, i: int, k: int) -> Any:
+        def at_least(m: Model, side: str, i: int, k: int) -> Any:
             return t[side][i] >= c[side, i, k]
 
         @m.Constraint(m.sides, m.rows)
-        def at_most(m: Any, side: str, i: int) -> Any:
+        def at_most(m: Model, side: str, i: int) -> Any:
             return t[side][i] <= sum(u[side, i, k] * c[side, i, k] for k in m.candidates_of[side, i])
 
         @m.Constraint(m.sides, m.rows)
-        def one_candidate(m: Any, side: str, i: int) -> Any:
+        def one_candidate(m: Model, side: str, i: int) -> Any:
             return sum(u[side, i, k] for k in m.candidates_of[side, i]) == 1
 
         m.loss = pyo.Expression(expr=total(m, lambda i: d.squared(fitted(m, i), observed(m, i))))
@@ -94,10 +94,16 @@ class TWRegressor(LinearRegressor):
         for (term, side), (low, high) in self.unidentified_.items():
             ranges.setdefault(term, []).append(f"{side} {number(low)} to {number(high)}")
         lines = {} if self.loss == "squared" else {"loss": f"{self.loss}; the objective has the final row weights"}
-        ends = {term: np.abs(self.coefficients_[term].support) for term in self.signs_}
-        if held := [str(term) for term, sizes in ends.items() if sizes.min() <= _AT_ZERO * sizes.max()]:
+        if held := [str(term) for term, sign in self.signs_.items() if sign and self._reaches_zero(term, sign)]:
             lines["held at zero"] = f"{', '.join(held)}: under T_W a coefficient cannot cross zero"
         return lines, {term: "not identified: " + ", ".join(texts) for term, texts in ranges.items()}
+
+    def _reaches_zero(self, term: Hashable, sign: int) -> bool:
+        """Whether the support ends at zero, or does at the far end of an unidentified spread's range."""
+        number, side = self.coefficients_[term], "left" if sign > 0 else "right"
+        _, spread = self.unidentified_.get((term, side), (0, getattr(number, side)))
+        core = number.core_low if sign > 0 else -number.core_high
+        return bool(core - spread <= _AT_ZERO * np.abs(number.support).max())
 
     def ranges(self, X: Any, y: Any, sample_weight: Any = None) -> Ranges:
         """Only the spreads that are largest in no row have a range."""

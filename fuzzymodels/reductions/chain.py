@@ -11,7 +11,7 @@ import numpy as np
 from fuzzymodels.arrays import Bools, Floats, Ints
 from fuzzymodels.errors import InfeasibleError, LimitError, SolveError, SolverUnavailableError, UnboundedError
 from fuzzymodels.reductions.coordinates import Coordinates
-from fuzzymodels.reductions.problem import TRACED, Problem
+from fuzzymodels.reductions.problem import TRACED, Problem, Relation, Sum
 from fuzzymodels.reductions.smoothing import smoothed_optimum
 from fuzzymodels.reductions.summed_rows import SummedRows
 from fuzzymodels.reductions.ties import FAR, Goal, best_optimum
@@ -111,7 +111,7 @@ class Chain:
     def objective_noise(self) -> float:
         """A difference of objectives that is only the solvers' tolerance."""
         sums = sum(rows.cost * rows.table.sums[0] for rows in self.summed)
-        return _TOLERANCE * (np.abs(self.base.cost).max() + sums + _TOLERANCE * self.base.curvatures().max())
+        return float(_TOLERANCE * (np.abs(self.base.cost).max() + sums + _TOLERANCE * self.base.curvatures().max()))
 
     def changed(self, base: Program) -> "Chain":
         """With another base, whose leading rows and variables are the same. The rows found so far are shared."""
@@ -240,7 +240,8 @@ def _probe(problem: Problem, program: Program) -> Program:
     if program.size == len(problem.declaration.response.keys):
         return program
     rows = problem.declaration.sample.table.extreme_rows
-    for owner in (*problem.relations, *problem.sums):
+    owners: list[Relation | Sum] = [*problem.relations, *problem.sums]
+    for owner in owners:
         matrix = padded(stored(owner.expression.matrix(rows)[:, :-1]), (len(rows), program.size))
         if (limit := getattr(owner, "limit", None)) is not None:
             matrix = abs(matrix) * owner.expression.table.sums[0]

@@ -1,4 +1,4 @@
-"""Put the data into a trace: each formula becomes a linear form over the sample's table."""
+"""Put the data into a trace: each tree becomes a linear form over the sample's table."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -12,8 +12,8 @@ from fuzzymodels.declaration.model import VALIDITY, Declaration
 from fuzzymodels.reductions.problem import TRACED, Problem, Relation, Sum
 from fuzzymodels.reductions.symbolic import placeholder
 from fuzzymodels.reductions.trace import Term, Trace, TracedRule
-from fuzzymodels.responses.formulas import Formula, UntraceableError, as_data, evaluate
 from fuzzymodels.responses.response import linear_expressions
+from fuzzymodels.responses.trees import Tree, UntraceableError, as_data, evaluate
 from fuzzymodels.solvers.compile import Compiled
 
 _MOST_ABS = 4  # in one constraint, which becomes one for each choice of their signs
@@ -78,14 +78,14 @@ class _Forms:
         selector = getattr(self.table.y, what[0]) if kind == "y" else self.table.input(*what)
         return Linear.of_data(selector, self.table, self.size)
 
-    def linear(self, formula: Formula) -> Linear:
-        value = evaluate(formula, self.leaf)
+    def linear(self, tree: Tree) -> Linear:
+        value = evaluate(tree, self.leaf)
         return value if isinstance(value, Linear) else self.zero + value
 
     def relations(self, rule: TracedRule) -> Iterator[Relation]:
         """With |a| + b <= 0 as a + b <= 0 and -a + b <= 0."""
         direction = {"<=": 1, ">=": -1, "==": 0}[rule.sense]
-        rest, sizes = self.zero, []
+        rest, sizes = self.zero, list[Linear]()
         for term in rule.terms:
             if term.kind == "linear":
                 rest = self.linear(term.argument)

@@ -12,7 +12,7 @@ from fuzzymodels.errors import FuzzyModelsError, InputError
 from fuzzymodels.reductions.forms import with_data
 from fuzzymodels.reductions.problem import WHOLE, Problem
 from fuzzymodels.reductions.trace import trace
-from fuzzymodels.responses.formulas import UntraceableError
+from fuzzymodels.responses.trees import UntraceableError
 from fuzzymodels.solvers.compile import Compiled, component_key
 
 _SPACED_ROWS, _EXTREME_ROWS = 6, 6  # on which a user's trace is checked
@@ -85,7 +85,7 @@ def _traced_values(problem: Problem, point: dict[Any, float]) -> dict[Any, Any]:
         if term.limit is not None:
             x[term.limit] = term.value(x)
     compiled.load(x)
-    found = {component_key(c): _violation(c) for c in compiled.constraints if compiled.is_own(c)}
+    found: dict[Any, Any] = {component_key(c): _violation(c) for c in compiled.constraints if compiled.is_own(c)}
     rest = pyo.value(compiled.objective, exception=False)
     sums = compiled.sense * sum(term.value(x) for term in problem.sums if term.limit is None)
     found["", None] = rest + sums if isinstance(rest, int | float) else None

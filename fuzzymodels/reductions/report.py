@@ -96,7 +96,7 @@ def tie_breaks(chain: Chain) -> Iterator[Goal]:
 
 def _in_objective(chain: Chain) -> Bools:
     base = chain.base
-    involved = (base.cost != 0) | (base.curvatures() > 0)
+    involved: Bools = (base.cost != 0) | (base.curvatures() > 0)
     if base.nonlinear:
         functions, columns = base.nonlinear.jacobian_pattern
         involved[columns[functions == OBJECTIVE]] = True

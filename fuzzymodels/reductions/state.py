@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from pyomo.core.base.initializer import InitializerBase
 
-from fuzzymodels.responses.formulas import Stops
+from fuzzymodels.responses.trees import Stops
 
 _SOURCES = (Iterator, random.Random, np.random.Generator, np.random.RandomState)
 _SOURCE_MODULES = ("random", "secrets", "time", "uuid")

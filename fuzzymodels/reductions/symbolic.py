@@ -19,8 +19,8 @@ from pyomo.core.base.set import OrderedScalarSet
 from fuzzymodels.data.sample import Sample
 from fuzzymodels.declaration.model import row_axis
 from fuzzymodels.reductions.state import without_state
-from fuzzymodels.responses.formulas import Stops, Symbol
 from fuzzymodels.responses.response import FITTED_PARTS
+from fuzzymodels.responses.trees import Stops, Symbol
 
 _IS_TRACING = ContextVar("is_tracing", default=False)
 # Pyomo logs each error in a rule, but a stopped trace is no error of the user's.
@@ -42,8 +42,11 @@ _LISTINGS = [
 class _Opaque:
     """Stops the trace, with its reason, at whatever is done to it."""
 
+    _stop: Stops
+    _reason: str
+
     def __init__(self, stop: Stops, reason: str) -> None:
-        vars(self).update(_stop=stop, _reason=reason)
+        self.__dict__.update(_stop=stop, _reason=reason)
 
     def _refuse(self, *_: Any, **__: Any) -> Any:
         self._stop(self._reason)
@@ -64,9 +67,13 @@ class Row(_Opaque):
 class ByRow(_Opaque):
     """A component indexed by the rows. It allows one thing: `component[i]`, or `component[i, key]`."""
 
+    _row: Row
+    _axis: int
+    _entries: dict[tuple[Hashable, ...], Any]
+
     def __init__(self, stop: Stops, name: str, row: Row, axis: int, entries: dict[tuple[Hashable, ...], Any]) -> None:
         super().__init__(stop, f"it uses m.{name} otherwise than at the rule's own row")
-        vars(self).update(_row=row, _axis=axis, _entries=entries)
+        self.__dict__.update(_row=row, _axis=axis, _entries=entries)
 
     def __getitem__(self, index: Any) -> Any:
         index = index if type(index) is tuple else (index,)
@@ -132,14 +139,14 @@ class SymbolicModel(pyo.ConcreteModel):  # type: ignore[misc]
         stop = Stops()
         record = Recording(stop, Row(stop, "a rule looks at its row"), is_trusted)
         self._add_symbols(record, sample)
-        vars(self)["_recording"], token = record, _IS_TRACING.set(True)
+        self.__dict__["_recording"], token = record, _IS_TRACING.set(True)
         try:
             yield record
             stop.check()
             if not all(rule.component.active for rule in record.rules):
                 stop("it deactivates a constraint on the rows")
         finally:
-            vars(self)["_recording"] = None
+            self.__dict__["_recording"] = None
             _IS_TRACING.reset(token)
 
     def _add_symbols(self, record: Recording, sample: Sample) -> None:
@@ -152,12 +159,13 @@ class SymbolicModel(pyo.ConcreteModel):  # type: ignore[misc]
         single["weight"] = Symbol(["weight"], stop)
         inputs = enumerate(sample.terms, -sample.has_intercept)
         x = {(term,): 1.0 if column < 0 else Symbol(["x", column, "center"], stop) for column, term in inputs}
-        entries = {name: {(): symbol} for name, symbol in single.items()} | {"x": x}
+        entries: dict[str, Any] = {name: {(): symbol} for name, symbol in single.items()}
+        entries["x"] = x
         symbols = {name: ByRow(stop, name, record.row, 0, by_key) for name, by_key in entries.items()}
         added = symbols | {"rows": rows, "label": _Opaque(stop, "it uses m.label")}
         if taken := set(added) & set(vars(self)):
             stop(f"the name {taken.pop()} is taken")
-        vars(self).update(added)
+        self.__dict__.update(added)
         record.held.update(added)
 
     def trace_total(self, rule: Callable[[Any], Any]) -> Any:
@@ -195,13 +203,13 @@ class SymbolicModel(pyo.ConcreteModel):  # type: ignore[misc]
             entries[key] = record.call(rule, self, (*key[:axis], record.row, *key[axis:]))
         if component.ctype is pyo.Constraint:
             record.rules += [RowRule(component, name, axis, key, relation) for key, relation in entries.items()]
-        vars(self)[name] = ByRow(
+        self.__dict__[name] = ByRow(
             record.stop, name, record.row, axis, {} if component.ctype is pyo.Constraint else entries
         )
         record.held.add(name)
 
     def component(self, name: Any) -> Any:
-        return vars(self)[name] if self._is_held(name) else super().component(name)
+        return self.__dict__[name] if self._is_held(name) else super().component(name)
 
     def find_component(self, name: Any) -> Any:
         self._check_not_held(str(name).partition("[")[0])

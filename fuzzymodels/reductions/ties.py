@@ -96,8 +96,8 @@ def free_directions(program: Program, solution: Solution) -> Matrix:
     held = program.matrix[(solution.row_duals != 0) | (program.row_lower == program.row_upper)]
     sizes = row_sizes(held)
     held = scaled_rows(held, 1 / np.where(sizes > 0, sizes, 1.0))
-    for curved in (program.hessian, program.squares and program.squares.matrix):
-        if curved is not None and (sizes := row_sizes(curved)).any():
+    for curved in program.curved_parts():
+        if (sizes := row_sizes(curved)).any():
             held = stacked([held, curved[sizes > 0] / sizes.max()])
     movable = np.flatnonzero((solution.bound_duals == 0) & (program.lower < program.upper))
     if len(movable) == 0:

@@ -1,4 +1,4 @@
-"""Run `formulate` on a symbolic row, and keep what it says of the rows as formulas. No data is read here."""
+"""Run `formulate` on a symbolic row, and keep what it says of the rows as trees. No data is read here."""
 
 import threading
 from collections.abc import Callable, Hashable, Iterator
@@ -11,9 +11,9 @@ from pyomo.core.expr import EqualityExpression, InequalityExpression, RangedExpr
 from fuzzymodels.declaration.model import Declaration
 from fuzzymodels.errors import InputError
 from fuzzymodels.reductions.symbolic import Recording, RowRule, SymbolicModel
-from fuzzymodels.responses.formulas import Formula, UntraceableError, formula_of
+from fuzzymodels.responses.trees import Tree, UntraceableError, tree_of
 from fuzzymodels.solvers.compile import Compiled
-from fuzzymodels.solvers.expressions import as_square, is_abs, nodes, summands
+from fuzzymodels.solvers.expressions import as_square, is_abs, is_fixed, nodes, summands
 
 Kind = Literal["linear", "square", "abs"]
 Sense = Literal["<=", ">=", "=="]
@@ -27,8 +27,8 @@ class Term:
     """factor * argument, factor * argument^2 or factor * |argument|. The factor holds data alone."""
 
     kind: Kind
-    factor: Formula
-    argument: Formula
+    factor: Tree
+    argument: Tree
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def _read(m: Any, record: Recording, variables: list[Any]) -> Trace:
     if any(v.fixed or v.bounds != (None, None) or not v.is_continuous() for v in record.fit.values()):
         raise UntraceableError("it treats a fit_* component as a variable")
 
-    def leaf(variable: Any) -> Formula:
+    def leaf(variable: Any) -> Tree:
         if variable.fixed:
             return float(variable.value)
         if id(variable) in placeholders:
@@ -145,17 +145,17 @@ def _bodies(relation: Any) -> Iterator[tuple[Sense, Any]]:
         yield "==" if is_equality else ">=", second - first
 
 
-def _terms(expression: Any, leaf: Callable[[Any], Formula]) -> list[Term]:
+def _terms(expression: Any, leaf: Callable[[Any], Tree]) -> list[Term]:
     terms, linear = [], []
     for factor, node in summands(expression):
-        square = None if pyo.is_fixed(node) else as_square(node)
+        square = None if is_fixed(node) else as_square(node)
         if square:
             base = square[1].arg(0) if is_abs(square[1]) else square[1]
-            terms.append(Term("square", formula_of(factor * square[0], leaf), formula_of(base, leaf)))
-        elif is_abs(node) and not pyo.is_fixed(node):
-            terms.append(Term("abs", formula_of(factor, leaf), formula_of(node.arg(0), leaf)))
+            terms.append(Term("square", tree_of(factor * square[0], leaf), tree_of(base, leaf)))
+        elif is_abs(node) and not is_fixed(node):
+            terms.append(Term("abs", tree_of(factor, leaf), tree_of(node.arg(0), leaf)))
         else:
-            linear.append(formula_of(factor * node, leaf))
+            linear.append(tree_of(factor * node, leaf))
     return [Term("linear", 1.0, ["+", *linear]), *terms] if linear else terms
 
 

@@ -75,7 +75,7 @@ class MinResponse(FuzzyCoefficients):
         if not self.chains:
             return
         m.ray_weight = pyo.Var([index for _, index in self.keys[self.first_weight :]], domain=pyo.NonNegativeReals)
-        forms, parts = {}, {}
+        forms, parts = dict[Any, Floats](), {}
         for chain in self.chains:
             term, weights, rays = self.terms[chain.term], self.weights(chain), np.array(chain.rays).T
             forms |= {(term, chain.cut, k): weights[k] for k in (chain.base, chain.base + 1) if chain.rays[k] != ZERO}

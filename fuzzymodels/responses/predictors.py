@@ -14,7 +14,7 @@ from fuzzymodels.numbers.arithmetic import TNorm, negative, plus, times
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.construct import trapezoidal
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
-from fuzzymodels.responses.formulas import Formula, as_text, check, evaluate
+from fuzzymodels.responses.trees import Tree, as_text, check, evaluate
 
 _BLOCK = 8192
 _LINE = 100  # characters of an equation
@@ -114,18 +114,18 @@ def crisp_products(b: Trapezoid[Floats], x_plus: Floats, x_minus: Floats) -> Tra
 
 
 @dataclass(frozen=True, eq=False)
-class Formulas(Predictor):
-    """A formula for each part of the output, in the inputs and in variables with the given keys and values."""
+class Trees(Predictor):
+    """A tree for each part of the output, in the inputs and in variables with the given keys and values."""
 
     keys: list[tuple[str, Hashable]]
     values: list[float]
-    output: list[Formula]
+    output: list[Tree]
     reads_fuzzy_inputs: bool
 
     def as_data(self) -> dict[str, Any]:
         variables = [{"name": n, "index": i, "value": v} for (n, i), v in zip(self.keys, self.values, strict=True)]
         own = {name: getattr(self, name) for name in ("parts", "terms", "output", "reads_fuzzy_inputs")}
-        return {"response": {"kind": "formulas", "variables": variables, **own}, "coefficients": []}
+        return {"response": {"kind": "trees", "variables": variables, **own}, "coefficients": []}
 
     def estimates(self) -> dict[tuple[Hashable, str], float]:
         pairs = zip(self.keys, self.values, strict=True)
@@ -143,8 +143,8 @@ class Formulas(Predictor):
 
         result = np.empty((4, len(x)))
         with np.errstate(all="ignore"):
-            for target, formula in zip(result, self.output, strict=True):
-                target[:] = evaluate(formula, leaf)
+            for target, tree in zip(result, self.output, strict=True):
+                target[:] = evaluate(tree, leaf)
         if not np.isfinite(result).all():
             raise InputError(f"The response is undefined at position {np.isfinite(result).all(axis=0).argmin()} of X.")
         result[:2] = np.where(result[0] > result[1], result[:2].mean(axis=0), result[:2])
@@ -157,7 +157,7 @@ class Formulas(Predictor):
                 return f"{self.values[position]:.4g}"
             return str(self.terms[position + has_intercept]) + f".{part}" * (part != "center")
 
-        low, high, left, right = (as_text(formula, leaf) for formula in self.output)
+        low, high, left, right = (as_text(tree, leaf) for tree in self.output)
         lines = {"center": low} if low == high else {"core_low": low, "core_high": high}
         lines |= {"spread": left} if left == right else {"left": left, "right": right}
         return "\n".join(f"{name}.{part} = {text}" for part, text in lines.items())
@@ -173,8 +173,6 @@ def predictor_from(data: dict[str, Any]) -> Predictor:
         return Coefficients([row["term"] for row in rows], response["parts"], numbers, response["tnorm"])
     keys = [(variable["name"], variable["index"]) for variable in response["variables"]]
     values = [variable["value"] for variable in response["variables"]]
-    for formula in response["output"]:
-        check(formula, len(keys), len(response["terms"]))
-    return Formulas(
-        response["terms"], response["parts"], keys, values, response["output"], response["reads_fuzzy_inputs"]
-    )
+    for tree in response["output"]:
+        check(tree, len(keys), len(response["terms"]))
+    return Trees(response["terms"], response["parts"], keys, values, response["output"], response["reads_fuzzy_inputs"])

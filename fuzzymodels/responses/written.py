@@ -13,9 +13,9 @@ from fuzzymodels.data.linear import Linear, NotLinearError
 from fuzzymodels.data.sample import Sample
 from fuzzymodels.errors import FuzzyModelsError, InputError, unknown
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
-from fuzzymodels.responses.formulas import Formula, Stops, Symbol, evaluate, formula_of, in_pyomo, leaves
-from fuzzymodels.responses.predictors import Formulas
+from fuzzymodels.responses.predictors import Trees
 from fuzzymodels.responses.response import Layout, Prepared, Response, add_by_row
+from fuzzymodels.responses.trees import Stops, Symbol, Tree, evaluate, in_pyomo, leaves, tree_of
 from fuzzymodels.solvers.compile import component_key
 
 
@@ -48,18 +48,18 @@ class Written(Prepared):
             raise InputError(f"Column {sample.terms[sample.fuzzy_terms[0]]!r} is fuzzy, but {name} takes crisp inputs.")
         stop = Stops()
         try:
-            self.formulas = self._formulas(stop)
+            self.trees = self._trees(stop)
             stop.check()
         except FuzzyModelsError:
             raise
         except Exception as error:
             advice = "x holds symbols: use Pyomo's functions, such as pyo.exp, and pyo.Expr_if in place of `if`."
             raise InputError(f"The response {name} failed: {stop.reason or repr(error)}. {advice}") from error
-        low, high, left, right = self.formulas.parts
+        low, high, left, right = self.trees.parts
         varying = {"left": leaves(left), "right": leaves(right) if right != left else [], "core": low != high}
         self.checked_parts = tuple(part for part, varies in varying.items() if varies and response.is_constrained)
 
-    def _formulas(self, stop: Stops) -> Trapezoid[Formula]:
+    def _trees(self, stop: Stops) -> Trapezoid[Tree]:
         m = pyo.ConcreteModel()
         m.terms = pyo.Set(initialize=self.sample.terms)
         self.response.declare(m)
@@ -73,7 +73,7 @@ class Written(Prepared):
         if not isinstance(parts, tuple | list) or len(parts) not in (3, 4):
             raise InputError("output() must return (center, left, right) or (core_low, core_high, left, right).")
         parts = (parts[0], *parts) if len(parts) == 3 else parts
-        return Trapezoid(*(formula_of(part, lambda variable: ["variable", position[id(variable)]]) for part in parts))
+        return Trapezoid(*(tree_of(part, lambda variable: ["variable", position[id(variable)]]) for part in parts))
 
     def on_rows(self, sample: Sample) -> "Written":
         other = copy(self)
@@ -87,8 +87,8 @@ class Written(Prepared):
     def add_rows(self, m: Any) -> None:
         variables, x = self.variables(m), self.sample.x
 
-        def by_row(formula: Formula) -> list[Any]:
-            inputs = {(entry[1], entry[2]) for entry in leaves(formula) if entry[0] == "x"}
+        def by_row(tree: Tree) -> list[Any]:
+            inputs = {(entry[1], entry[2]) for entry in leaves(tree) if entry[0] == "x"}
             data = {key: np.broadcast_to(getattr(x.column(key[0]), key[1]), len(x)).tolist() for key in inputs}
 
             def leaf(kind: str, position: int, part: str = "") -> Any:
@@ -96,12 +96,12 @@ class Written(Prepared):
 
             expressions = []
             for row in range(len(x)):  # noqa: B007  (`leaf` reads it)
-                expressions.append(in_pyomo(formula, leaf))
+                expressions.append(in_pyomo(tree, leaf))
             return expressions
 
-        for part, formula in zip(PARTS, self.formulas.parts, strict=True):
-            add_by_row(m, f"fit_{part}", by_row(formula))
-        is_point = self.formulas.core_low == self.formulas.core_high
+        for part, tree in zip(PARTS, self.trees.parts, strict=True):
+            add_by_row(m, f"fit_{part}", by_row(tree))
+        is_point = self.trees.core_low == self.trees.core_high
         ends = zip(m.fit_core_low.values(), m.fit_core_high.values(), strict=True)
         add_by_row(m, "fit_center", [low.expr if is_point else (low.expr + high.expr) / 2 for low, high in ends])
 
@@ -117,7 +117,7 @@ class Written(Prepared):
         zero = Linear.of_data(np.zeros(len(table.columns)), table, size)
         try:
             with np.errstate(all="ignore"):
-                parts = [zero + evaluate(formula, leaf) for formula in self.formulas.parts]
+                parts = [zero + evaluate(tree, leaf) for tree in self.trees.parts]
         except NotLinearError:
             return None
         is_defined = all(np.isfinite(column).all() for part in parts for column, _ in part.extra)
@@ -138,12 +138,12 @@ class Written(Prepared):
 
     @property
     def center_columns(self) -> list[int]:
-        found = leaves(self.formulas.core_low) + leaves(self.formulas.core_high)
+        found = leaves(self.trees.core_low) + leaves(self.trees.core_high)
         return sorted({leaf[1] for leaf in found if leaf[0] == "variable"})
 
-    def predictor(self, values: Floats, noise: Floats) -> Formulas:
+    def predictor(self, values: Floats, noise: Floats) -> Trees:
         parts = list(dict.fromkeys(name for name, _ in self.keys))
         numbers = (values[: len(self.keys)] + 0.0).tolist()
-        return Formulas(
-            self.sample.terms, parts, self.keys, numbers, list(self.formulas.parts), self.response.takes_fuzzy_inputs
+        return Trees(
+            self.sample.terms, parts, self.keys, numbers, list(self.trees.parts), self.response.takes_fuzzy_inputs
         )

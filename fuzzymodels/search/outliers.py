@@ -117,7 +117,7 @@ def _rank(dropped: Rows, optimum: Optimum) -> list[float]:
         values = goal.matrix @ z if goal.constant is None else np.square(goal.matrix @ z + goal.constant)
         ranks.append(float(f"{values.sum():.{_SAME_DIGITS}e}"))
     sized = chain.coordinates.variables(np.append(z, optimum.z[len(z) :]))[: len(z)] * chain.coordinates.sizes
-    return ranks + np.round(sized / chain.coordinates.unit, _SAME_DIGITS).tolist()
+    return [*ranks, *np.round(sized / chain.coordinates.unit, _SAME_DIGITS)]
 
 
 def _check_can_drop(chain: Chain) -> None:

@@ -12,11 +12,11 @@ from typing import Any
 
 import pyomo.core as pyo
 from pyomo.common.modeling import unique_component_name
-from pyomo.core.expr import LinearExpression, is_fixed
+from pyomo.core.expr import LinearExpression
 from pyomo.repn import generate_standard_repn
 
 from fuzzymodels.errors import InputError
-from fuzzymodels.solvers.expressions import as_square, is_abs, nodes, summands
+from fuzzymodels.solvers.expressions import as_square, is_abs, is_fixed, nodes, summands
 
 BLOCK = "absolute"
 

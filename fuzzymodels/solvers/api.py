@@ -9,9 +9,9 @@ import pandas as pd
 from fuzzymodels.arrays import Floats
 from fuzzymodels.errors import InputError
 from fuzzymodels.solvers.compile import Compiled, component_key
+from fuzzymodels.solvers.conditioning import Frame
 from fuzzymodels.solvers.config import SolverChoice
 from fuzzymodels.solvers.dispatch import FIT, Dispatcher
-from fuzzymodels.solvers.frames import Frame
 from fuzzymodels.solvers.own_model import REMAINDER, needs_own_model, solve_own_model
 from fuzzymodels.solvers.result import Indexed, Result
 from fuzzymodels.solvers.scaling import variable_scales

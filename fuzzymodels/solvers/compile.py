@@ -16,7 +16,7 @@ from scipy.sparse.linalg import splu
 from fuzzymodels.arrays import Floats
 from fuzzymodels.errors import InputError
 from fuzzymodels.solvers.absolute import AbsoluteValues, direction_of, has_abs
-from fuzzymodels.solvers.expressions import as_square, summands
+from fuzzymodels.solvers.expressions import as_square, is_fixed, summands
 from fuzzymodels.solvers.matrices import Matrix, from_entries, scaled_rows, stored
 from fuzzymodels.solvers.nonlinear import OBJECTIVE, Nonlinear, Products, Smooth
 from fuzzymodels.solvers.program import Program, Squares
@@ -117,7 +117,7 @@ class Compiled:
         """Record what is not linear in `weight * term`, and return the rest."""
         function = len(self._linear)
         _check_finite(owner, [weight])
-        if not weight or pyo.is_fixed(term) or term.is_variable_type():
+        if not weight or is_fixed(term) or term.is_variable_type():
             return weight * term
         if (square := as_square(term)) and (base := generate_standard_repn(square[1], quadratic=False)).is_linear():
             _check_finite(owner, (base.constant, *base.linear_coefs))
@@ -146,7 +146,7 @@ class Compiled:
         lower, upper = _interval(constraint, lower, upper)
         # Fixed values such as 0.7 + 0.1 + 0.1 + 0.1 meet their bound only up to rounding.
         size = abs(constant)
-        if not self._linear[-1][0] and pyo.is_fixed(body):
+        if not self._linear[-1][0] and is_fixed(body):
             size = sum(abs(pyo.value(factor * term)) for factor, term in summands(body))
         lower, upper = lower - constant, upper - constant
         return lower * (abs(lower) > _ROUNDING * size), upper * (abs(upper) > _ROUNDING * size)

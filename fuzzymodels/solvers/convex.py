@@ -10,7 +10,7 @@ import numpy as np
 
 from fuzzymodels.arrays import Floats
 from fuzzymodels.errors import InfeasibleError, LimitError, SolveError, UnboundedError
-from fuzzymodels.solvers.frames import Frame
+from fuzzymodels.solvers.conditioning import Frame
 from fuzzymodels.solvers.matrices import diagonal, stacked, stored
 from fuzzymodels.solvers.optimality import EXACT, ROUNDING, TOLERANCE, Examination, Verdict, is_feasible
 from fuzzymodels.solvers.program import Program, Solution, Squares
@@ -183,8 +183,7 @@ def has_ray(program: Program, runner: Runner) -> bool:
         start=np.zeros(program.size),
         cost=program.cost,
     )
-    curved = [part for part in (program.hessian, program.squares and program.squares.matrix) if part is not None]
-    if curved:
+    if curved := program.curved_parts():
         flat = stored(stacked(curved))
         cone = cone.with_rows(flat, np.zeros(flat.shape[0]), np.zeros(flat.shape[0]))
     try:

@@ -10,7 +10,7 @@ from fuzzymodels.solvers.backend import Backend
 from fuzzymodels.solvers.config import SolverChoice, load_config
 from fuzzymodels.solvers.convex import solve_convex
 from fuzzymodels.solvers.highs import Highs
-from fuzzymodels.solvers.integer import solve_branched
+from fuzzymodels.solvers.integer import branched_here, solve_branched
 from fuzzymodels.solvers.ipopt import Ipopt
 from fuzzymodels.solvers.limits import Limits
 from fuzzymodels.solvers.program import Program, Solution
@@ -86,6 +86,8 @@ class Dispatcher:
         backend = self.choose(program.problem_class, auxiliary=auxiliary)
         runner = replace(self.runner(backend, stage, program.problem_class), warm=warm)
         with np.errstate(all="ignore"):  # far trial points overflow, and the tests reject them
+            if not exact and program.integer.any() and program.is_quadratic and not program.nonlinear:
+                return branched_here(program, runner)  # a search's are small, and SCIP is slow to start
             if not exact and (rough := _rough(program, runner)):
                 return rough
             if program.is_convex:

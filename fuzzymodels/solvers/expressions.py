@@ -10,7 +10,6 @@ from pyomo.core.expr import (
     ProductExpression,
     SumExpression,
     UnaryFunctionExpression,
-    is_fixed,
     native_types,
     value,
 )
@@ -38,6 +37,13 @@ def summands(expression: Any, factor: Any = 1) -> Iterator[tuple[Any, Any]]:
             pending.append((factor / node.arg(1), node.arg(0)))
         else:
             yield factor, node
+
+
+def is_fixed(node: Any) -> bool:
+    """Whether it holds no free variable. Unlike Pyomo's function, this never asks for a value."""
+    if type(node) in native_types or not node.is_potentially_variable():
+        return True
+    return not any(leaf.is_variable_type() and not leaf.fixed for leaf in nodes(node, lambda _: False))
 
 
 def as_square(node: Any) -> tuple[Any, Any] | None:

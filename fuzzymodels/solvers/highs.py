@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
 from fuzzymodels.solvers.backend import Answer, Backend, has_diverged
 from fuzzymodels.solvers.limits import Limits
 from fuzzymodels.solvers.matrices import diagonal, entries, is_dense, without_noise
@@ -57,11 +56,11 @@ class Highs(Backend):
             status = "kUnbounded" if status == "kOptimal" else status
         found, is_integer = self._highs.getSolution(), program.integer.any()
         is_limit = status in _LIMITS and (status != "kIterationLimit" or _limits_iterations(self.spec.options))
-        was_stopped = found.value_valid and is_limit and (is_integer or limits.is_up)
+        was_stopped = bool(found.value_valid and is_limit and (is_integer or limits.is_up))
         if status != "kOptimal" and not was_stopped:
             kinds = {"infeasible": status == "kInfeasible", "unbounded": status == "kUnbounded"}
             raise self.failure(status[1:], **kinds, limit=is_limit)
-        x: Floats = np.array(found.col_value)
+        x = np.array(found.col_value)
         if is_integer:
             return Answer(x, bound=self._highs.getInfo().mip_dual_bound, was_stopped=was_stopped)
         if program.hessian is not None and has_diverged(program, x):

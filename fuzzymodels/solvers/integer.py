@@ -12,8 +12,8 @@ import numpy as np
 from fuzzymodels.arrays import Floats
 from fuzzymodels.errors import InfeasibleError, LimitError, SolveError, SolverUnavailableError, UnboundedError
 from fuzzymodels.solvers.branching import Tree
+from fuzzymodels.solvers.conditioning import Frame
 from fuzzymodels.solvers.convex import feasible_point, solve_convex
-from fuzzymodels.solvers.frames import Frame
 from fuzzymodels.solvers.limits import EXACT_GAP, OPTIMAL_GAP
 from fuzzymodels.solvers.matrices import diagonal, row_sizes
 from fuzzymodels.solvers.optimality import is_feasible
@@ -72,7 +72,7 @@ def _concluded(program: Program, runner: Runner, best: Solution | None, claims: 
         raise claims[0] if runner.backend.spec.is_global else without_proof(claims[0])
     elif isinstance(claims[0], InfeasibleError):
         raise claims[0]
-    return _branched_here(program, runner, best)
+    return branched_here(program, runner, best)
 
 
 def _with_integers_fixed(program: Program, x: Floats, runner: Runner) -> Solution:
@@ -129,7 +129,7 @@ def _relaxed_point(program: Program, runner: Runner, claim: SolveError) -> Float
         raise
 
 
-def _branched_here(program: Program, runner: Runner, known: Solution | None) -> Solution:
+def branched_here(program: Program, runner: Runner, known: Solution | None = None) -> Solution:
     """Every node is verified, so no tolerance lets a big M leak."""
     relaxed = program.relaxed()
     helper, tree = runner.helper("branching", relaxed.problem_class), Tree[Box, Solution](runner.limits)

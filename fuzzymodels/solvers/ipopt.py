@@ -97,6 +97,7 @@ def _typed(key: str, value: str | float) -> str | float | None:
         for option in (("option_file_name", ""), ("print_level", 0), ("sb", "yes")):
             quiet.add_option(*option)
         quiet.solve([0.0])
+        numbers: list[str | float]
         numbers = [] if isinstance(value, str) else [float(value), *([int(value)] if value % 1 == 0 else [])]
         for typed in numbers or [value]:
             with suppress(TypeError, OverflowError):

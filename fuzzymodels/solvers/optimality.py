@@ -107,15 +107,15 @@ class Examination:
 
         row_slack = np.abs(np.where(y != 0, row_slack, 0.0)) - ROUNDING * self.row_sizes
         bound_slack = np.where(is_held, bound_slack, 0.0) - ROUNDING * self.magnitudes
-        excess = np.abs(y) @ (np.maximum(row_slack, 0) + self.infeasibility * self.row_sizes)
-        excess += np.abs(reduced[bound_slack > 0]) @ bound_slack[bound_slack > 0] + residuals @ reach
+        excess = float(np.abs(y) @ (np.maximum(row_slack, 0) + self.infeasibility * self.row_sizes))
+        excess += float(np.abs(reduced[bound_slack > 0]) @ bound_slack[bound_slack > 0] + residuals @ reach)
         is_pressed = is_held & (np.abs(reduced) > _PRESSED * terms)
         solution = replace(found, x=x, row_duals=y, bound_duals=np.where(is_pressed, reduced, 0.0))
         errors = residuals / np.maximum(terms, _TINY)
         objective = program.objective(x)
         if max(abs(objective), excess) <= _ZERO_OBJECTIVE * (terms @ self.magnitudes):
             excess = 0.0
-        return Verdict(solution, objective, self.infeasibility, residuals, errors, is_curved, float(excess))
+        return Verdict(solution, objective, self.infeasibility, residuals, errors, is_curved, excess)
 
     def _column_terms(self, y: Floats) -> tuple[Floats, Floats]:
         """For each column, the size of the terms in its stationarity condition, and its curvature."""
@@ -142,7 +142,8 @@ class Examination:
         """The residuals less what coefficients of rounding size explain, and how far each variable may move."""
         rows, columns, slopes = entries(self._slope_sizes)
         is_shared: Bools = (np.bincount(rows, minlength=len(y)) > 1) & (self.row_sizes > 0)
-        rows, columns, slopes = (part[is_shared[rows]] for part in (rows, columns, slopes))
+        kept = is_shared[rows]
+        rows, columns, slopes = rows[kept], columns[kept], slopes[kept]
         steepest = np.zeros(self.program.size)
         np.maximum.at(steepest, columns, slopes / self.row_sizes[rows])
         worth = np.bincount(columns, (np.abs(y) * self.row_sizes)[rows], self.program.size)

@@ -115,7 +115,7 @@ class _Walls:
         free = null_space(self.normals[held], _DEPENDENT)
         for turn in range(len(x) + 2):
             direction = self._downhill(x, free, newton=turn > 0)
-            slope = self.program.gradient(x) @ direction
+            slope = float(self.program.gradient(x) @ direction)
             met: list[int] = []
             if slope < -_LEAST_SLOPE * _size(x):
                 length, blocking = self._step(x, direction, slope, held)

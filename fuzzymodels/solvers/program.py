@@ -100,6 +100,10 @@ class Program:
                 gradient = gradient + np.bincount(variables[own], self.nonlinear.jacobian(x)[own], self.size)
         return gradient
 
+    def curved_parts(self) -> list[Matrix]:
+        """The matrices whose null spaces the quadratic terms do not see."""
+        return ([] if self.hessian is None else [self.hessian]) + ([self.squares.matrix] if self.squares else [])
+
     def curvatures(self) -> Floats:
         """The diagonal of the quadratic terms' Hessian."""
         diagonal: Floats = np.zeros(self.size) if self.hessian is None else self.hessian.diagonal()

@@ -52,7 +52,8 @@ class Run:
     @property
     def meets_tolerance(self) -> bool:
         """Feasibility as the solver sees it, which is enough for a step of a search."""
-        return self.scaled.program.violation(self.x) <= _FEASIBLE + _ROUNDING * np.abs(self.x).max(initial=0)
+        x = self.x
+        return bool(self.scaled.program.violation(x) <= _FEASIBLE + _ROUNDING * np.abs(x).max(initial=0))
 
     def verdict(self) -> Verdict:
         """On the answer without its noise. That noise is judged by guessed scales, so the plain answer is tried too."""

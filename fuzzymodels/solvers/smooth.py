@@ -50,7 +50,7 @@ def _near_start(program: Program, runner: Runner) -> Solution | None:
     """
     x = program.start
     was_given = runner.warm or x.any()
-    if not (was_given and np.array_equal(x, next(starts(program), None)) and is_feasible(program, x)):
+    if not (was_given and np.array_equal(x, next(starts(program), x + 1)) and is_feasible(program, x)):
         return None
     at_start = runner.with_multipliers(Run(program, normalised(program), Answer(x), is_sharp=True)).verdict()
     if not at_start.holds_to(_NEARLY_STATIONARY, math.inf):
@@ -82,7 +82,7 @@ def starts(program: Program) -> Iterator[Floats]:
     assert program.nonlinear
     random = np.random.default_rng(0)
     moves = (spread * random.uniform(0.5, 1.5, program.size) for spread in _START_SPREADS)
-    for move in (0.0, *(sign * move for move in moves for sign in (1, -1))):
+    for move in (np.zeros(program.size), *(sign * move for move in moves for sign in (1, -1))):
         start = np.clip(program.start + move, program.lower, program.upper)
         is_defined = np.isfinite(program.objective(start)) and np.isfinite(program.activity(start)).all()
         if is_defined and np.isfinite(program.nonlinear.jacobian(start)).all():

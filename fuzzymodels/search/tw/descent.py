@@ -111,12 +111,14 @@ class Descent:
 
     def step(self, point: Point, *, through_ties: bool = False) -> Point:
         if through_ties:
-            return self.towards(point, self._solve(self._with_ties(point.z)))
+            return self.towards(point, self._solve(_with_integers_of(point, self._with_ties(point.z))))
         # The QP depends on the point only through the largest candidates, which many descents share.
         key = self.sides.candidates(self.variables(point.z)).argmax(axis=0).astype(np.int16).tobytes()
+        key += point.z[self.program.integer].tobytes()
         known = self._optima.get(key)
         if known is None or known.loss > point.loss * (1 + _SAME_LOSS):
-            known = self._optima[key] = self.enter(point.z)
+            program = self.models.with_largest_fixed(self.program, point.z, self.blocks)
+            known = self._optima[key] = self.point(self._solve(_with_integers_of(point, program)))
         return known if known.loss <= point.loss else self.towards(point, known.z)
 
     def towards(self, point: Point, target: Floats) -> Point:
@@ -192,6 +194,13 @@ class Descent:
 
     def _solve(self, program: Program, exact: bool = False) -> Floats:
         return self.dispatcher.solve(program, SEARCH, exact=exact).x
+
+
+def _with_integers_of(point: Point, program: Program) -> Program:
+    """Only `enter` chooses the integers. Branching in every step would cost a hundred times as much."""
+    if not program.integer.any():
+        return program
+    return program.with_fixed(program.integer, np.append(point.z, program.start[len(point.z) :]))
 
 
 def in_blocks(sides: Sides) -> list[Sides]:

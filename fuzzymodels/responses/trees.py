@@ -1,7 +1,7 @@
 """Pyomo expressions about one unnamed row, as plain lists that can be saved and evaluated for all rows.
 
-A formula is a number, a leaf such as ["x", 2, "center"], or [operation, formula, ...]. Only the operations
-listed here exist, so evaluating a formula from a file runs no code.
+A tree is a number, a leaf such as ["x", 2, "center"], or [operation, tree, ...]. Only the operations
+listed here exist, so evaluating a tree from a file runs no code.
 """
 
 import operator
@@ -17,7 +17,7 @@ from pyomo.core.expr.numvalue import NumericValue
 
 from fuzzymodels.data.linear import Linear
 
-Formula = Any
+Tree = Any
 LEAVES = ("variable", "x", "y", "fit", "weight")
 _FUNCTIONS: dict[str, Any] = {
     **{name: getattr(np, name) for name in ("abs", "exp", "log", "log10", "sqrt", "ceil", "floor")},
@@ -88,8 +88,8 @@ class Symbol(NumericValue):  # type: ignore[misc]
         self._look()
 
 
-def formula_of(node: Any, variable: Callable[[Any], Formula]) -> Formula:
-    """`variable` gives the formula of each Pyomo variable."""
+def tree_of(node: Any, variable: Callable[[Any], Tree]) -> Tree:
+    """`variable` gives the tree of each Pyomo variable."""
     if type(node) in expr.native_types or isinstance(node, np.number):
         return float(node)
     if isinstance(node, Symbol):
@@ -98,7 +98,7 @@ def formula_of(node: Any, variable: Callable[[Any], Formula]) -> Formula:
         raise UntraceableError(f"it holds a {type(node).__name__}, which is no number")
     if not node.is_expression_type():
         return variable(node) if node.is_variable_type() else float(pyo.value(node))
-    arguments = [formula_of(argument, variable) for argument in node.args]
+    arguments = [tree_of(argument, variable) for argument in node.args]
     if node.is_named_expression_type():
         return arguments[0]
     if isinstance(node, expr.NegationExpression):
@@ -114,15 +114,15 @@ def formula_of(node: Any, variable: Callable[[Any], Formula]) -> Formula:
     return [name, *arguments]
 
 
-def leaves(formula: Formula) -> list[list[Any]]:
-    if not isinstance(formula, list):
+def leaves(tree: Tree) -> list[list[Any]]:
+    if not isinstance(tree, list):
         return []
-    return [formula] if formula[0] in LEAVES else [leaf for argument in formula[1:] for leaf in leaves(argument)]
+    return [tree] if tree[0] in LEAVES else [leaf for argument in tree[1:] for leaf in leaves(argument)]
 
 
-def check(formula: Formula, variables: int, inputs: int) -> None:
-    """Refuse a response's formula from a file, unless it is made of known operations and leaves."""
-    match formula:
+def check(tree: Tree, variables: int, inputs: int) -> None:
+    """Refuse a response's tree from a file, unless it is made of known operations and leaves."""
+    match tree:
         case int() | float():
             pass
         case ["variable", int(position)] if 0 <= position < variables:
@@ -135,7 +135,7 @@ def check(formula: Formula, variables: int, inputs: int) -> None:
             for argument in arguments:
                 check(argument, variables, inputs)
         case _:
-            raise ValueError(f"{str(formula)[:50]} is no formula")
+            raise ValueError(f"{str(tree)[:50]} is no tree")
 
 
 def _arities(name: str) -> range:
@@ -145,14 +145,14 @@ def _arities(name: str) -> range:
     return range(count, count + 1)
 
 
-def evaluate(formula: Formula, leaf: Callable[..., Any]) -> Any:
+def evaluate(tree: Tree, leaf: Callable[..., Any]) -> Any:
     """For all rows at once. `leaf(*entry)` gives a number, an array or a Linear for each leaf."""
-    if not isinstance(formula, list):
-        return np.float64(formula)
-    name = formula[0]
+    if not isinstance(tree, list):
+        return np.float64(tree)
+    name = tree[0]
     if name in LEAVES:
-        return leaf(*formula)
-    values = [evaluate(argument, leaf) for argument in formula[1:]]
+        return leaf(*tree)
+    values = [evaluate(argument, leaf) for argument in tree[1:]]
     if name in ("+", "*"):
         return reduce(operator.add if name == "+" else operator.mul, values)
     if name == "/":
@@ -169,17 +169,17 @@ def as_data(value: Any) -> Any:
     return value.data() if isinstance(value, Linear) else value
 
 
-def in_pyomo(formula: Formula, leaf: Callable[..., Any]) -> Any:
+def in_pyomo(tree: Tree, leaf: Callable[..., Any]) -> Any:
     """For one row. `leaf(*entry)` gives a number or a Pyomo expression for each leaf."""
-    if not isinstance(formula, list):
-        return formula
-    name = formula[0]
+    if not isinstance(tree, list):
+        return tree
+    name = tree[0]
     if name in LEAVES:
-        return leaf(*formula)
-    first = in_pyomo(formula[1], leaf)
+        return leaf(*tree)
+    first = in_pyomo(tree[1], leaf)
     if name == "if" and type(first) in expr.native_types:
-        return in_pyomo(formula[2 if first else 3], leaf)
-    values = [first, *(in_pyomo(argument, leaf) for argument in formula[2:])]
+        return in_pyomo(tree[2 if first else 3], leaf)
+    values = [first, *(in_pyomo(argument, leaf) for argument in tree[2:])]
     if all(type(value) in expr.native_types for value in values):
         with np.errstate(all="ignore"):  # the model's compiler names the row of a NaN
             return float(evaluate([name, *values], leaf))
@@ -202,12 +202,12 @@ _IN_PYOMO: dict[str, Callable[..., Any]] = {
 }
 
 
-def as_text(formula: Formula, leaf: Callable[..., str], *, inside: bool = False) -> str:
-    if not isinstance(formula, list):
-        return f"{formula:.4g}"
-    name, arguments = formula[0], formula[1:]
+def as_text(tree: Tree, leaf: Callable[..., str], *, inside: bool = False) -> str:
+    if not isinstance(tree, list):
+        return f"{tree:.4g}"
+    name, arguments = tree[0], tree[1:]
     if name in LEAVES:
-        return leaf(*formula)
+        return leaf(*tree)
     if name.isalnum() and name != "and":
         return f"{name}({', '.join(as_text(argument, leaf) for argument in arguments)})"
     text = f" {name} ".join(as_text(argument, leaf, inside=name in ("*", "/", "**")) for argument in arguments)

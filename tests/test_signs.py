@@ -1,0 +1,139 @@
+"""The search over the signs of fuzzy inputs' coefficients, and other searches' ties and duals."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pyomo.environ as pyo
+import pytest
+from numpy.testing import assert_allclose
+from scipy.optimize import differential_evolution
+from support import fuzzy_data, parts, random_trapezoids
+
+import fuzzymodels as fm
+import fuzzymodels.search.signs
+
+BOTH = [fm.LeastSquaresRegressor, fm.LeastAbsoluteRegressor]
+
+
+def loss(model, predicted, y):
+    if model is fm.LeastSquaresRegressor:
+        return fm.squared_distance(predicted, y, "diamond").sum()
+    return np.abs(np.subtract(predicted.parts, y.parts)).sum(axis=1) @ [0.5, 0.5, 1, 1]
+
+
+def weak_inputs(seed, columns, rows=20, level=6):
+    """Correlated inputs of little effect and a wide y, so that no sign is clear."""
+    random = np.random.default_rng(seed)
+    centers = random.uniform(level - 4, level + 4, (rows, 1)) + random.normal(size=(rows, columns))
+    X = pd.DataFrame({j: fm.triangular(centers[:, j], *random.uniform(0, 1.5, (2, rows))) for j in range(columns)})
+    y = 5 + centers @ random.normal(0, 0.4, columns) + random.normal(size=rows)
+    return X, fm.triangular(y, *(random.uniform(2, 5, (2, rows)) * np.abs(centers.mean(axis=1)) / 6))
+
+
+@pytest.mark.parametrize("model", BOTH)
+@pytest.mark.parametrize("level", [8, 0])
+@pytest.mark.parametrize("seed", range(4))
+def test_no_pattern_of_signs_is_better(model, seed, level):
+    X, y = weak_inputs(seed, 3, level=level)
+    fitted = model().fit(X, y)
+    every = [model(signs=signs).fit(X, y).objective_ for signs in itertools.product([1, -1], repeat=3)]
+    assert fitted.objective_ <= min(every) * (1 + 1e-7)
+    assert fitted.objective_ == pytest.approx(loss(model, fitted.predict(X), y), rel=1e-8)
+    assert (fitted.result_.status, fitted.result_.bound) == ("optimal", pytest.approx(fitted.objective_, rel=1e-6))
+    assert fm.solve(model(signs=fitted.signs_).build(X, y)).objective == pytest.approx(fitted.objective_, rel=1e-6)
+
+
+@pytest.mark.parametrize("level", [8, 0])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_global_search_on_the_arithmetic_finds_nothing_better(seed, level):
+    X, y = weak_inputs(seed, 1, 12, level)
+    x_low, x_high = X[0].array.support
+
+    def squares(v):
+        ends = [(v[1] + side)[:, None] * x for side in (-v[3], v[5]) for x in (x_low, x_high)]
+        low, high = np.min(ends, axis=0) + (v[0] - v[2])[:, None], np.max(ends, axis=0) + (v[0] + v[4])[:, None]
+        center = v[0][:, None] + v[1][:, None] * X[0].array.center
+        return np.square([low - y.support[0], center - y.center, high - y.support[1]]).sum(axis=(0, 2))
+
+    box = [(-20, 20), (-3, 3), *[(0, 10), (0, 3)] * 2]
+    best = differential_evolution(squares, box, rng=0, tol=1e-7, vectorized=True, updating="deferred", polish=False).fun
+    assert fm.LeastSquaresRegressor().fit(X, y).objective_ == pytest.approx(best, rel=1e-4)
+
+
+@pytest.mark.parametrize("model", BOTH)
+@pytest.mark.parametrize("low", [1, -4])
+@pytest.mark.parametrize("slope", [fm.triangular(0.5, 2), fm.trapezoidal(-1, 0.3, 0.5, 2), fm.triangular(-0.2, 0.1, 1)])
+def test_a_coefficient_across_zero_is_recovered(model, low, slope):
+    X = pd.DataFrame({"x": random_trapezoids(np.random.default_rng(0), 30, low, 4)})
+    y = X["x"] * slope + 3
+    fitted = model().fit(X, y)
+    assert_allclose(fitted.coef_[0].parts, slope.parts, atol=1e-6)
+    assert fitted.signs_ == {"x": None}
+    assert_allclose(model(extend=lambda m: None).fit(X, y).coef_[0].parts, slope.parts, atol=1e-6)
+    assert model(signs={"x": 1}).fit(X, y).coef_[0].support[0] >= 0
+    assert "held at zero" in fm.TWRegressor(n_starts=3).fit(X, y).summary()
+
+
+def test_eight_inputs_are_searched_to_the_end_and_more_only_so_far(monkeypatch):
+    monkeypatch.setattr(fuzzymodels.search.signs, "_WORK", 0)
+    X, y = weak_inputs(1, 9, 40)
+    assert fm.LeastSquaresRegressor().fit(X.iloc[:, :8], y).result_.status == "optimal"
+    fitted = fm.LeastSquaresRegressor().fit(X, y)
+    assert (fitted.result_.status, "not all signs" in fitted.summary()) == ("best found", True)
+    assert fitted.result_.bound < fitted.objective_ == pytest.approx(loss(type(fitted), fitted.predict(X), y))
+
+
+def test_many_rows_across_zero_give_a_true_fit_but_no_proof():
+    X = pd.DataFrame({"x": random_trapezoids(np.random.default_rng(0), 3000)})
+    y = X["x"] * fm.triangular(0.5, 2) + 3
+    fitted = fm.LeastSquaresRegressor().fit(X, y)
+    assert (fitted.result_.status, fitted.result_.bound) == ("best found", None)
+    assert fitted.objective_ == pytest.approx(loss(type(fitted), fitted.predict(X), y), abs=1e-9)
+    assert fitted.score(X, y) > 0.9999
+
+
+def test_a_gross_outlier_does_not_blur_the_search():
+    X, y = fuzzy_data(0, tnorm="min")
+    mild, gross = (fm.LeastAbsoluteRegressor().fit(X, y + size * (np.arange(30) == 5)) for size in (100, 1e12))
+    assert_allclose(parts(gross), parts(mild), atol=1e-5)
+
+
+@pytest.mark.needs("scip")
+@pytest.mark.parametrize("model", [*BOTH, fm.TWRegressor])
+def test_an_integer_in_a_hook_is_the_best_of_its_values(model):
+    X, y = fuzzy_data(1, 20, 1)
+
+    def steps(m):
+        m.k = pyo.Var(domain=pyo.Integers, bounds=(-9, 9))
+        return m.center["a"] == 0.7 * m.k
+
+    estimator = model(n_starts=2) if model is fm.TWRegressor else model()
+    each = [
+        estimator.set_params(constraints=lambda m, k=k: m.center["a"] == 0.7 * k).fit(X, y).objective_
+        for k in range(-3, 4)
+    ]
+    assert estimator.set_params(constraints=steps).fit(X, y).objective_ == pytest.approx(min(each), rel=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_equally_good_outliers_do_not_depend_on_the_order_of_the_rows(seed):
+    random = np.random.default_rng(seed)
+    X, y, order = np.arange(8.0)[:, None], 1.0 * random.integers(0, 3, 8), random.permutation(8)
+    estimator = fm.TanakaRegressor(max_outliers=1 + seed % 2)
+    assert_allclose(parts(estimator.fit(X, y)), parts(estimator.fit(X[order], y[order])), atol=1e-9)
+
+
+@pytest.mark.parametrize("part", ["center", "spread"])
+def test_the_duals_of_the_most_credible_h_are_slopes_of_its_credibility(part):
+    random = np.random.default_rng(0)
+    X = random.uniform(0, 10, (20, 2))
+    y = X @ [1, 2] + random.normal(size=20)
+
+    def fit(limit):
+        return fm.OptimalHRegressor(constraints=lambda m: {"c": m.component(part)["x0"] >= limit}).fit(X, y)
+
+    limit = {"center": 1.5, "spread": 0.3}[part]
+    slope = (fit(limit + 1e-4).objective_ - fit(limit - 1e-4).objective_) / 2e-4
+    assert fit(limit).result_.duals == {"user_constraints": {"c": pytest.approx(slope, rel=2e-3)}}
+    assert len(fm.binding_observations(fit(limit))) > 0
