@@ -7,7 +7,7 @@ import pandas as pd
 import pyomo.environ as pyo
 import pytest
 from numpy.testing import assert_allclose
-from scipy.optimize import differential_evolution
+from scipy.optimize import differential_evolution, linprog
 from support import fuzzy_data, parts, random_trapezoids
 
 import fuzzymodels as fm
@@ -75,9 +75,49 @@ def test_a_coefficient_across_zero_is_recovered(model, low, slope):
     assert "held at zero" in fm.TWRegressor(n_starts=3).fit(X, y).summary()
 
 
+def wide_output(seed, columns, rows):
+    """y is as wide as the inputs' spreads are, but hardly follows their centres: the relaxation is then poor."""
+    random = np.random.default_rng(seed)
+    centers, spreads = random.uniform(4, 12, (rows, columns)), random.uniform(0, 3, (rows, columns))
+    X = pd.DataFrame({j: fm.triangular(centers[:, j], spreads[:, j]) for j in range(columns)})
+    y = centers @ random.normal(0, 0.2, columns) + random.normal(size=rows)
+    return X, fm.triangular(y, spreads @ random.uniform(0.5, 2, columns))
+
+
+def least_absolute_by_vertices(X, y, negative):
+    """For positive inputs, where `negative[j]` of coefficient j's three vertices lie below zero."""
+    columns, rows = X.shape[1], len(y)
+    ends = np.array([[x.array.support[0], x.array.center, x.array.support[1]] for _, x in X.items()])
+    vertices, bounds = np.zeros((3, rows, columns + 1, 3)), [(None, None)] * 3
+    for k in range(3):
+        vertices[k, :, 0, k] = 1
+    for j, k in itertools.product(range(columns), range(3)):
+        vertices[k, :, j + 1, k] = ends[j, 2 - k if k < negative[j] else k]
+        bounds.append((None, 0) if k < negative[j] else (0, None))
+    low, center, high = vertices.reshape(3, rows, -1)
+    errors, order = np.eye(3 * rows), np.kron(np.eye(columns + 1), [[1, -1, 0], [0, 1, -1]])
+    return linprog(
+        np.r_[np.zeros(len(bounds)), np.ones(6 * rows)],
+        np.c_[order, np.zeros((len(order), 6 * rows))],
+        np.zeros(len(order)),
+        np.c_[np.r_[center - low, center, high - center], errors, -errors],
+        np.r_[y.left, y.center, y.right],
+        bounds + [(0, None)] * 6 * rows,
+    ).fun
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_branching_matches_every_place_of_zero_among_the_vertices(seed):
+    X, y = wide_output(seed, 3, 15)
+    fitted = fm.LeastAbsoluteRegressor().fit(X, y)
+    every = [least_absolute_by_vertices(X, y, negative) for negative in itertools.product(range(4), repeat=3)]
+    assert fitted.objective_ == pytest.approx(min(every), rel=1e-6)
+    assert fitted.result_.stages[0].solves > 5
+
+
 def test_eight_inputs_are_searched_to_the_end_and_more_only_so_far(monkeypatch):
     monkeypatch.setattr(fuzzymodels.search.signs, "_WORK", 0)
-    X, y = weak_inputs(1, 9, 40)
+    X, y = wide_output(1, 9, 14)
     assert fm.LeastSquaresRegressor().fit(X.iloc[:, :8], y).result_.status == "optimal"
     fitted = fm.LeastSquaresRegressor().fit(X, y)
     assert (fitted.result_.status, "not all signs" in fitted.summary()) == ("best found", True)

@@ -64,12 +64,16 @@ class Chain:
         if needs_own_model(compiled, dispatcher):
             self.choice = solve_own_model(compiled, dispatcher)
             program, self.dispatcher, self.is_auxiliary = self.choice.program, dispatcher.overtime(), True
-        is_plain = problem.path == TRACED and declaration.fingerprint is not None and declaration.constraints is None
-        self.restate(Coordinates.of(declaration.response, program, _probe(problem, program), mix=is_plain))
+        self._is_plain = (
+            problem.path == TRACED and declaration.fingerprint is not None and declaration.constraints is None
+        )
+        self.restate(Coordinates.of(declaration.response, program, _probe(problem, program), mix=self._is_plain))
 
     def restate(self, coordinates: Coordinates) -> None:
         """State the problem in the given coordinates."""
         self.coordinates, self.base = coordinates, self._with_sums(coordinates.scaled_program(), coordinates)
+        if self._is_plain and not coordinates.program.matrix.size:
+            self.base = replace(self.base, is_conditioned=True)
         self.problem_class = self.base.problem_class
         self.dispatcher.choose(self.problem_class, auxiliary=self.is_auxiliary)
         relations = [replace(r, expression=coordinates.scaled(r.expression)) for r in self.problem.relations]
@@ -135,7 +139,9 @@ class Chain:
         """The scaled program on the rows known so far."""
         program = self.working_set.added_to(self.base) if self.working_set else self.base
         if dropped:
-            program = program.without_rows(np.isin(self.droppable_rows(), list(dropped)))
+            is_dropped = np.zeros(len(self.problem.declaration.sample) + 1, dtype=bool)  # the last stands for -1
+            is_dropped[list(dropped)] = True
+            program = program.without_rows(is_dropped[self.droppable_rows()])
         for rows in self.summed:
             program = rows.added_to(program)
         return program
@@ -143,8 +149,8 @@ class Chain:
     def droppable_rows(self) -> Ints:
         """For each leading row of the program, the sample's row whose dropping removes it; -1 for none."""
         rows = self.problem.droppable_rows
-        rows = np.append(rows, np.full(len(self.base.row_lower) - len(rows), -1))
-        return np.append(rows, self.working_set.droppable_rows()) if self.working_set else rows
+        added = np.full(len(self.base.row_lower) - len(rows), -1)
+        return np.concatenate([rows, added, *([self.working_set.droppable_rows()] if self.working_set else [])])
 
     def solve(
         self, dropped: Collection[int] = NO_ROWS, goals: Goals = tuple, stage: str = FIT, *, strict: bool = False

@@ -1,7 +1,6 @@
 """From a chain to the reported fit: the tie-break, the user's units, and the duals."""
 
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -11,7 +10,7 @@ from fuzzymodels.arrays import Bools, Floats
 from fuzzymodels.data.linear import Linear
 from fuzzymodels.declaration.changes import refuse_disagreement
 from fuzzymodels.errors import SolveError
-from fuzzymodels.reductions.chain import NO_ROWS, Chain, Optimum
+from fuzzymodels.reductions.chain import NO_ROWS, Chain, Goals, Optimum
 from fuzzymodels.reductions.coordinates import SMALLEST_UNIT
 from fuzzymodels.reductions.problem import WHOLE, Problem
 from fuzzymodels.reductions.ties import Goal
@@ -34,11 +33,7 @@ class Fit:
 
 
 def fit_of(chain: Chain, dropped: Collection[int] = NO_ROWS) -> Fit:
-    optimum = chain.solve(dropped, partial(tie_breaks, chain))
-    for _ in range(_ZOOMS if chain.base.is_convex and chain.can_restate else 0):
-        if not _zoom_in(chain, optimum.z):
-            break
-        optimum = chain.overtime().solve(dropped, partial(tie_breaks, chain))
+    optimum = zoomed_optimum(chain, dropped, partial(tie_breaks, chain))
     z = optimum.z if optimum.chain.base.is_convex else _with_least_spreads(optimum, dropped)
     problem, x = chain.problem, chain.coordinates.variables(z)
     response, sense = problem.declaration.response, problem.compiled.sense
@@ -131,12 +126,14 @@ def _with_least_spreads(optimum: Optimum, dropped: Collection[int]) -> Floats:
         return z
 
 
-def zoom(chain: Chain) -> None:
-    """Before a search, whose nodes cannot be restated."""
-    with suppress(SolveError):
-        for _ in range(_ZOOMS if chain.summed and chain.base.is_convex else 0):
-            if not _zoom_in(chain, chain.solve().z):
-                break
+def zoomed_optimum(chain: Chain, dropped: Collection[int] = NO_ROWS, goals: Goals = tuple) -> Optimum:
+    """The optimum, after restating the chain in finer units where that matters. A search does this at its root."""
+    optimum = chain.solve(dropped, goals)
+    for _ in range(_ZOOMS if chain.base.is_convex and chain.can_restate else 0):
+        if not _zoom_in(chain, optimum.z):
+            break
+        optimum = chain.overtime().solve(dropped, goals)
+    return optimum
 
 
 def _zoom_in(chain: Chain, z: Floats) -> bool:

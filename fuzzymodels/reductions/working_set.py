@@ -26,6 +26,8 @@ class WorkingSet:
         self.members = np.empty((0, 2), dtype=np.intp)
         self._units = [relation.expression.typical_slope() for relation in relations]
         self._blocks: list[tuple[Floats, Floats, Floats]] = []
+        self._excess: list[Floats] | None = None
+        self._can_drop = np.array([relation.can_drop for relation in relations])
         few = self.count <= 3 * self.batch
         # Each column's extreme rows keep a rare dummy column from looking unbounded.
         for number in range(len(relations)):
@@ -38,24 +40,30 @@ class WorkingSet:
 
     def droppable_rows(self) -> Ints:
         """For each member, its row; -1 if that row keeps the constraint as an outlier."""
-        can_drop = np.array([relation.can_drop for relation in self.relations])
-        return np.where(can_drop[self.members[:, 0]], self.members[:, 1], -1)
+        return np.where(self._can_drop[self.members[:, 0]], self.members[:, 1], -1)
 
     def refine(self, z: Floats, dropped: Collection[int]) -> bool:
         """Check every row at z, and add the worst violators. Returns whether there were any."""
-        self._excess = [r.excess(values) for r, values in zip(self.relations, self._values(z), strict=True)]
-        before = len(self.members)
-        for number, excess in enumerate(self._excess):
-            if self.relations[number].can_drop:
-                excess[list(dropped)] = -np.inf
-            if len(self.members) < len(self.relations) * self.count:
+        before, self._last, self._excess = len(self.members), (z, dropped), None
+        if before < len(self.relations) * self.count:
+            for number, excess in enumerate(self._excesses()):
                 self._add_violators(number, excess)
         return len(self.members) > before
+
+    def _excesses(self) -> list[Floats]:
+        """By how much each row broke each relation at the last check."""
+        if self._excess is None:
+            z, dropped = self._last
+            self._excess = [r.excess(values) for r, values in zip(self.relations, self._values(z), strict=True)]
+            for relation, excess in zip(self.relations, self._excess, strict=True):
+                excess[list(dropped) if relation.can_drop else []] = -np.inf
+        return self._excess
 
     def binding(self) -> list[Ints]:
         """For each relation, the rows that had no slack at the last check."""
         return [
-            np.flatnonzero(excess > -_BINDING * unit) for excess, unit in zip(self._excess, self._units, strict=True)
+            np.flatnonzero(excess > -_BINDING * unit)
+            for excess, unit in zip(self._excesses(), self._units, strict=True)
         ]
 
     def _values(self, z: Floats) -> list[Floats]:

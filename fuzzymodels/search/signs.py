@@ -10,7 +10,7 @@ from fuzzymodels.arrays import Floats
 from fuzzymodels.data.sample import Sample
 from fuzzymodels.errors import InfeasibleError, InputError, SolveError, UnboundedError, unknown
 from fuzzymodels.reductions.chain import Chain, Optimum
-from fuzzymodels.reductions.report import Fit, fit_after_search, zoom
+from fuzzymodels.reductions.report import Fit, fit_after_search, zoomed_optimum
 from fuzzymodels.responses import rays
 from fuzzymodels.responses.coefficients import Shape
 from fuzzymodels.responses.minimum import CUTS, MinResponse
@@ -111,13 +111,10 @@ class Settled:
 
 def settle(response: MinResponse, chain_for: Callable[[MinResponse], Chain]) -> Settled:
     """Branch and bound on the chains of rays: a node that weights distant rays is split between them."""
-    chain = chain_for(response)
-    zoom(chain)
-    search = _Search(response, chain)
+    search = _Search(response, chain_for(response))
     inputs = len(response.chains) // len(CUTS)
     nodes = math.inf if inputs <= EXACT_INPUTS else max(_WORK / len(response.keys) ** 2, _LEAST_NODES)
-    root = tuple((0, len(chain.rays) - 1) for chain in response.chains)
-    optimum, excess = search.tree.search(root, search.visit, nodes)
+    optimum, excess = search.tree.search(search.root, search.visit, nodes)
     ends = search.ends(optimum)
     best = _pieces(response, ends)
     if response.is_exact or not best.chains:
@@ -151,6 +148,11 @@ def _pieces(response: MinResponse, ends: dict[tuple[int, str], tuple[float, floa
 class _Search:
     def __init__(self, response: MinResponse, chain: Chain) -> None:
         self.response, self.chain, self.is_proven = response, chain, True
+        self.root = tuple((0, len(each.rays) - 1) for each in response.chains)
+        try:
+            self.at_root: Optimum | None = zoomed_optimum(chain)
+        except UnboundedError:
+            self.at_root = None
         self.weights = [response.weights(each) for each in response.chains]
         self.lift = chain.coordinates.lift(len(response.keys))
         self.noise = [_NO_WEIGHT * chain.coordinates.noise[each.term] for each in response.chains]
@@ -160,7 +162,7 @@ class _Search:
     def visit(self, node: Node) -> tuple[float, list[Node]]:
         widest = int(np.argmax([last - first for first, last in node]))
         try:
-            optimum = self.restricted(node).solve()
+            optimum = self.at_root if node == self.root and self.at_root else self.restricted(node).solve()
         except UnboundedError:  # perhaps only the relaxation is
             if node[widest][1] - node[widest][0] == 1:
                 raise

@@ -26,6 +26,7 @@ from fuzzymodels.solvers.program import Program, Solution, Source
 
 _NEARLY_DEPENDENT = 1e-3  # the distance of a column of length 1 from the span of the others
 _FREE_ROOM = 1e3  # a variable this far from its bounds may be mixed with others
+_NEAR_ORIGIN = 10  # within this distance, the same limits are near as at the origin
 _SHARED_ROWS = 5  # in a sparse program, mixing a column with fewer entries would only fill the matrix
 
 
@@ -75,6 +76,8 @@ class Frame:
     @classmethod
     def first(cls, program: Program) -> "Frame":
         """For a program that has been scaled already: unchanged, unless its columns need mixing."""
+        if program.is_conditioned:
+            return cls.unchanged(program)
         point, ones = np.clip(0.0, program.lower, program.upper), np.ones(program.size)
         return cls.unchanged(program) if _mixing(program, point, ones) is None else cls.around(program, point, ones)
 
@@ -87,6 +90,8 @@ class Frame:
 
     def suits(self, z: Floats) -> bool:
         """Whether the columns are still independent at z, where other limits may be near than at the origin."""
+        if np.abs(z).max() < _NEAR_ORIGIN:
+            return True
         if not _is_far_from_bounds(self.outer, self.point(z), self.scale)[self.unbound].all():
             return False
         return _mixing(self.program, z, np.ones(len(z))) is None
@@ -114,7 +119,7 @@ def _mixing(program: Program, point: Floats, scale: Floats) -> tuple[Ints, Ints,
     its part in the span of the free ones. The matrix has a row for each free variable, and a last row with
     the stretch of each changed column's own variable.
     """
-    if program.nonlinear:
+    if program.nonlinear or program.is_conditioned:
         return None
     movable = ~program.integer & (program.lower < program.upper)
     if program.hessian is not None:  # its small curvatures are lost already

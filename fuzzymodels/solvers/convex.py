@@ -11,7 +11,8 @@ import numpy as np
 from fuzzymodels.arrays import Floats
 from fuzzymodels.errors import InfeasibleError, LimitError, SolveError, UnboundedError
 from fuzzymodels.solvers.conditioning import Frame
-from fuzzymodels.solvers.matrices import diagonal, stacked, stored
+from fuzzymodels.solvers.limits import EXACT_GAP
+from fuzzymodels.solvers.matrices import diagonal, is_dense, stacked, stored
 from fuzzymodels.solvers.optimality import EXACT, ROUNDING, TOLERANCE, Examination, Verdict, is_feasible
 from fuzzymodels.solvers.program import Program, Solution, Squares
 from fuzzymodels.solvers.runner import Runner
@@ -20,6 +21,7 @@ from fuzzymodels.solvers.scaling import FAR_LIMIT, constraint_sizes, variable_sc
 _FRAMES, _REFINEMENTS = 6, 3
 _DOMINANT = 1e4  # a multiplier this many times the largest error is settled, and would hide that error
 _ZOOM = 1e4  # a zoomed frame's unit, in violations
+_INTERIOR = 1e-8  # the error that is left where nothing polishes an answer
 _BOX = 1e3
 _WIDENING = 1e6
 _REAL_SLOPE = 1e-9  # of a ray, as a share of its terms
@@ -49,7 +51,8 @@ def solve_convex(program: Program, runner: Runner, *, prove: bool = True) -> Sol
         if frame.suits(z):
             was_acceptable = best is not None and best[0].is_acceptable
             best = (verdict, frame) if best is None or verdict.rank() < best[0].rank() else best
-            if verdict.is_exact or was_acceptable:
+            is_unpolished = not (is_dense(program.matrix) or verdict.solution.is_vertex)
+            if verdict.is_exact or was_acceptable or (is_unpolished and verdict.holds_to(_INTERIOR, EXACT_GAP / 10)):
                 break
         frame = _around(frame, verdict, zoom=turn > 0)
     if best is None or not best[0].is_acceptable:
@@ -77,7 +80,7 @@ def _verdict(program: Program, runner: Runner) -> Verdict:
             if not last.is_acceptable:
                 raise
             break
-    return min(verdicts, key=Verdict.rank)
+    return verdicts[0] if len(verdicts) == 1 else min(verdicts, key=Verdict.rank)
 
 
 def _in_box(program: Program, runner: Runner) -> Verdict | None:

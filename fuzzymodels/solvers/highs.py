@@ -21,16 +21,24 @@ _LIMITS = ("kTimeLimit", "kIterationLimit", "kSolutionLimit", "kObjectiveBound",
 _NEARLY_FEASIBLE = 1e-3  # the polish can go on from such a point
 _GIVE, _QP_NOISE = 1e-7, 1e-10
 _MOST_PIVOTS = 20  # for each row and column
-_WIDE = 50  # variables from which a start from the last basis pays
+_WIDE = 15  # variables from which a start from the last basis pays
 _QUICK_ENTRIES = 20_000  # a continuous program of fewer is solved before anyone can press Ctrl-C
 _POLL_SECONDS, _WAIT_SECONDS = 0.1, 0.5
 
 
+class _Instance(threading.local):
+    """This thread's HiGHS and its options. Making and configuring one takes longer than a small solve."""
+
+    highs: Any = None
+    options: dict[str, object] | None = None
+
+
+_instance = _Instance()
+
+
 class Highs(Backend):
     _highs: Any = None
-    _options: dict[str, object] | None = None
     _basis: Any = None
-    _was_logging = False
 
     def version(self) -> str | None:
         try:
@@ -120,6 +128,7 @@ class Highs(Backend):
             self._highs.run()
         else:
             self._run_in_thread()
+            _instance.highs = None  # a large model's memory goes with the fit
         return str(self._highs.getModelStatus().name)
 
     def _run_in_thread(self) -> None:
@@ -146,7 +155,7 @@ class Highs(Backend):
                 pass
         except BaseException:
             cancelled.set()
-            self._highs = None  # it may run on for a moment
+            _instance.highs = None  # it may run on for a moment
             finished.wait(_WAIT_SECONDS)
             raise
         for hook in hooks:
@@ -171,16 +180,20 @@ class Highs(Backend):
             options |= {"output_flag": True, "log_to_console": False}
         if math.isfinite(limits.time_limit):
             options["time_limit"] = limits.seconds_left
-        if self._highs is None or "time_limit" in options or self._was_logging:  # its clock adds up over the runs
-            self._highs, self._options = highspy.Highs(), None
-        if options != self._options:
+        if options != _instance.options or _instance.highs is None or "time_limit" in options:
+            is_reusable = _instance.highs is not None and not {"time_limit", "log_to_console"} & set(options)
+            self._highs, _instance.highs = _instance.highs if is_reusable else highspy.Highs(), None  # clocks add up
             self._highs.resetOptions()
             for key, value in options.items():
                 self._set_option(key, value)
             if limits.log:
                 self._highs.cbLogging.subscribe(lambda event: sys.stdout.write(event.message))
-            self._options, self._was_logging = options, limits.log
-        is_small = is_dense(program.matrix) and program.matrix.size + program.size**2 < _QUICK_ENTRIES
+            else:
+                _instance.highs, _instance.options = self._highs, options
+        else:
+            self._highs = _instance.highs
+        curved = 0 if program.hessian is None else program.size**2
+        is_small = is_dense(program.matrix) and np.count_nonzero(program.matrix) + curved < _QUICK_ENTRIES
         self._is_quick = is_small and not program.integer.any() and "threads" not in options
 
     def _set_option(self, key: str, value: object) -> None:

@@ -10,6 +10,7 @@ itself, as at a least-squares optimum, is sized by its summands and its curvatur
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -41,9 +42,9 @@ class Verdict:
     is_curved: Bools  # the variables whose curvature limits what they can gain
     excess: float  # what all of these can be worth in the objective
 
-    @property
+    @cached_property
     def error(self) -> float:
-        return float(np.max([self.infeasibility, self.errors.max(initial=0)]))
+        return float(self.errors.max(initial=self.infeasibility))
 
     def holds_to(self, tolerance: float, gap: float) -> bool:
         return self.error <= tolerance and self.excess <= gap * abs(self.objective)

@@ -60,6 +60,7 @@ class Program:
     nonlinear: Nonlinear | None = None
     squares: Squares | None = None
     level: Any = 0.0  # one number, or one for each variable
+    is_conditioned: bool = False  # whether its free columns are known to be far from dependent
 
     @property
     def size(self) -> int:
@@ -269,6 +270,7 @@ class Program:
             offset=float(offset),
             nonlinear=self.nonlinear and self.nonlinear.rescaled(origin, scale),
             level=(self.level + np.abs(origin)) / scale if level is None else level,
+            is_conditioned=False,
         )
 
 

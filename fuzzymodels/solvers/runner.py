@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -35,7 +36,7 @@ class Run:
     answer: Answer
     is_sharp: bool  # a vertex or a polished point
 
-    @property
+    @cached_property
     def x(self) -> Floats:
         return np.clip(self.answer.x, self.program.lower, self.program.upper)
 
