@@ -132,7 +132,7 @@ class Chain:
         """What remains once those variables are settled: an auxiliary step, which no time limit cuts short."""
         base, size = self.base, self.base.size
         other = self.changed(base.with_fixed(fixed[:size], np.where(fixed[:size], z[:size], base.start))).overtime()
-        other.is_auxiliary = True
+        other.dispatcher, other.is_auxiliary = other.dispatcher.by_class(), True
         return other
 
     def program(self, dropped: Collection[int] = NO_ROWS) -> Program:
@@ -198,7 +198,7 @@ class Chain:
         """The known rows give a bound and a choice of the integers. That choice, on all rows, gives a fit."""
         if self.working_set or self.summed:  # the relaxation finds most of the rows cheaply
             relaxed = self.changed(self.base.relaxed())
-            relaxed.is_auxiliary = True
+            relaxed.dispatcher = self.dispatcher.by_class()
             with suppress(SolveError, SolverUnavailableError):
                 relaxed.solve(dropped, stage="start")
         limits, chain, best, bound = self.dispatcher.limits, self, None, -np.inf

@@ -9,7 +9,7 @@ import numpy as np
 from fuzzymodels.arrays import Bools, Floats
 from fuzzymodels.data.linear import Linear
 from fuzzymodels.declaration.changes import refuse_disagreement
-from fuzzymodels.errors import SolveError
+from fuzzymodels.errors import SolveError, SolverUnavailableError
 from fuzzymodels.reductions.chain import NO_ROWS, Chain, Goals, Optimum
 from fuzzymodels.reductions.coordinates import SMALLEST_UNIT
 from fuzzymodels.reductions.problem import WHOLE, Problem
@@ -39,7 +39,7 @@ def fit_of(chain: Chain, dropped: Collection[int] = NO_ROWS) -> Fit:
     response, sense = problem.declaration.response, problem.compiled.sense
     objective = problem.objective(x)
     result = chain.dispatcher.result(
-        chain.problem_class, objective, optimum.solution, sense, auxiliary=chain.choice is not None
+        chain.problem_class, objective, optimum.solution, sense, auxiliary=chain.is_auxiliary
     )
     if chain.choice:
         chain.choice.report(result)
@@ -56,6 +56,7 @@ def fit_after_search(chain: Chain, best: Optimum, excess: float | None, dropped:
     fit = fit_of(best.chain.overtime(), dropped)
     result, is_late = fit.result, chain.dispatcher.limits.is_up
     if chain.choice is None:
+        result.solver = chain.dispatcher.choose(chain.problem_class).spec.name
         bound = None if excess is None else result.objective - chain.problem.compiled.sense * excess
         result.set_bound(bound, is_local=best.solution.is_local and not is_late)
     if is_late and result.status != "optimal":
@@ -122,7 +123,7 @@ def _with_least_spreads(optimum: Optimum, dropped: Collection[int]) -> Floats:
     rest = rest.changed(replace(rest.base.with_objective(slopes), start=z[: rest.base.size]))
     try:
         return rest.solve(dropped, stage="tie-break").z
-    except SolveError:
+    except (SolveError, SolverUnavailableError):
         return z
 
 

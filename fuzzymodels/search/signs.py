@@ -20,7 +20,7 @@ Signs = Mapping[Hashable, int | None] | Sequence[int | None] | None
 Node = tuple[tuple[int, int], ...]  # for each chain of rays, the first and the last that may have weight
 
 EXACT_INPUTS = 8  # up to so many fuzzy inputs, the search runs to its end
-_WORK = 2e6  # beyond that, it visits this many nodes, divided by the square of the number of variables
+_WORK = 5e5  # beyond that, it visits this many nodes, divided by the square of the number of variables
 _LEAST_NODES = 5
 _MOST_SWITCHES, _MOST_ENTRIES = 300, 5e6  # rays across zero, and those times the rows, for an exact search
 _FEW_SWITCHES = (0.25, 0.5, 0.75)  # the quantiles that stand for them otherwise

@@ -55,6 +55,8 @@ def solve_convex(program: Program, runner: Runner, *, prove: bool = True) -> Sol
             if verdict.is_exact or was_acceptable or (is_unpolished and verdict.holds_to(_INTERIOR, EXACT_GAP / 10)):
                 break
         frame = _around(frame, verdict, zoom=turn > 0)
+    if best is None and type(claim) is SolveError:
+        raise claim
     if best is None or not best[0].is_acceptable:
         raise runner.unverified(str(best[0] if best else claim or "its columns are nearly dependent").rstrip("."))
     verdict, frame = best

@@ -100,11 +100,10 @@ class Dispatcher:
         key = stage, backend.spec.name, problem_class
 
         def helper(step: str, kind: str) -> Runner:
-            # Checks go to the default solver, which gives exact duals.
-            chooser = self if step == "fixed integers" else self.by_class()
-            return self.runner(chooser.choose(kind, auxiliary=True), step, kind)
+            return self.runner(self.by_class().choose(kind), step, kind)  # the default solver gives exact duals
 
-        return Runner(backend, self.limits, lambda: self.stages.setdefault(key, Stage(*key)), helper)
+        is_named = backend.spec.name == self.config.use
+        return Runner(backend, self.limits, lambda: self.stages.setdefault(key, Stage(*key)), helper, is_named)
 
     def result(
         self, problem_class: str, objective: float, solution: Solution, sense: float = 1.0, *, auxiliary: bool = False

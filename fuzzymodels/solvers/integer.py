@@ -4,7 +4,7 @@ The integers are then fixed, and what remains is solved and verified. That gives
 big M leaked through the integrality tolerance, or a guessed scale hid a cost.
 """
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 
 import numpy as np
@@ -28,6 +28,10 @@ _VISIBLE = 1e-2  # an optimum that is a smaller share of the objective's size ma
 _WIDEST_COSTS = 1e12
 _MOST_NODES = 2000  # of our own branching
 Box = tuple[Floats, Floats]
+
+
+class _LeakError(SolveError):
+    """A solver's point is feasible only within its integrality tolerance."""
 
 
 def solve_branched(program: Program, runner: Runner) -> Solution:
@@ -70,7 +74,7 @@ def _concluded(program: Program, runner: Runner, best: Solution | None, claims: 
             return best
     elif program.nonlinear:
         raise claims[0] if runner.backend.spec.is_global else without_proof(claims[0])
-    elif isinstance(claims[0], InfeasibleError):
+    elif isinstance(claims[0], InfeasibleError) or (runner.is_named and not isinstance(claims[0], _LeakError)):
         raise claims[0]
     return branched_here(program, runner, best)
 
@@ -95,7 +99,7 @@ def _with_integers_fixed(program: Program, x: Floats, runner: Runner) -> Solutio
         found = None
     if found is None or not is_feasible(program, found.x):
         name = runner.backend.spec.name
-        raise SolveError(f"{name} reported an optimum that breaks a constraint. A smaller big-M constant may help.")
+        raise _LeakError(f"{name} reported an optimum that breaks a constraint. A smaller big-M constant may help.")
     return found
 
 
@@ -143,7 +147,7 @@ def branched_here(program: Program, runner: Runner, known: Solution | None = Non
         node = replace(relaxed, lower=lower, upper=upper).with_fixed(is_settled, np.where(is_settled, lower, 0.0))
         x = solve_convex(node, helper).x
         fractions = np.abs(x - np.round(x)) * program.integer
-        with suppress(SolveError):
+        with suppress(_LeakError) if fractions.any() else nullcontext():
             found = _with_integers_fixed(program, np.where(program.integer, np.round(x), x), runner)
             tree.offer(program.objective(found.x), found)
         if not fractions.any():

@@ -24,7 +24,8 @@ _NO_CURVATURE, _NOISE = 1e-13, 1e-14
 
 
 class PyomoSolver(Backend):
-    def _new_solver(self) -> Any:
+    @cached_property
+    def _solver(self) -> Any:
         from pyomo.environ import SolverFactory
 
         return SolverFactory(self.spec.factory)
@@ -33,7 +34,7 @@ class PyomoSolver(Backend):
     def _version(self) -> str | None:
         # Each interface has its own way to fail where its solver or its licence is missing.
         with _LOCK, LoggingIntercept(module="pyomo", level=logging.WARNING), suppress(Exception):
-            solver = self._new_solver()
+            solver = self._solver
             if solver.available(exception_flag=False):
                 return ".".join(map(str, getattr(solver, "version", tuple)() or "?"))
         return None
@@ -80,21 +81,25 @@ class PyomoSolver(Backend):
         """The three generations of Pyomo's interfaces differ in how they take a model and a start."""
         from pyomo.solvers.plugins.solvers.persistent_solver import PersistentSolver
 
-        solver, options = self._new_solver(), self.options(kind, warm)
+        solver, options = self._solver, self.options(kind, warm)
         arguments: dict[str, Any] = {"load_solutions": False, "tee": limits.log}
         if limits.log:
             options |= self.spec.log_options
         if limits.gap is not None and self.spec.gap_option:
             options[self.spec.gap_option] = limits.gap
         if math.isfinite(limits.time_limit) and self.spec.time_option:
-            options[self.spec.time_option] = math.ceil(limits.seconds_left)
+            takes_whole_seconds = self.spec.time_option == "tmlim"
+            options[self.spec.time_option] = (
+                math.ceil(limits.seconds_left) if takes_whole_seconds else limits.seconds_left
+            )
         elif math.isfinite(limits.time_limit):
             arguments["timelimit"] = limits.seconds_left
-        if kind.startswith("MI") and all(v.value is not None for v in _integers(model)):
-            if "warmstart_discrete_vars" in getattr(solver, "config", ()):
-                solver.config.warmstart_discrete_vars = True
-            elif getattr(solver, "warm_start_capable", bool)():
-                arguments["warmstart"] = True
+        starts = [variable.value for variable in _integers(model)]
+        has_start = any(starts) and None not in starts
+        if "warmstart_discrete_vars" in getattr(solver, "config", ()):
+            solver.config.warmstart_discrete_vars = has_start
+        elif has_start and getattr(solver, "warm_start_capable", bool)():
+            arguments["warmstart"] = True
         if isinstance(solver, PersistentSolver):
             solver.set_instance(model)
         return solver.solve(model, **arguments, **({"options": options} if options else {}))

@@ -98,6 +98,7 @@ class Runner:
     limits: Limits
     record: Callable[[], Stage]
     helper: Callable[[str, str], "Runner"]
+    is_named: bool  # by the user, so that no other solver may take its place
     warm: bool = False
 
     def run(self, program: Program, objective_size: float | None = None, *, exact: bool = True) -> Run:
