@@ -119,6 +119,14 @@ def test_the_log_shows_and_says_that_it_is_scaled(name, word, liu_chen, capfd):
     assert "scaled" in log
 
 
+@pytest.mark.needs("scip")
+def test_a_log_longer_than_a_pipe_does_not_block(capfd):
+    X, y, select = hard_selection()
+    settings = {"use": "scip", "log": True, "options": {"display/freq": 1, "limits/nodes": 700}}
+    fm.TanakaRegressor(constraints=select, solver=settings).fit(X[:30, :40], y[:30])
+    assert len(capfd.readouterr().out) > 2**16
+
+
 def test_the_command_line_keeps_its_json_apart_from_the_log(capfd):
     assert main(["fit", "dataset:liu_chen", "--json", "--log", "--time-limit", "60", "--gap", "0.01"]) == 0
     out, log = capfd.readouterr()

@@ -12,15 +12,17 @@ from fuzzymodels.solvers.matrices import (
     from_entries,
     null_space,
     row_sizes,
+    scaled_columns,
     scaled_rows,
     stacked,
     stored,
     without_noise,
 )
-from fuzzymodels.solvers.optimality import EXACT, is_feasible
+from fuzzymodels.solvers.optimality import is_feasible, objective_rounding
 from fuzzymodels.solvers.program import Program, Solution, Squares
 
 _NO_EFFECT = 1e-9  # beside the largest entry of a goal or a row
+_LEEWAY = 100  # times the objective's rounding
 _NOISE = 1e-13
 FAR = 1e6  # in scaled variables, a point this far away counts as infinitely far
 
@@ -76,9 +78,8 @@ def best_optimum(
 
 def _is_optimal(program: Program, solution: Solution, x: Floats) -> bool:
     """Whether x is as good as the verified solution, up to the rounding of its terms."""
-    value, magnitudes = program.objective(solution.x), np.abs(solution.x) + program.level
-    noise = EXACT * (np.abs(program.cost) @ magnitudes + EXACT * program.curvatures() @ magnitudes**2)
-    noise += EXACT * (np.abs(program.cost) + program.curvatures()).max()
+    value = program.objective(solution.x)
+    noise = _LEEWAY * objective_rounding(program, np.abs(solution.x) + 1, solution.row_duals)
     return program.objective(x) - value <= EXACT_GAP / 10 * abs(value) + noise and is_feasible(program, x)
 
 
@@ -97,8 +98,10 @@ def free_directions(program: Program, solution: Solution) -> Matrix:
     sizes = row_sizes(held)
     held = scaled_rows(held, 1 / np.where(sizes > 0, sizes, 1.0))
     for curved in program.curved_parts():
-        if (sizes := row_sizes(curved)).any():
-            held = stacked([held, curved[sizes > 0] / sizes.max()])
+        # A row is rounding only if it is so beside the other rows of its own variables.
+        shares = row_sizes(scaled_columns(curved, 1 / np.maximum(row_sizes(curved.T), np.finfo(float).tiny)))
+        if (real := shares > _NO_EFFECT).any():
+            held = stacked([held, scaled_rows(curved[real], shares[real] / row_sizes(curved)[real])])
     movable = np.flatnonzero((solution.bound_duals == 0) & (program.lower < program.upper))
     if len(movable) == 0:
         return np.empty((program.size, 0))

@@ -72,12 +72,12 @@ def _verdict(program: Program, runner: Runner) -> Verdict:
     if np.abs(run.x).max(initial=0) > 10 * _BOX and (near := _in_box(program, runner)):
         return near
     verdicts = [runner.with_sharp_duals(run).verdict()]
-    for _ in range(_REFINEMENTS):
+    for turn in range(_REFINEMENTS):
         last = verdicts[-1]
         if last.infeasibility > TOLERANCE or not (last.errors > EXACT).any():
             break
         try:
-            verdicts.append(_refined(program, last, runner))
+            verdicts.append(_refined(program, last, runner, by_gain=turn > 0))
         except SolveError:
             if not last.is_acceptable:
                 raise
@@ -96,21 +96,23 @@ def _in_box(program: Program, runner: Runner) -> Verdict | None:
     return verdict if verdict.is_acceptable else None
 
 
-def _refined(program: Program, verdict: Verdict, runner: Runner) -> Verdict:
+def _refined(program: Program, verdict: Verdict, runner: Runner, *, by_gain: bool) -> Verdict:
     """Solve for the step that removes the errors of stationarity, with those errors scaled to size 1.
 
     Rows and bounds with far larger multipliers are held where they are, and their part of the gradient is
-    taken out. A variable of far larger curvature gets a smaller unit.
+    taken out. A variable of far larger curvature gets a smaller unit. With `by_gain`, an error's size is
+    what it can gain, which along a curved variable is less than its slope.
     """
     x, y, z = verdict.solution.x, verdict.solution.row_duals, verdict.solution.bound_duals
     assert y is not None and z is not None
     failing = verdict.errors > EXACT
-    size = verdict.residuals[failing].max()
+    slopes, curvatures = verdict.residuals[failing], program.curvatures()
+    size = (slopes * slopes / np.maximum(slopes, curvatures[failing]) if by_gain else slopes).max()
     held_rows = np.abs(y) * constraint_sizes(program) > _DOMINANT * size
     held = np.abs(z) > _DOMINANT * size
     errors = np.where(failing, program.gradient(x) - y @ program.matrix, 0.0)
     gradient = np.where(held, 0.0, (y * ~held_rows) @ program.matrix + z + errors)
-    scale = np.sqrt(size / np.maximum(program.curvatures(), size))
+    scale = np.sqrt(size / np.maximum(curvatures, size))
     around = program.substituted(x, diagonal(scale))
     step = replace(
         around,

@@ -25,7 +25,7 @@ EXACT = 1e-11  # an error below this is not worth another solve
 TOLERANCE = 1e-6  # an error above this is never accepted
 _ACTIVE = 1e-5  # a limit further away than this takes no multiplier
 _NOISE_IN_COLUMN = 1e-12  # a coefficient this small beside the others of its column, as sin(pi) is, means zero
-_ZERO_OBJECTIVE = 1e-12  # beside its terms; no gap can be small beside such an objective, as of an exact fit
+_ZERO = 1e-12  # a sum that is this small beside its terms
 _PRESSED = 1e-9  # a smaller multiplier on a bound is reported as 0, so that it leaves room for ties
 _TINY = np.finfo(float).tiny
 
@@ -114,7 +114,7 @@ class Examination:
         solution = replace(found, x=x, row_duals=y, bound_duals=np.where(is_pressed, reduced, 0.0))
         errors = residuals / np.maximum(terms, _TINY)
         objective = program.objective(x)
-        if max(abs(objective), excess) <= _ZERO_OBJECTIVE * (terms @ self.magnitudes):
+        if excess and max(abs(objective), excess) <= objective_rounding(program, x, y):
             excess = 0.0
         return Verdict(solution, objective, self.infeasibility, residuals, errors, is_curved, excess)
 
@@ -150,6 +150,16 @@ class Examination:
         worth = np.bincount(columns, (np.abs(y) * self.row_sizes)[rows], self.program.size)
         reach = np.maximum(self.magnitudes, 1 / np.where(steepest > 0, steepest, np.inf))
         return np.maximum(residuals - _NOISE_IN_COLUMN * steepest * worth, 0), reach
+
+
+def objective_rounding(program: Program, x: Floats, y: Floats | None = None) -> float:
+    """How far from 0 rounding can put an objective that is 0, as that of an exact fit is."""
+    magnitudes = np.abs(x) + program.level
+    slopes = np.abs(program.cost) + (0 if y is None else np.abs(y) @ abs(program.matrix))
+    if program.hessian is not None:
+        slopes += abs(program.hessian) @ magnitudes
+    errors = _ZERO * (abs(program.squares.matrix) @ magnitudes) if program.squares else np.zeros(0)
+    return float(_ZERO * slopes @ magnitudes + errors @ errors)
 
 
 def is_feasible(program: Program, x: Floats) -> bool:

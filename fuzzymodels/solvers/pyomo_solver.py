@@ -2,8 +2,11 @@
 
 import logging
 import math
+import os
+import sys
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import cached_property
 from typing import Any
 
@@ -20,6 +23,7 @@ _LOCK = threading.Lock()  # Pyomo's interfaces share temporary files and capture
 _SOLVED = ("optimal", "locallyOptimal", "globallyOptimal")
 _LIMITS = ("maxTimeLimit", "maxIterations", "maxEvaluations", "minFunctionValue", "feasible", "intermediateNonInteger")
 _INTERRUPTED = ("interrupted", "userinterrupt", "terminated by the user", "aborted by the user")
+_STDOUT = 1
 _NO_CURVATURE, _NOISE = 1e-13, 1e-14
 
 
@@ -55,7 +59,8 @@ class PyomoSolver(Backend):
 
         with _LOCK, LoggingIntercept(module="pyomo", level=logging.WARNING) as log:
             try:
-                results = self._call(model, kind, limits, warm)
+                with _log_unpiped() if limits.log else nullcontext():
+                    results = self._call(model, kind, limits, warm)
                 status = str(results.solver.termination_condition)
                 has_point = len(results.solution) > 0 and (status in _SOLVED or status in _LIMITS or limits.is_up)
                 if has_point:
@@ -63,7 +68,7 @@ class PyomoSolver(Backend):
                     model.solutions.load_from(results, select=0)
             except Exception as error:  # vendors raise their own kinds, and SCIP a bare Exception
                 raise self.failure(f"{error} {log.getvalue()}".strip()) from error
-        if any(word in f"{status} {results.solver.termination_message}".lower() for word in _INTERRUPTED):
+        if self._was_interrupted(results):
             raise KeyboardInterrupt  # the solver caught Ctrl-C itself
         if not has_point:
             raise self.failure(
@@ -76,6 +81,12 @@ class PyomoSolver(Backend):
         bound = results.problem.lower_bound if objective.sense == pyo.minimize else results.problem.upper_bound
         x = np.array([variable.value or 0.0 for variable in variables], dtype=float)
         return Answer(x, bound=bound if isinstance(bound, int | float) else None, was_stopped=status not in _SOLVED)
+
+    def _was_interrupted(self, results: Any) -> bool:
+        said = f"{results.solver.termination_condition} {results.solver.termination_message}"
+        cplex: Any = getattr(getattr(self._solver, "_solver_model", None), "solution", None)  # Pyomo only says "error"
+        is_aborted = hasattr(cplex, "get_status_string") and "aborted" in cplex.get_status_string()
+        return is_aborted or any(word in said.lower() for word in _INTERRUPTED)
 
     def _call(self, model: Any, kind: str, limits: Limits, warm: bool) -> Any:
         """The three generations of Pyomo's interfaces differ in how they take a model and a start."""
@@ -103,6 +114,25 @@ class PyomoSolver(Backend):
         if isinstance(solver, PersistentSolver):
             solver.set_instance(model)
         return solver.solve(model, **arguments, **({"options": options} if options else {}))
+
+
+@contextmanager
+def _log_unpiped() -> Iterator[None]:
+    """Let a solver's library write straight to `sys.stdout`'s file.
+
+    Pyomo would pipe the log to a thread. SCIP never lets that thread run, so a long log would block it for ever.
+    """
+    from pyomo.common import enums, tee
+
+    with ExitStack() as undo:
+        undo.callback(setattr, tee, "OVERRIDE_CAPTURE_OUTPUT", tee.OVERRIDE_CAPTURE_OUTPUT)
+        tee.OVERRIDE_CAPTURE_OUTPUT = enums.CaptureOutputMode.DISABLE_FD_CAPTURE
+        with suppress(OSError, ValueError):  # a stream without a file, as in a notebook
+            target, saved = sys.stdout.fileno(), os.dup(_STDOUT)
+            undo.callback(os.close, saved)
+            undo.callback(os.dup2, saved, _STDOUT)
+            os.dup2(target, _STDOUT)
+        yield
 
 
 def _integers(model: Any) -> list[Any]:
