@@ -160,6 +160,11 @@ def test_smooth_functions(name):
     assert fm.solve(model).objective == pytest.approx(-bound)
 
 
+def test_a_variable_with_only_zero_coefficients_gets_a_value():
+    model = toy(lambda m: (m.x + 0.0 * m.y - 1) ** 2 + 3, lambda m: m.x <= 4)
+    assert (fm.solve(model).objective, model.y.value) == pytest.approx((3, 0))
+
+
 def test_unusable_models_are_refused():
     twice, logical = toy(), toy()
     twice.other = pyo.Objective(expr=twice.x)

@@ -80,7 +80,7 @@ def _is_optimal(program: Program, solution: Solution, x: Floats) -> bool:
     """Whether x is as good as the verified solution, up to the rounding of its terms."""
     value = program.objective(solution.x)
     noise = _LEEWAY * objective_rounding(program, np.abs(solution.x) + 1, solution.row_duals)
-    return program.objective(x) - value <= EXACT_GAP / 10 * abs(value) + noise and is_feasible(program, x)
+    return abs(program.objective(x) - value) <= EXACT_GAP / 2 * abs(value) + noise and is_feasible(program, x)
 
 
 def _composed(outer: Matrix | None, inner: Matrix) -> Matrix:

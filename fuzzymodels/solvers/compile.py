@@ -53,7 +53,7 @@ class Compiled:
         if len(objectives) > 1:
             names = ", ".join(objective.name for objective in objectives)
             raise InputError(f"The model has several active objectives ({names}): deactivate all but one.")
-        self.objective = objectives[0] if objectives else None
+        self.objective: Any = objectives[0] if objectives else None
         self.sense = -1.0 if objectives and objectives[0].sense == pyo.maximize else 1.0
         self._absolute = AbsoluteValues()
         self._linear: list[tuple[list[int], Any]] = []  # for each function, its columns and their coefficients
@@ -75,7 +75,13 @@ class Compiled:
     def objective_at(self, x: Floats) -> float:
         """Load x, and evaluate the model's own objective."""
         self.load(x)
-        return float(pyo.value(self.objective))
+        value = pyo.value(self.objective, exception=False)
+        if value is None:  # a variable whose coefficients are all 0 is no column, and may have any value
+            for variable in identify_variables(self.objective.expr):
+                if variable.value is None:
+                    variable.value = float(np.clip(0.0, *_interval(variable, *variable.bounds)))
+            value = pyo.value(self.objective)
+        return float(value)
 
     def values(self) -> Floats:
         """The variables' current values, with 0 for those that have none."""

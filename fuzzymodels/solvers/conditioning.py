@@ -27,6 +27,7 @@ from fuzzymodels.solvers.program import Program, Solution, Source
 _NEARLY_DEPENDENT = 1e-3  # the distance of a column of length 1 from the span of the others
 _FREE_ROOM = 1e3  # a variable this far from its bounds may be mixed with others
 _NEAR_ORIGIN = 10  # within this distance, the same limits are near as at the origin
+_OUT_OF_REACH = 1e5  # a row this far away counts for nothing, or a direction that only it sees would be stretched
 _SHARED_ROWS = 5  # in a sparse program, mixing a column with fewer entries would only fill the matrix
 
 
@@ -164,7 +165,8 @@ def _effects(program: Program, point: Floats, scale: Floats, movable: Bools) -> 
     """
     matrix = scaled_columns(program.matrix, scale)
     distances = np.abs(program.row_violations(point))
-    parts = [(matrix, 1 / np.maximum(row_sizes(matrix) + distances, np.finfo(float).tiny))]
+    sizes = row_sizes(matrix)
+    parts = [(matrix, (distances < _OUT_OF_REACH * sizes) / np.maximum(sizes + distances, np.finfo(float).tiny))]
     if program.squares:
         factor = scaled_columns(program.squares.matrix, scale)
         parts.append((factor, np.full(factor.shape[0], 1 / (row_sizes(factor).max() or 1.0))))

@@ -59,7 +59,7 @@ class PyomoSolver(Backend):
 
         with _LOCK, LoggingIntercept(module="pyomo", level=logging.WARNING) as log:
             try:
-                with _log_unpiped() if limits.log else nullcontext():
+                with _log_unpiped() if limits.log and self.spec.factory.startswith("scip_") else nullcontext():
                     results = self._call(model, kind, limits, warm)
                 status = str(results.solver.termination_condition)
                 has_point = len(results.solution) > 0 and (status in _SOLVED or status in _LIMITS or limits.is_up)
@@ -118,7 +118,7 @@ class PyomoSolver(Backend):
 
 @contextmanager
 def _log_unpiped() -> Iterator[None]:
-    """Let a solver's library write straight to `sys.stdout`'s file.
+    """Let SCIP write straight to `sys.stdout`'s file.
 
     Pyomo would pipe the log to a thread. SCIP never lets that thread run, so a long log would block it for ever.
     """
