@@ -11,6 +11,7 @@ import baselines
 import inputs
 import numpy as np
 import pandas as pd
+import pyomo.environ as pyo
 from matplotlib.figure import Figure
 from scipy.optimize import linprog
 from sklearn.linear_model import QuantileRegressor
@@ -123,6 +124,36 @@ def large_fits(_):
             limit = 5 * (X.nbytes + y.nbytes) / 1e6 if name == "Tanaka" and X.shape == (1_000_000, 10) else np.inf
             theirs, goal = partial(np.linalg.lstsq, design, y), goal if X.shape == (1_000_000, 10) else None
             yield Case(name, label(X, kind), partial(model.fit, X, y), "lstsq", theirs, agrees, goal, limit)
+
+
+class Variant(fm.TanakaRegressor):
+    """A user's estimator, with a rule on the data, squares of the rows and abs() of the coefficients."""
+
+    def formulate(self, m):
+        super().formulate(m)
+        m.least = pyo.Constraint(m.rows, rule=lambda m, i: m.fit_left[i] >= abs(m.y_center[i]) / 10)
+        m.objective.expr += fm.total(m, lambda i: (m.fit_center[i] - m.y_center[i]) ** 2)
+        m.objective.expr += sum(abs(center) for center in m.center.values())
+
+
+class Median(fm.LinearRegressor):
+    """A user's least absolute fit of the centres, through the means."""
+
+    def formulate(self, m):
+        m.unbiased = pyo.Constraint(expr=fm.total(m, lambda i: m.fit_center[i] - m.y_center[i]) == 0)
+        m.objective = pyo.Objective(expr=fm.total(m, lambda i: abs(m.fit_center[i] - m.y_center[i])))
+
+
+def variants(_):
+    """Users' own estimators: traced beside their complete Pyomo model, and on a million rows."""
+    for name, kind in {"a user's band": Variant, "a user's least absolute": Median}.items():
+        for rows in (30, 3000):
+            X, y = inputs.crisp(rows, 4, "sorted")
+            ours, whole = partial(kind().fit, X, y), partial(kind(extend=lambda m: None).fit, X, y)
+            yield Case(name, label(X, "sorted"), ours, "whole", whole, lambda a, b: close(a.objective_, b.objective_))
+        X, y = inputs.crisp(1_000_000, 10, "sorted")
+        ours, theirs = partial(kind().fit, X, y), partial(np.linalg.lstsq, baselines.with_ones(X), y)
+        yield Case(name, label(X, "sorted"), ours, "lstsq", theirs, lambda a, _: a.result_.path == "traced", 5)
 
 
 def after_a_fit(folder):
@@ -291,6 +322,7 @@ GROUPS = [
     least_absolute_against_sklearn,
     tw,
     large_fits,
+    variants,
     after_a_fit,
     resampling,
     files_and_commands,
