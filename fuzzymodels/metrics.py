@@ -86,6 +86,16 @@ class Pairs:
             area = area + (depths[start + 1] - depths[start]) * share * positive / 2
         return area
 
+    @cached_property
+    def area_error(self) -> Any:
+        """The area between the two membership functions."""
+        return np.maximum(self.y.area + self.fit.area - 2 * self.overlap, 0)
+
+    def end_error(self, side: int) -> Any:
+        """The distance between the supports' lower ends (side 0) or upper ends (side 1)."""
+        outside, room = self.sides[side]
+        return np.abs(outside - room)
+
     def over(self, top: Any, bottom: Any, zero: float | None = None) -> Any:
         """top / bottom, and NaN where the denominator is zero."""
         return top / np.where(bottom > (self.zero if zero is None else zero), bottom, np.nan)
@@ -93,12 +103,12 @@ class Pairs:
 
 @dataclass(frozen=True)
 class Criterion:
-    """A term for each row, totalled as a sum, a mean, or 1 - sum(term) / sum(baseline)."""
+    """A term for each row, totalled as a sum, a mean, a root mean square, or 1 - sum(term) / sum(baseline)."""
 
     name: str
     greater_is_better: bool
     term: Callable[[Pairs], Any]
-    total: Literal["sum", "mean"] = "sum"
+    total: Literal["sum", "mean", "rms"] = "sum"
     baseline: Callable[[Pairs], Any] | None = None
 
     def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Total:
@@ -141,6 +151,7 @@ def totals(criteria: Iterable[Criterion], y: FuzzyArray, fit: FuzzyArray, weight
         weight = np.ones(rows.stop - rows.start) if weights is None else weights[rows]
         for criterion, running in sums.items():
             term, counted, left_out = criterion.term(pairs), weight, 0
+            term = term**2 if criterion.total == "rms" else term
             if np.isnan(top := weight @ term):
                 defined = ~np.isnan(term)
                 counted, left_out = weight * defined, len(term) - int(defined.sum())
@@ -152,7 +163,8 @@ def totals(criteria: Iterable[Criterion], y: FuzzyArray, fit: FuzzyArray, weight
             noise = len(y) * pairs.zero**2 * (1 if weights is None else weights.mean())
             value = 1 - top / bottom if bottom > noise else float(top <= noise)
         else:
-            value = top / (bottom if criterion.total == "mean" else 1) if bottom else np.nan
+            value = top / (1 if criterion.total == "sum" else bottom) if bottom else np.nan
+            value = np.sqrt(value) if criterion.total == "rms" else value
         results[criterion.name] = Total.of(value, int(undefined))
     return results
 
@@ -196,14 +208,15 @@ mean_membership = Criterion("MDM", True, lambda p: p.membership, "mean")
 confidence_index = Criterion("IC", True, lambda p: 2 * p.error**2, baseline=_distances_to_ends)
 credibility = Criterion("credibility", True, lambda p: p.over(p.membership, p.fit.area))
 coverage = Criterion("coverage", True, _covered, "mean")
-error_index = Criterion(
-    "error_index", False, lambda p: p.over(np.maximum(p.y.area + p.fit.area - 2 * p.overlap, 0), p.y.area, 0)
-)
+error_index = Criterion("error_index", False, lambda p: p.over(p.area_error, p.y.area, 0))
 similarity = Criterion("similarity", True, lambda p: p.over(p.overlap, p.y.area + p.fit.area - p.overlap))
 distance_criterion = Criterion("distance_criterion", False, _spread_errors)
 xu_li_error = Criterion("xu_li_error", False, _xu_li, "mean")
 diamond_error = Criterion("diamond_error", False, lambda p: DISTANCES["diamond"].squared(p.y, p.fit), "mean")
 r2 = Criterion("r2", True, _xu_li, baseline=lambda p: DISTANCES["xu-li"].squared(p.y, p.mean))
+area_error = Criterion("area_error", False, lambda p: p.area_error)
+rmse_low = Criterion("rmse_low", False, lambda p: p.end_error(0), "rms")
+rmse_high = Criterion("rmse_high", False, lambda p: p.end_error(1), "rms")
 
 CRITERIA = {value.name: value for value in list(globals().values()) if isinstance(value, Criterion)}
 

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.metrics import r2_score
+from sklearn.metrics import r2_score, root_mean_squared_error
 from support import random_trapezoids
 
 import fuzzymodels as fm
@@ -79,3 +79,15 @@ def test_weights_repeat_rows_and_blocks_change_nothing(pairs):
 def test_bad_pairs_are_refused(y, fit, message):
     with pytest.raises(fm.InputError, match=message):
         metrics.r2(y, fit)
+
+
+def test_area_error_and_the_errors_of_the_ends():
+    random = np.random.default_rng(3)
+    y, fit, weights = random_trapezoids(random, 30, -1, 1), random_trapezoids(random, 30, -1, 1), random.random(30)
+    grid = np.linspace(-3, 4, 14001)
+    areas = [np.trapezoid(abs(a.membership(grid) - b.membership(grid)), grid) for a, b in zip(y, fit, strict=True)]
+    assert fm.metrics.area_error.rows(y, fit) == pytest.approx(areas, abs=1e-4)
+    assert fm.metrics.area_error(y, fit, weights) == pytest.approx(weights @ areas, abs=1e-3)
+    for end, criterion in enumerate((fm.metrics.rmse_low, fm.metrics.rmse_high)):
+        expected = root_mean_squared_error(y.support[end], fit.support[end], sample_weight=weights)
+        assert criterion(y, fit, weights) == pytest.approx(expected)
