@@ -53,9 +53,12 @@ def test_temperatures(study):
 
 @pytest.mark.parametrize(
     ("name", "shape"),
-    [("math_achievement", (28, 4)), ("liu_chen", (8, 1)), ("sun_lu", (50, 1)), ("temperatures", (365, 1))],
+    [
+        *(("math_achievement", (28, 4)), ("liu_chen", (8, 1)), ("sun_lu", (50, 1)), ("temperatures", (365, 1))),
+        *(("five_points", (5, 1)), ("sakawa_yano", (8, 1)), ("houses", (15, 3)), ("crews", (8, 3))),
+    ],
 )
 def test_data_sets_load_with_their_provenance(name, shape):
     data = fm.load_dataset(name)
     assert (data.X.shape, len(data.y)) == (shape, shape[0])
-    assert re.search("Taheri|Liu and Chen|Sun and Lu|NOAA", data.provenance)
+    assert re.search("Taheri|Liu and Chen|Sun and Lu|NOAA|not consulted", data.provenance)

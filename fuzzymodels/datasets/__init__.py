@@ -11,6 +11,8 @@ from fuzzymodels.files.reading import read_table
 from fuzzymodels.numbers.construct import from_vertices, trapezoidal
 from fuzzymodels.numbers.operations import add, multiply
 
+_RECALLED = "The paper was not consulted: the table was recalled, and it reproduces a recalled published fit."
+
 # name: (target, provenance)
 DATASETS = {
     "math_achievement": (
@@ -36,6 +38,21 @@ DATASETS = {
         "Fahrenheit: minimum, quartiles and maximum. From NOAA's public-domain data, as shipped in the package "
         "vega_datasets 0.9.0.",
     ),
+    "five_points": (
+        "y",
+        f"Five rows with a crisp input and a triangular output, from Tanaka, Hayashi and Watada (1989). {_RECALLED}",
+    ),
+    "sakawa_yano": ("y", f"Eight rows with a triangular input and output, from Sakawa and Yano (1992). {_RECALLED}"),
+    "houses": (
+        "price",
+        "The prices of 15 prefabricated houses, with the rank of their material and their floor spaces, from "
+        f"Tanaka, Uejima and Asai (1982). {_RECALLED}",
+    ),
+    "crews": (
+        "time",
+        "The triangular response times of eight control room crews, with their experience inside and outside the "
+        f"control room and their education, from Kim and Bishu (1998). {_RECALLED}",
+    ),
 }
 
 
@@ -55,7 +72,7 @@ class Dataset:
 
 
 def load_dataset(name: str) -> Dataset:
-    """One of "math_achievement", "liu_chen", "sun_lu" and "temperatures"."""
+    """By a name in `DATASETS`, such as "math_achievement" or "five_points"."""
     if name not in DATASETS:
         raise unknown("data set", name, DATASETS)
     if name == "sun_lu":
