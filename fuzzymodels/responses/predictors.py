@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from fuzzymodels.numbers.construct import trapezoidal
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
 from fuzzymodels.responses.trees import Tree, as_text, check, evaluate
 
-_BLOCK = 8192
+_BLOCK, _TREE_BLOCK = 8192, 32768  # rows
 _LINE = 100  # characters of an equation
 
 
@@ -132,24 +133,28 @@ class Trees(Predictor):
         return {("" if index is None else index, name): value for (name, index), value in pairs}
 
     def predict(self, x: Inputs) -> FuzzyArray:
-        def leaf(kind: str, position: int, part: str = "") -> Any:
-            if kind == "variable":
-                return np.float64(self.values[position])
-            if part == "center" and position in x.fuzzy and not self.reads_fuzzy_inputs:
-                raise InputError(
-                    f"{self.terms[position - x.centers.shape[1]]!r} is fuzzy, but the model takes crisp inputs."
-                )
-            return getattr(x.column(position), part)
-
         result = np.empty((4, len(x)))
+        first_use = [self.output.index(tree) for tree in self.output]  # triangles repeat a tree
         with np.errstate(all="ignore"):
-            for target, tree in zip(result, self.output, strict=True):
-                target[:] = evaluate(tree, leaf)
+            for rows in blocks(len(x), _TREE_BLOCK):
+                leaf = cache(partial(self._leaf, x, rows))
+                for part, first in enumerate(first_use):
+                    result[part, rows] = evaluate(self.output[part], leaf) if first == part else result[first, rows]
         if not np.isfinite(result).all():
             raise InputError(f"The response is undefined at position {np.isfinite(result).all(axis=0).argmin()} of X.")
         result[:2] = np.where(result[0] > result[1], result[:2].mean(axis=0), result[:2])
         result[2:] = np.maximum(result[2:], 0)
         return FuzzyArray(result)
+
+    def _leaf(self, x: Inputs, rows: slice, kind: str, position: int, part: str = "") -> Any:
+        if kind == "variable":
+            return np.float64(self.values[position])
+        if position not in x.fuzzy:
+            return np.float64(0) if part in ("left", "right") else x.centers[rows, position].copy()
+        if part == "center" and not self.reads_fuzzy_inputs:
+            term = self.terms[position - x.centers.shape[1]]
+            raise InputError(f"{term!r} is fuzzy, but the model takes crisp inputs.")
+        return getattr(x.column(position, rows), part)
 
     def equation(self, name: str, has_intercept: bool) -> str:
         def leaf(kind: str, position: int, part: str = "") -> str:
