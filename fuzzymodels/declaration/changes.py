@@ -45,7 +45,7 @@ def refuse_disagreement(m: Any, response: Prepared, predicted: FuzzyArray, *, ev
     size = max(np.abs(predicted.parts[2:]).max(), _AGREEMENT * np.abs(predicted.parts).max())
     for part in FITTED_PARTS:
         component = m.component(f"fit_{part}")
-        if component is None or not (every_row or component.ctype is pyo.Var):
+        if component is None or part in response.approximate_parts or not (every_row or component.ctype is pyo.Var):
             continue
         values = np.array([pyo.value(component[i], exception=False) for i in response.sample.positions], dtype=float)
         errors = np.abs((np.maximum(values, 0) if part in ("left", "right") else values) - getattr(predicted, part))
@@ -82,6 +82,8 @@ class _Inspection:
         self.shared = ComponentSet(self._shared_variables(len(response.keys)))
         self.parts = {id(self.m.component(f"fit_{part}")): part for part in FITTED_PARTS}
         self.parts[id(self.m.component("candidate"))] = "candidate"  # T_W's, which hold the centres' variables too
+        # Hojati's centres of the fit at either end of a row's inputs.
+        self.parts |= {id(self.m.component(name)): "center" for name in ("center_at_low", "center_at_high")}
         self.center = pyo.Var(initialize=0.0)  # stands for a row's fitted centre
         self.center.construct()
         self.size = float(np.abs(self.sample.y.center).max() + self.sample.y.area.max()) or 1.0

@@ -1,7 +1,7 @@
 """Write an estimator's Pyomo model: the response, the data, `formulate`, and the hooks."""
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -11,7 +11,7 @@ from fuzzymodels.data.sample import Sample
 from fuzzymodels.declaration.hooks import Hook, run_hook
 from fuzzymodels.errors import FuzzyModelsError, InputError
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
-from fuzzymodels.responses.response import FITTED_PARTS, Prepared
+from fuzzymodels.responses.response import FITTED_PARTS, Key, Prepared
 
 VALIDITY = {"left": "valid_left", "right": "valid_right", "core": "valid_core"}
 
@@ -45,6 +45,18 @@ def observed(m: Any, i: Any) -> Trapezoid[Any]:
     return Trapezoid(m.y_core_low[i], m.y_core_high[i], m.y_left[i], m.y_right[i])
 
 
+def fuzzy_input(m: Any, i: Any, term: Hashable) -> Trapezoid[Any]:
+    """Row i's input as one fuzzy number. `m.x` has its centre alone."""
+    if term not in fuzzy_terms(m):
+        return Trapezoid(m.x[i, term], m.x[i, term], 0.0, 0.0)
+    return Trapezoid(*(m.component(f"x_{part}")[i, term] for part in PARTS))
+
+
+def fuzzy_terms(m: Any) -> list[Hashable]:
+    """The terms whose inputs are fuzzy."""
+    return list(getattr(m, "fuzzy_terms", ()))
+
+
 @dataclass(frozen=True)
 class Declared:
     """What a complete model was like before `formulate` and `extend` could change it; kept on the model."""
@@ -58,7 +70,8 @@ class Declaration:
     """Everything that a model is made from.
 
     `override` is a subclass's own way to the complete model. `fingerprint` is equal for declarations of this
-    package that differ in their data alone, and None for a user's.
+    package that differ in their data alone, and None for a user's. `fixed` has the values that an earlier stage gave
+    to some of the response's variables, and `start` those from which a local solver sets out.
     """
 
     title: str
@@ -69,6 +82,13 @@ class Declaration:
     extend: Hook = None
     override: Callable[[Prepared], Any] | None = None
     fingerprint: Hashable = None
+    fixed: Mapping[Key, float] = field(default_factory=dict)
+    start: Mapping[Key, float] = field(default_factory=dict)
+
+    @property
+    def is_unchanged(self) -> bool:
+        """Whether this is a method of this package as it stands, without a hook or a subclass."""
+        return self.fingerprint is not None and self.constraints is None and self.extend is None
 
     @property
     def sample(self) -> Sample:
@@ -83,8 +103,14 @@ class Declaration:
         m.terms = pyo.Set(initialize=self.sample.terms)
         if self.h is not None:
             m.h = pyo.Param(initialize=float(self.h))
+        if self.sample.x.fuzzy:
+            m.fuzzy_terms = pyo.Set(initialize=[self.sample.terms[j] for j in self.sample.fuzzy_terms])
         self.response.declare(m)
+        for (name, index), value in self.start.items():
+            m.component(name)[index].set_value(value)
         run_hook(m, "constraints", self.constraints)
+        for (name, index), value in self.fixed.items():
+            m.component(name)[index].fix(value)
         return m
 
     def complete(self) -> Any:
@@ -129,6 +155,12 @@ def add_data(m: Any, sample: Sample) -> None:
     x = np.c_[np.ones((len(sample), int(sample.has_intercept))), sample.x.centers].ravel().tolist()
     keys = ((row, term) for row in rows for term in sample.terms)
     m.x = _data(m.rows, m.terms, values=dict(zip(keys, x, strict=True)))
+    for part in PARTS if sample.x.fuzzy else ():
+        by_index: dict[Any, float] = {}
+        for column, numbers in sample.x.fuzzy.items():
+            term = sample.terms[column + sample.has_intercept]
+            by_index |= {(row, term): value for row, value in zip(rows, getattr(numbers, part).tolist(), strict=True)}
+        m.add_component(f"x_{part}", _data(m.rows, m.fuzzy_terms, values=by_index))
 
 
 def _data(*sets: Any, values: dict[Any, Any]) -> Any:

@@ -12,8 +12,20 @@ from fuzzymodels.arrays import Floats, Ints
 from fuzzymodels.data.linear import Linear
 from fuzzymodels.declaration.model import Declaration, row_axis, row_of
 from fuzzymodels.solvers.compile import Compiled
+from fuzzymodels.solvers.dispatch import FIT, Dispatcher
+from fuzzymodels.solvers.result import Result, Stage
 
-TRACED, WHOLE = "traced", "whole"
+TRACED, WHOLE, DIRECT = "traced", "whole", "direct"
+
+
+def direct_result(algorithm: str, objective: float, excess: float, dispatcher: Dispatcher) -> Result:
+    """For a nonconvex model that an algorithm of its own has minimised, to within a proven `excess`."""
+    stage = dispatcher.stages.setdefault((FIT, algorithm, "NLP"), Stage(FIT, algorithm, "NLP", solves=1))
+    result = Result("", algorithm, stage.problem_class, objective, [stage], path=DIRECT)
+    result.set_bound(objective - excess)
+    if result.status != "optimal" and dispatcher.limits.is_up:
+        result.message = "stopped at the time limit"
+    return result
 
 
 @dataclass(frozen=True, eq=False)

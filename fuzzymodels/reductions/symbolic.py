@@ -16,10 +16,10 @@ import pyomo.core as pyo
 from pyomo.core.base.component import ComponentBase
 from pyomo.core.base.set import OrderedScalarSet
 
-from fuzzymodels.data.sample import Sample
 from fuzzymodels.declaration.model import row_axis
+from fuzzymodels.numbers.trapezoid import PARTS
 from fuzzymodels.reductions.state import without_state
-from fuzzymodels.responses.response import FITTED_PARTS
+from fuzzymodels.responses.response import FITTED_PARTS, Prepared
 from fuzzymodels.responses.trees import Stops, Symbol
 
 _IS_TRACING = ContextVar("is_tracing", default=False)
@@ -135,10 +135,10 @@ class SymbolicModel(pyo.ConcreteModel):  # type: ignore[misc]
     _recording: Recording | None = None
 
     @contextmanager
-    def recording(self, sample: Sample, *, is_trusted: bool) -> Iterator[Recording]:
+    def recording(self, response: Prepared, *, is_trusted: bool) -> Iterator[Recording]:
         stop = Stops()
         record = Recording(stop, Row(stop, "a rule looks at its row"), is_trusted)
-        self._add_symbols(record, sample)
+        self._add_symbols(record, response)
         self.__dict__["_recording"], token = record, _IS_TRACING.set(True)
         try:
             yield record
@@ -149,18 +149,23 @@ class SymbolicModel(pyo.ConcreteModel):  # type: ignore[misc]
             self.__dict__["_recording"] = None
             _IS_TRACING.reset(token)
 
-    def _add_symbols(self, record: Recording, sample: Sample) -> None:
-        stop, rows = record.stop, Rows(dimen=1)
+    def _add_symbols(self, record: Recording, response: Prepared) -> None:
+        sample, stop, rows = response.sample, record.stop, Rows(dimen=1)
         rows.construct()
         rows.stop = stop
         record.fit = {part: placeholder() for part in FITTED_PARTS}
         single = {f"fit_{part}": variable for part, variable in record.fit.items()}
+        for part in response.log_parts:  # the response's linear output is then the logarithm
+            single |= {f"fit_log_{part}": record.fit[part], f"fit_{part}": pyo.exp(record.fit[part])}
         single |= {f"y_{part}": Symbol(["y", part], stop) for part in FITTED_PARTS}
         single["weight"] = Symbol(["weight"], stop)
         inputs = enumerate(sample.terms, -sample.has_intercept)
         x = {(term,): 1.0 if column < 0 else Symbol(["x", column, "center"], stop) for column, term in inputs}
         entries: dict[str, Any] = {name: {(): symbol} for name, symbol in single.items()}
         entries["x"] = x
+        fuzzy = {sample.terms[column + sample.has_intercept]: column for column in sample.x.fuzzy}
+        for part in PARTS if fuzzy else ():
+            entries[f"x_{part}"] = {(term,): Symbol(["x", column, part], stop) for term, column in fuzzy.items()}
         symbols = {name: ByRow(stop, name, record.row, 0, by_key) for name, by_key in entries.items()}
         added = symbols | {"rows": rows, "label": _Opaque(stop, "it uses m.label")}
         if taken := set(added) & set(vars(self)):

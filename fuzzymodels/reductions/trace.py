@@ -62,12 +62,7 @@ class Trace:
 
 def trace(declaration: Declaration) -> Trace:
     """Raises UntraceableError with the reason. Our own declarations depend on their parameters alone, and are kept."""
-    fingerprint = declaration.response.fingerprint
-    key = (
-        None
-        if None in (declaration.fingerprint, fingerprint) or declaration.constraints
-        else (declaration.fingerprint, fingerprint)
-    )
+    key = _key(declaration)
     if found := _traces.get(key):
         return found
     found = _traced(declaration)
@@ -79,13 +74,21 @@ def trace(declaration: Declaration) -> Trace:
     return found
 
 
+def _key(declaration: Declaration) -> Hashable:
+    """None for a trace that holds anything of one fit's own: a user's code, or values from the data."""
+    fingerprints = declaration.fingerprint, declaration.response.fingerprint
+    if None in fingerprints or declaration.constraints or declaration.fixed or declaration.start:
+        return None
+    return fingerprints, tuple(declaration.sample.fuzzy_terms)
+
+
 def _traced(declaration: Declaration) -> Trace:
     m = declaration.without_rows(SymbolicModel(name=declaration.title))
     if declaration.constraints and next(m.component_data_objects(pyo.Objective, active=True), None) is not None:
         raise InputError("constraints= cannot add an objective; use extend= for that.")
     record = None
     try:
-        with m.recording(declaration.sample, is_trusted=declaration.fingerprint is not None) as record:
+        with m.recording(declaration.response, is_trusted=declaration.fingerprint is not None) as record:
             declaration.add_problem(m)
         return _read(m, record, declaration.response.variables(m))
     except Exception as error:  # if the error is the user's, the complete model raises it again

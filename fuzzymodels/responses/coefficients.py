@@ -1,6 +1,6 @@
 """Responses of the form sum_j B_j x_j, with a fuzzy coefficient B_j for each term."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from copy import copy
 from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
@@ -30,6 +30,21 @@ _SAME_CORE = 1e3  # in units of the noise; ends of a core that are closer are on
 _SOLVER_SLACK = 1e5  # likewise; a spread may be this far below zero
 
 
+def declare_coefficients(m: Any, shape: Shape, spreads: Any) -> None:
+    """The shape's variables for each term, with the spreads in the given domain, and the other names for them."""
+    for name in dict.fromkeys(_VARIABLES[shape]):
+        m.add_component(name, pyo.Var(m.terms, domain=spreads if name in SPREADS else pyo.Reals))
+    add_other_names(m, lambda term: Trapezoid(*(m.component(name)[term] for name in _VARIABLES[shape])))
+
+
+def add_other_names(m: Any, coefficient: Callable[[Hashable], Trapezoid[Any]]) -> None:
+    """Each name of a part that is no variable becomes an expression, so that one hook serves every estimator."""
+    for name in ("center", "spread", *PARTS):
+        if m.component(name) is None:
+            by_term = {term: getattr(coefficient(term), name) for term in m.terms}
+            m.add_component(name, pyo.Expression(m.terms, initialize=by_term))
+
+
 class FuzzyCoefficients(Prepared):
     """The variables are all terms of the first name in `names`, then all terms of the next.
 
@@ -38,6 +53,7 @@ class FuzzyCoefficients(Prepared):
     """
 
     tnorm: ClassVar[TNorm]
+    depth = 1.0  # 1 - h, where the h-cut takes the place of the support
 
     def __init__(self, sample: Sample, shape: Shape, signs: Floats) -> None:
         super().__init__(sample)
@@ -54,29 +70,20 @@ class FuzzyCoefficients(Prepared):
     def on_rows(self, sample: Sample) -> Self:
         other = copy(self)
         other.sample = sample
-        for name, member in vars(type(self)).items():
-            if isinstance(member, cached_property):
-                vars(other).pop(name, None)
+        for name in vars(self):
+            if isinstance(getattr(type(self), name, None), cached_property):
+                del vars(other)[name]
         return other
 
     def declare(self, m: Any) -> None:
-        for name in self.names:
-            m.add_component(name, pyo.Var(m.terms, domain=pyo.NonNegativeReals if name in SPREADS else pyo.Reals))
-        # The names of the other shapes are expressions, so that one hook serves every estimator.
-        for name in ("center", "spread", *PARTS):
-            if name not in self.names:
-                rule = {term: self._part(m, term, name) for term in self.terms}
-                m.add_component(name, pyo.Expression(m.terms, initialize=rule))
+        declare_coefficients(m, self.shape, pyo.NonNegativeReals)
         if self.shape == "trapezoidal":
             m.core_order = pyo.Constraint(m.terms, rule=lambda m, j: m.core_low[j] <= m.core_high[j])
         if self.signs.any():
             positive = [term for term, sign in zip(self.terms, self.signs, strict=True) if sign > 0]
             negative = [term for term, sign in zip(self.terms, self.signs, strict=True) if sign < 0]
-            m.positive = pyo.Constraint(positive, rule=lambda m, j: m.core_low[j] - m.left[j] >= 0)
-            m.negative = pyo.Constraint(negative, rule=lambda m, j: m.core_high[j] + m.right[j] <= 0)
-
-    def _part(self, m: Any, term: Hashable, name: str) -> Any:
-        return getattr(Trapezoid(*(m.component(own)[term] for own in _VARIABLES[self.shape])), name)
+            m.positive = pyo.Constraint(positive, rule=lambda m, j: m.core_low[j] - self.depth * m.left[j] >= 0)
+            m.negative = pyo.Constraint(negative, rule=lambda m, j: m.core_high[j] + self.depth * m.right[j] <= 0)
 
     def variables(self, m: Any) -> list[Any]:
         return [m.component(name)[index] for name, index in self.keys]

@@ -52,7 +52,7 @@ class MinResponse(FuzzyCoefficients):
         low, high, left, right = (part[term] for part in self.columns.parts)
         forms[[0, 1], [low, high]] = 1.0
         if cut == "support":
-            forms[[0, 1], [left, right]] = -1.0, 1.0
+            forms[[0, 1], [left, right]] = -self.depth, self.depth
         return forms
 
     def weight_columns(self, chain: Rays) -> list[int]:
@@ -107,7 +107,7 @@ class MinResponse(FuzzyCoefficients):
         output = Trapezoid(*(Linear(form.T, table) for form in forms.parts))
         if crisp.all():
             return output
-        ends = {"core": [output.core_low, output.core_high], "support": list(output.support)}
+        ends = {"core": [output.core_low, output.core_high], "support": list(output.cut(1 - self.depth))}
         signed = [term for term in self.sample.fuzzy_terms if self.signs[term]]
         one_sided = [Rays(j, cut, POSITIVE if self.signs[j] > 0 else NEGATIVE) for j in signed for cut in CUTS]
         for chain in (*one_sided, *self.chains):
@@ -115,7 +115,7 @@ class MinResponse(FuzzyCoefficients):
                 for end, product in enumerate(self._products(chain, ray, weight)):
                     ends[chain.cut][end] = ends[chain.cut][end] + product
         (core_low, core_high), (low, high) = ends["core"], ends["support"]
-        return Trapezoid(core_low, core_high, core_low - low, high - core_high)
+        return Trapezoid(core_low, core_high, (core_low - low) / self.depth, (high - core_high) / self.depth)
 
     def _products(self, chain: Rays, ray: Ray, weight: Floats) -> list[Linear]:
         """The lower and the upper end of weight * ray * x, in all rows."""

@@ -2,8 +2,12 @@
 
 from typing import Any
 
+import numpy as np
 import pyomo.core as pyo
 
+from fuzzymodels.data.sample import Sample
+from fuzzymodels.errors import InputError
+from fuzzymodels.responses.coefficients import declare_coefficients
 from fuzzymodels.responses.response import Response
 
 
@@ -17,13 +21,19 @@ class LinearParts(Response):
         self.symmetric = symmetric
 
     def declare(self, m: Any) -> None:
-        m.center = pyo.Var(m.terms)
-        for name in ("spread",) if self.symmetric else ("left", "right"):
-            m.add_component(name, pyo.Var(m.terms))
+        declare_coefficients(m, "symmetric" if self.symmetric else "triangular", pyo.Reals)
 
     def output(self, m: Any, x: Any) -> tuple[Any, Any, Any]:
-        def line(slopes: Any) -> Any:
-            return sum(slopes[j] * x[j] for j in m.terms)
+        return line(m.center, x), line(m.left, x), line(m.right, x)
 
-        left, right = (m.spread, m.spread) if self.symmetric else (m.left, m.right)
-        return line(m.center), line(left), line(right)
+
+def line(slopes: Any, x: Any) -> Any:
+    """sum_j slopes[j] x[j], for a component that is indexed by the terms."""
+    return sum(slopes[j] * x[j] for j in slopes)
+
+
+def require_triangles(sample: Sample, method: str) -> None:
+    """For a response that has no core to fit y's with."""
+    if len(wide := np.flatnonzero(sample.y.core_low != sample.y.core_high)):
+        row = sample.labels[sample.positions[wide[0]]]
+        raise InputError(f"{method} needs a triangular y, but in row {row} it is an interval or a trapezoid.")

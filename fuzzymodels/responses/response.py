@@ -24,10 +24,14 @@ class Response:
     It is stated once, and gives the model's `fit_*` components, `predict`, the criteria and the saved file.
     In the training rows, constraints keep the spreads non-negative and the core in order, unless `is_constrained`
     is False. Elsewhere a negative spread is predicted as 0, and a reversed core as its middle.
+
+    For a spread that `log_parts` names, "left" or "right", `output` gives the logarithm. The model then also has
+    `fit_log_left` or `fit_log_right`, and stays linear as long as it uses only those.
     """
 
     takes_fuzzy_inputs: ClassVar[bool] = False
     is_constrained: bool = True
+    log_parts: tuple[str, ...] = ()
 
     def declare(self, m: Any) -> None:
         """Add the variables, and any constraints on them alone, to the Pyomo model. `m.terms` is there."""
@@ -64,6 +68,8 @@ class Prepared:
     keys: list[Key]
     fingerprint: Hashable = None  # equal for responses that declare the same; None if that is not known
     checked_parts: tuple[str, ...] = ()  # of "left", "right" and "core": what only constraints keep valid
+    log_parts: tuple[str, ...] = ()  # the spreads for which `output` has the logarithm
+    approximate_parts: tuple[str, ...] = ()  # the fit_* that `predict` is not meant to match
 
     def __init__(self, sample: Sample) -> None:
         self.sample = sample

@@ -46,6 +46,9 @@ class Written(Prepared):
         self.response, name = response, type(response).__name__
         if sample.x.fuzzy and not response.takes_fuzzy_inputs:
             raise InputError(f"Column {sample.terms[sample.fuzzy_terms[0]]!r} is fuzzy, but {name} takes crisp inputs.")
+        self.log_parts = tuple(response.log_parts)
+        if not set(self.log_parts) <= {"left", "right"}:
+            raise InputError(f"log_parts of {name} may name 'left' and 'right', not {response.log_parts!r}.")
         stop = Stops()
         try:
             self.trees = self._trees(stop)
@@ -57,6 +60,7 @@ class Written(Prepared):
             raise InputError(f"The response {name} failed: {stop.reason or repr(error)}. {advice}") from error
         low, high, left, right = self.trees.parts
         varying = {"left": leaves(left), "right": leaves(right) if right != left else [], "core": low != high}
+        varying |= dict.fromkeys(self.log_parts, False)
         self.checked_parts = tuple(part for part, varies in varying.items() if varies and response.is_constrained)
 
     def _trees(self, stop: Stops) -> Trapezoid[Tree]:
@@ -100,7 +104,11 @@ class Written(Prepared):
             return expressions
 
         for part, tree in zip(PARTS, self.trees.parts, strict=True):
-            add_by_row(m, f"fit_{part}", by_row(tree))
+            expressions = by_row(tree)
+            if part in self.log_parts:
+                add_by_row(m, f"fit_log_{part}", expressions)
+                expressions = list(map(pyo.exp, expressions))
+            add_by_row(m, f"fit_{part}", expressions)
         is_point = self.trees.core_low == self.trees.core_high
         ends = zip(m.fit_core_low.values(), m.fit_core_high.values(), strict=True)
         add_by_row(m, "fit_center", [low.expr if is_point else (low.expr + high.expr) / 2 for low, high in ends])
@@ -132,6 +140,9 @@ class Written(Prepared):
         root = np.sqrt(table.sums[0])
         error = (self.output.center - Linear.of_data(table.y.center, table, size)).settled().factor() / root
         effects = [np.square(part.settled().factor()[:, :-1] / root).sum(axis=0) for part in self.output.parts]
+        for side, part in enumerate(PARTS):
+            if part in self.log_parts:  # a unit of its logarithm moves a spread by its own size
+                effects[side] *= (table.sums @ getattr(table.y, part) / table.sums[0]) ** 2 or 1.0
         centers = np.flatnonzero(error[:, :-1].any(axis=0))
         is_spread = (effects[0] + effects[1] == 0) & (effects[2] + effects[3] > 0)
         return Layout(error[:, centers], -error[:, -1], centers, centers, np.sqrt(np.max(effects, axis=0)), is_spread)
@@ -144,6 +155,6 @@ class Written(Prepared):
     def predictor(self, values: Floats, noise: Floats) -> Trees:
         parts = list(dict.fromkeys(name for name, _ in self.keys))
         numbers = (values[: len(self.keys)] + 0.0).tolist()
-        return Trees(
-            self.sample.terms, parts, self.keys, numbers, list(self.trees.parts), self.response.takes_fuzzy_inputs
-        )
+        by_part = zip(PARTS, self.trees.parts, strict=True)
+        output = [["exp", tree] if part in self.log_parts else tree for part, tree in by_part]
+        return Trees(self.sample.terms, parts, self.keys, numbers, output, self.response.takes_fuzzy_inputs)
