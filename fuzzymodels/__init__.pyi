@@ -8,16 +8,20 @@ from .analysis.scorers import scorer
 from .analysis.sweep import sweep_h
 from .base import BandRegressor, FuzzyRegressor, LinearRegressor
 from .datasets import load_dataset
-from .declaration.model import fitted, observed, total
+from .declaration.model import fitted, fuzzy_input, observed, total
 from .errors import FuzzyModelsError, InfeasibleError, InputError, SolveError, SolverUnavailableError, UnboundedError
 from .files.export import export
 from .files.reading import read_table
 from .files.saving import load, save
 from .files.writing import prediction_table, write_table
+from .models.chang_lee import ChangLeeRegressor
 from .models.least_absolute import LeastAbsoluteRegressor
 from .models.least_squares import LeastSquaresRegressor
 from .models.lee_tanaka import LeeTanakaRegressor
 from .models.optimal_h import OptimalHRegressor
+from .models.peters import PetersRegressor
+from .models.quadratic_tanaka import QuadraticTanakaRegressor
+from .models.savic_pedrycz import SavicPedryczRegressor
 from .models.tanaka import TanakaRegressor
 from .models.tw import TWRegressor
 from .numbers.array import FuzzyArray, FuzzyDtype
@@ -34,6 +38,7 @@ from .solvers.api import solve, solver_table
 __version__: str
 __all__ = [
     "BandRegressor",
+    "ChangLeeRegressor",
     "ConformalRegressor",
     "Distance",
     "FuzzyArray",
@@ -49,7 +54,10 @@ __all__ = [
     "LinearParts",
     "LinearRegressor",
     "OptimalHRegressor",
+    "PetersRegressor",
+    "QuadraticTanakaRegressor",
     "Response",
+    "SavicPedryczRegressor",
     "SolveError",
     "SolverUnavailableError",
     "TWRegressor",
@@ -70,6 +78,7 @@ __all__ = [
     "from_replicates",
     "from_vertices",
     "fuzzify",
+    "fuzzy_input",
     "influence",
     "interval",
     "load",

@@ -7,4 +7,10 @@ MODELS = {
     "least-squares": "LeastSquaresRegressor",
     "least-absolute": "LeastAbsoluteRegressor",
     "tw": "TWRegressor",
+    "quadratic-tanaka": "QuadraticTanakaRegressor",
+    "savic-pedrycz": "SavicPedryczRegressor",
+    "chang-lee": "ChangLeeRegressor",
+    "peters": "PetersRegressor",
 }
+ALL = "all"  # stands for every one of them
+USUAL = ("tanaka", "optimal-h", "lee-tanaka", "least-squares", "least-absolute", "tw")  # `compare` without --models

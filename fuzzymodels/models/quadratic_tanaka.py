@@ -1,0 +1,46 @@
+"""Tanaka and Lee's (1998) QP: a covering band with squared spreads, whose centres are drawn towards least squares.
+
+Row i has the fitted centre c_i and the spread s_i, and y_i has the centre y_i and the h-cut [low_i, high_i].
+
+    minimise    k1 sum_i (y_i - c_i)^2  +  k2 sum_i s_i^2
+    subject to  c_i - (1-h) s_i <= low_i,      c_i + (1-h) s_i >= high_i
+"""
+
+import pyomo.core as pyo
+
+from fuzzymodels.base import BandRegressor
+from fuzzymodels.checks import check_number
+from fuzzymodels.data.sample import Sample
+from fuzzymodels.declaration.model import Model, observed, total
+from fuzzymodels.responses.coefficients import Shape
+
+
+class QuadraticTanakaRegressor(BandRegressor):
+    """Tanaka and Lee's QP, with symmetric coefficients. Fewer of them come out crisp than in Tanaka's LP.
+
+    h        the membership, in [0, 1), that every observation must reach
+    k1, k2   the weights of the centres' squared errors and of the squared spreads
+    """
+
+    title = "Tanaka and Lee's quadratic fuzzy regression"
+
+    k1: float = 1.0
+    k2: float = 1.0
+
+    def coefficient_shape(self, sample: Sample) -> Shape:
+        return "symmetric"
+
+    def formulate(self, m: Model) -> None:
+        y, c, s, h = m.y_center, m.fit_center, m.fit_left, self.h
+
+        m.lower = pyo.Constraint(m.rows, rule=lambda m, i: c[i] - (1 - h) * s[i] <= observed(m, i).cut(h)[0])
+        m.upper = pyo.Constraint(m.rows, rule=lambda m, i: c[i] + (1 - h) * s[i] >= observed(m, i).cut(h)[1])
+
+        errors = total(m, lambda i: (y[i] - c[i]) ** 2)
+        spreads = total(m, lambda i: s[i] ** 2)
+        m.objective = pyo.Objective(expr=self.k1 * errors + self.k2 * spreads)
+
+    def check_parameters(self) -> None:
+        super().check_parameters()
+        check_number("k1", self.k1, 0)
+        check_number("k2", self.k2, 0)
