@@ -15,12 +15,16 @@ from .files.reading import read_table
 from .files.saving import load, save
 from .files.writing import prediction_table, write_table
 from .models.chang_lee import ChangLeeRegressor
+from .models.chen_hsueh import ChenHsuehRegressor
+from .models.hojati import HojatiRegressor
+from .models.kao_chyu import KaoChyuRegressor
 from .models.least_absolute import LeastAbsoluteRegressor
 from .models.least_squares import LeastSquaresRegressor
 from .models.lee_tanaka import LeeTanakaRegressor
 from .models.optimal_h import OptimalHRegressor
 from .models.peters import PetersRegressor
 from .models.quadratic_tanaka import QuadraticTanakaRegressor
+from .models.sakawa_yano import SakawaYanoRegressor
 from .models.savic_pedrycz import SavicPedryczRegressor
 from .models.tanaka import TanakaRegressor
 from .models.tw import TWRegressor
@@ -39,6 +43,7 @@ __version__: str
 __all__ = [
     "BandRegressor",
     "ChangLeeRegressor",
+    "ChenHsuehRegressor",
     "ConformalRegressor",
     "Distance",
     "FuzzyArray",
@@ -46,8 +51,10 @@ __all__ = [
     "FuzzyModelsError",
     "FuzzyNumber",
     "FuzzyRegressor",
+    "HojatiRegressor",
     "InfeasibleError",
     "InputError",
+    "KaoChyuRegressor",
     "LeastAbsoluteRegressor",
     "LeastSquaresRegressor",
     "LeeTanakaRegressor",
@@ -57,6 +64,7 @@ __all__ = [
     "PetersRegressor",
     "QuadraticTanakaRegressor",
     "Response",
+    "SakawaYanoRegressor",
     "SavicPedryczRegressor",
     "SolveError",
     "SolverUnavailableError",

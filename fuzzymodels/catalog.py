@@ -11,6 +11,10 @@ MODELS = {
     "savic-pedrycz": "SavicPedryczRegressor",
     "chang-lee": "ChangLeeRegressor",
     "peters": "PetersRegressor",
+    "sakawa-yano": "SakawaYanoRegressor",
+    "hojati": "HojatiRegressor",
+    "chen-hsueh": "ChenHsuehRegressor",
+    "kao-chyu": "KaoChyuRegressor",
 }
 ALL = "all"  # stands for every one of them
 USUAL = ("tanaka", "optimal-h", "lee-tanaka", "least-squares", "least-absolute", "tw")  # `compare` without --models

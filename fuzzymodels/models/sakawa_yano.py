@@ -1,0 +1,72 @@
+"""Sakawa and Yano's (1992) LP for fuzzy inputs: the narrowest fit whose h-cut meets that of every observation.
+
+With k = 1 - h, a coefficient's cut is a -+ k c and an input's is x -+ k f. Where both are positive,
+
+    lo_i = (a - k c).(x_i - k f_i),      hi_i = (a + k c).(x_i + k f_i)
+
+    minimise    sum_i (hi_i - lo_i)
+    subject to  lo_i <= high_i,      hi_i >= low_i,      for y_i's cut [low_i, high_i]
+
+For other signs, [lo_i, hi_i] is still the sum of the cuts' products. The search of the signs finds the best LP.
+"""
+
+from dataclasses import KW_ONLY
+from typing import Any
+
+import pyomo.core as pyo
+
+from fuzzymodels.base import BandRegressor, FuzzyRegressor, Job
+from fuzzymodels.data.sample import Sample
+from fuzzymodels.declaration.model import Declaration, Model, fitted, observed, total
+from fuzzymodels.responses.cuts import CutResponse, cut_inputs
+from fuzzymodels.responses.minimum import MinResponse
+from fuzzymodels.responses.response import Prepared
+from fuzzymodels.search.signs import Signs, open_response
+
+
+class SakawaYanoRegressor(BandRegressor):
+    """The narrowest fit that touches every observation at the level h. Inputs may be fuzzy.
+
+    h       the level, in [0, 1), of the cuts that must meet
+    signs   {column: 1 or -1} keeps those coefficients' h-cuts on that side of zero; see `signs_`
+
+    The product of two fuzzy numbers has curved sides. The model has its exact h-cut, while `predict` joins its
+    core and its support by straight lines, as for every method.
+    """
+
+    title = "Sakawa and Yano's fuzzy regression"
+    takes_fuzzy_inputs = True
+    criteria = FuzzyRegressor.criteria  # type: ignore[assignment]
+
+    _: KW_ONLY
+    signs: Signs = None
+
+    def response(self, sample: Sample) -> Prepared:
+        return CutResponse.like(open_response(cut_inputs(sample, self.h), "symmetric", self.signs), self.h)
+
+    def formulate(self, m: Model) -> None:
+        @m.Constraint(m.rows)
+        def lower(m: Model, i: int) -> Any:
+            (lo, _), (_, high) = fitted(m, i).cut(self.h), observed(m, i).cut(self.h)
+            return lo <= high
+
+        @m.Constraint(m.rows)
+        def upper(m: Model, i: int) -> Any:
+            (_, hi), (low, _) = fitted(m, i).cut(self.h), observed(m, i).cut(self.h)
+            return hi >= low
+
+        def width(i: int) -> Any:
+            lo, hi = fitted(m, i).cut(self.h)
+            return hi - lo
+
+        m.objective = pyo.Objective(expr=total(m, width))
+
+    def _declaration(self, job: Job, response: Prepared) -> Declaration:
+        if type(response) is MinResponse:  # the search of the signs states its pieces without the level
+            response = CutResponse.like(response, self.h).on_rows(cut_inputs(job.sample, self.h))
+        return super()._declaration(job, response)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = True  # for a crisp y this is Tanaka's band, which is wide on purpose
+        return tags
