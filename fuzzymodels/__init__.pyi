@@ -14,8 +14,12 @@ from .files.export import export
 from .files.reading import read_table
 from .files.saving import load, save
 from .files.writing import prediction_table, write_table
+from .models.boscovich import BoscovichRegressor
+from .models.center_range import CenterRangeRegressor
 from .models.chang_lee import ChangLeeRegressor
 from .models.chen_hsueh import ChenHsuehRegressor
+from .models.coppi import CoppiRegressor
+from .models.ferraro import FerraroRegressor
 from .models.hojati import HojatiRegressor
 from .models.kao_chyu import KaoChyuRegressor
 from .models.least_absolute import LeastAbsoluteRegressor
@@ -28,6 +32,7 @@ from .models.sakawa_yano import SakawaYanoRegressor
 from .models.savic_pedrycz import SavicPedryczRegressor
 from .models.tanaka import TanakaRegressor
 from .models.tw import TWRegressor
+from .models.vertex import VertexRegressor
 from .numbers.array import FuzzyArray, FuzzyDtype
 from .numbers.construct import crisp, from_vertices, interval, trapezoidal, triangular
 from .numbers.distance import Distance, squared_distance
@@ -42,10 +47,14 @@ from .solvers.api import solve, solver_table
 __version__: str
 __all__ = [
     "BandRegressor",
+    "BoscovichRegressor",
+    "CenterRangeRegressor",
     "ChangLeeRegressor",
     "ChenHsuehRegressor",
     "ConformalRegressor",
+    "CoppiRegressor",
     "Distance",
+    "FerraroRegressor",
     "FuzzyArray",
     "FuzzyDtype",
     "FuzzyModelsError",
@@ -71,6 +80,7 @@ __all__ = [
     "TWRegressor",
     "TanakaRegressor",
     "UnboundedError",
+    "VertexRegressor",
     "add",
     "binding_observations",
     "bootstrap",

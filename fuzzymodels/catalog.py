@@ -15,6 +15,11 @@ MODELS = {
     "hojati": "HojatiRegressor",
     "chen-hsueh": "ChenHsuehRegressor",
     "kao-chyu": "KaoChyuRegressor",
+    "vertex": "VertexRegressor",
+    "center-range": "CenterRangeRegressor",
+    "coppi": "CoppiRegressor",
+    "ferraro": "FerraroRegressor",
+    "boscovich": "BoscovichRegressor",
 }
 ALL = "all"  # stands for every one of them
 USUAL = ("tanaka", "optimal-h", "lee-tanaka", "least-squares", "least-absolute", "tw")  # `compare` without --models

@@ -1,0 +1,39 @@
+"""Boscovich's fuzzy line (Skrabanek, Marek and Pozdilkova 2021): least absolute centres through the means.
+
+The slopes are crisp, so row i has the fitted centre c_i and the intercept's spreads L and R and core width W.
+
+    minimise    sum_i |c_i - y_i|
+    subject to  sum_i (c_i - y_i) = 0,      L, R and W are the means of y's
+"""
+
+from typing import Any
+
+import pyomo.core as pyo
+
+from fuzzymodels.base import FuzzyRegressor
+from fuzzymodels.declaration.model import Model, total
+from fuzzymodels.errors import InputError
+
+
+class BoscovichRegressor(FuzzyRegressor):
+    """A robust line of constant fuzziness, an LP. Inputs are crisp."""
+
+    title = "Boscovich's fuzzy line"
+    takes_fuzzy_inputs = False
+
+    def formulate(self, m: Model) -> None:
+        @m.Constraint(["core_low", "left", "right"] + ["core_high"] * (m.core_high.ctype is pyo.Var))
+        def through_the_means(m: Model, part: str) -> Any:
+            fit, y = m.component(f"fit_{part}"), m.component(f"y_{part}")
+            return total(m, lambda i: fit[i] - y[i]) == 0
+
+        @m.Constraint(list(m.terms)[1:])
+        def crisp_slopes(m: Model, j: Any) -> Any:
+            return m.left[j] + (m.core_high[j] - m.core_low[j]) + m.right[j] == 0
+
+        m.objective = pyo.Objective(expr=total(m, lambda i: abs(m.fit_center[i] - m.y_center[i])))
+
+    def check_parameters(self) -> None:
+        super().check_parameters()
+        if not self.fit_intercept:
+            raise InputError("Boscovich's line keeps all its fuzziness in the intercept, so it needs fit_intercept.")

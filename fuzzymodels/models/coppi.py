@@ -1,0 +1,108 @@
+"""Coppi, D'Urso, Giordani and Santoro's (2006) least squares, in which the spreads follow the fitted centre.
+
+Row i has the fitted centre c_i = a.x_i and the spreads L_i = p c_i + q and R_i = u c_i + v. y_i has the centre y_i
+and the spreads l_i and r_i, and d_i = y_i - c_i.
+
+    minimise  sum_i d_i^2  +  (d_i - (l_i - L_i) / 2)^2  +  (d_i + (r_i - R_i) / 2)^2
+
+This is not convex, but it has a closed form. It fits three outputs, y, y - l/2 and y + r/2, each by a constant plus
+a multiple of a.x. That is regression of rank one, which the leading singular vector of their separate fits solves.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyomo.core as pyo
+
+from fuzzymodels.base import Attributes, FuzzyRegressor, Job
+from fuzzymodels.data.sample import Sample
+from fuzzymodels.declaration.model import Declaration, Model, total
+from fuzzymodels.errors import UnboundedError
+from fuzzymodels.models.least_squares import regression
+from fuzzymodels.reductions.problem import direct_result
+from fuzzymodels.reductions.report import Fit
+from fuzzymodels.responses.parts import line, require_triangles
+from fuzzymodels.responses.response import Key, Prepared, Response
+
+_ROUNDING = 1e-12  # as a share of y; a smaller trend is none
+
+
+class SpreadsOfTheCenter(Response):
+    is_constrained = False
+
+    def __init__(self, *, has_constants: bool) -> None:
+        self.has_constants = has_constants
+
+    def declare(self, m: Any) -> None:
+        m.center = pyo.Var(m.terms)
+        m.slope = pyo.Var(["left", "right"])  # p and u
+        if self.has_constants:
+            m.constant = pyo.Var(["left", "right"])  # q and v
+
+    def output(self, m: Any, x: Any) -> tuple[Any, Any, Any]:
+        c = line(m.center, x)
+        L, R = (m.slope[side] * c + (m.constant[side] if self.has_constants else 0) for side in m.slope)
+        return c, L, R
+
+
+class CoppiRegressor(FuzzyRegressor):
+    """Spreads that are linear in the fitted centre. Inputs are crisp, and y triangular.
+
+    `estimates_` has the "center" of each term, and the "slope" and "constant" of "left" and "right". Without an
+    intercept there are no constants. A spread that comes out negative is predicted as 0. With a hook or in a
+    subclass, Ipopt solves the model from the closed form's point.
+    """
+
+    title = "Coppi's least squares, with spreads that follow the centre"
+    takes_fuzzy_inputs = False
+
+    def response(self, sample: Sample) -> SpreadsOfTheCenter:
+        require_triangles(sample, "Coppi's method")
+        return SpreadsOfTheCenter(has_constants=sample.has_intercept)
+
+    def formulate(self, m: Model) -> None:
+        def squares(i: int) -> Any:
+            d = m.y_center[i] - m.fit_center[i]
+            return d**2 + (d - (m.y_left[i] - m.fit_left[i]) / 2) ** 2 + (d + (m.y_right[i] - m.fit_right[i]) / 2) ** 2
+
+        m.objective = pyo.Objective(expr=total(m, squares))
+
+    def _declaration(self, job: Job, response: Prepared) -> Declaration:
+        start = {key: value for key, value in _closed_form(job.sample)[0].items() if key in response.keys}
+        return replace(super()._declaration(job, response), start=start)
+
+    def _solve(self, job: Job) -> tuple[Fit, Attributes]:
+        response = self._prepared(job)
+        if not super()._declaration(job, response).is_unchanged:
+            return super()._solve(job)
+        optimum, objective = _closed_form(job.sample)
+        values = np.array([optimum[key] for key in response.keys])
+        result = direct_result("closed form", objective, 0.0, job.dispatcher)
+        return Fit(response.predictor(values, 0 * values), result), {}
+
+
+def _closed_form(sample: Sample) -> tuple[dict[Key, float], float]:
+    """The global optimum and its objective. Z and X are factors of the data, with the same sums of squares."""
+    table, y = sample.table, sample.table.y
+    outputs = np.array([y.center, y.center - y.left / 2, y.center + y.right / 2]).T
+    inputs = table.centers[:, int(sample.has_intercept) :]
+    means = table.sums / table.sums[0] * sample.has_intercept
+    centred = table.factor - np.outer(table.factor[:, 0], means)
+    Z, X = centred @ outputs, centred @ inputs
+
+    B = regression(X, Z, np.linalg.norm(table.factor @ inputs, axis=0))
+    noise = _ROUNDING * np.linalg.norm(table.factor @ outputs)
+    _, trends, axes = np.linalg.svd(X @ B)
+    w = axes[0] if trends[0] > noise else np.full(3, np.sqrt(1 / 3))
+    if trends[0] > noise and abs(w[0]) * trends[0] <= noise:
+        raise UnboundedError("Coppi's method has no best fit here: y's spreads follow the inputs, but not its centres.")
+
+    a, multiples = B @ w * w[0], w / w[0]
+    mean_y, mean_low, mean_high = means @ outputs
+    p, u = 2 * (1 - multiples[1]), 2 * (multiples[2] - 1)
+    q, v = 2 * (mean_y - mean_low) - p * mean_y, 2 * (mean_high - mean_y) - u * mean_y
+    centers = np.r_[[mean_y - means @ inputs @ a] * sample.has_intercept, a]
+    optimum: dict[Key, float] = {("center", term): value for term, value in zip(sample.terms, centers, strict=True)}
+    optimum |= {("slope", "left"): p, ("slope", "right"): u, ("constant", "left"): q, ("constant", "right"): v}
+    return optimum, float(np.square(Z - np.outer(X @ a, multiples)).sum())

@@ -1,0 +1,77 @@
+"""Least squares for each vertex of y on the same vertex of x: Kim and Bishu (1998), and for intervals Billard and
+Diday's (2002) MinMax method.
+
+Vertex v of row i's fit is b_v.x_iv, with a line b_v of its own.
+
+    minimise  sum_i sum_v w_v (b_v.x_iv - y_iv)^2
+
+The sum falls apart by vertex. With w = 1 for the support's ends and 1/2 for the core's, it is Diamond's distance.
+"""
+
+from typing import Any
+
+import pyomo.core as pyo
+
+from fuzzymodels.base import FuzzyRegressor
+from fuzzymodels.data.sample import Sample
+from fuzzymodels.declaration.model import Model, fitted, observed, total
+from fuzzymodels.numbers.trapezoid import Trapezoid
+from fuzzymodels.responses.coefficients import add_other_names
+from fuzzymodels.responses.parts import line
+from fuzzymodels.responses.response import Response
+
+_WEIGHTS = (1, 1 / 2, 1 / 2, 1)
+
+
+def _vertices(number: Trapezoid[Any]) -> tuple[Any, Any, Any, Any]:
+    low, high = number.support
+    return low, number.core_low, number.core_high, high
+
+
+def _number(low: Any, core_low: Any, core_high: Any, high: Any) -> Trapezoid[Any]:
+    return Trapezoid(core_low, core_high, core_low - low, high - core_high)
+
+
+class VertexLines(Response):
+    """`names` has the line of each of the four vertices. Those that coincide in all the data share one."""
+
+    takes_fuzzy_inputs = True
+    is_constrained = False
+
+    def __init__(self, names: tuple[str, str, str, str]) -> None:
+        self.names = names
+
+    def declare(self, m: Any) -> None:
+        for name in dict.fromkeys(self.names):
+            m.add_component(name, pyo.Var(m.terms))
+        add_other_names(m, lambda j: _number(*(m.component(name)[j] for name in self.names)))
+
+    def output(self, m: Any, x: Any) -> Trapezoid[Any]:
+        def vertex(v: int) -> Any:
+            return line(m.component(self.names[v]), {j: _vertices(x.fuzzy(j))[v] for j in m.terms})
+
+        return _number(*map(vertex, range(4)))
+
+
+class VertexRegressor(FuzzyRegressor):
+    """An ordinary regression for each vertex. Inputs and output may be crisp or fuzzy.
+
+    The lines are in `estimates_`: "low" and "high" for the support, and "center" or "core_low" and "core_high".
+    Where they cross, a spread of 0 is predicted, and for a reversed core its middle.
+    """
+
+    title = "Least squares for each vertex"
+
+    def response(self, sample: Sample) -> VertexLines:
+        has_cores = self.coefficient_shape(sample) == "trapezoidal"
+        has_spreads = any(column.spread.any() for column in (sample.y, *sample.x.fuzzy.values()))
+        core = ("core_low", "core_high") if has_cores else ("center", "center")
+        low, high = ("low", "high") if has_spreads else core
+        return VertexLines((low, *core, high))
+
+    def formulate(self, m: Model) -> None:
+        def squares(i: int) -> Any:
+            by_vertex = zip(_WEIGHTS, _vertices(fitted(m, i)), _vertices(observed(m, i)), strict=True)
+            return sum(w * (fit - y) ** 2 for w, fit, y in by_vertex)
+
+        m.objective = pyo.Objective(expr=total(m, squares))
