@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyomo.environ as pyo
 import pytest
+from conftest import pytest_runtest_setup
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
@@ -15,11 +16,24 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from support import crisp_data, fuzzy_data, fuzzy_output, parts
+from support import crisp_data, fuzzy_data, fuzzy_output
 
 import fuzzymodels as fm
+from fuzzymodels.catalog import MODELS
 
 LP, QP = ("highs", "ipopt", "glpk", "scip"), ("highs", "ipopt", "scip")
+PIP = ("highs",)
+
+
+def noisy_fuzzy_data(seed, rows, columns):
+    return fuzzy_data(seed, rows, columns, noise=2)
+
+
+def output_with_a_trend(seed, rows, columns):
+    X, y = fuzzy_output(seed, rows, columns)
+    return X, y + 3 * X["a"].to_numpy()
+
+
 CASES = {
     "tanaka": (fm.TanakaRegressor(0.3), fuzzy_output, LP),
     "asymmetric": (fm.TanakaRegressor(0.3, symmetric=False), crisp_data, LP),
@@ -28,7 +42,29 @@ CASES = {
     "least-squares": (fm.LeastSquaresRegressor(), fuzzy_data, QP),
     "least-absolute": (fm.LeastAbsoluteRegressor(), fuzzy_data, LP),
     "tw": (fm.TWRegressor(n_starts=10), fuzzy_data, ("highs", "ipopt")),
+    "quadratic-tanaka": (fm.QuadraticTanakaRegressor(0.3), fuzzy_output, PIP),
+    "savic-pedrycz": (fm.SavicPedryczRegressor(0.3), fuzzy_output, PIP),
+    "chang-lee": (fm.ChangLeeRegressor(0.3), fuzzy_output, PIP),
+    "peters": (fm.PetersRegressor(), fuzzy_output, PIP),
+    "sakawa-yano": (fm.SakawaYanoRegressor(0.8), noisy_fuzzy_data, PIP),
+    "hojati": (fm.HojatiRegressor(0.3), fuzzy_data, PIP),
+    "chen-hsueh": (fm.ChenHsuehRegressor(), fuzzy_data, PIP),
+    "kao-chyu": (fm.KaoChyuRegressor(), fuzzy_data, PIP),
+    "vertex": (fm.VertexRegressor(), fuzzy_data, PIP),
+    "center-range": (fm.CenterRangeRegressor(), fuzzy_data, PIP),
+    "coppi": (fm.CoppiRegressor(), output_with_a_trend, PIP),
+    "ferraro": (fm.FerraroRegressor(), fuzzy_output, PIP),
+    "boscovich": (fm.BoscovichRegressor(), fuzzy_output, PIP),
 }
+# What docs/methods.md declares. Each has its own side of the contract below.
+TWO_STAGES = fm.SavicPedryczRegressor | fm.KaoChyuRegressor  # extend= finds the centres fixed
+OWN_ALGORITHM = fm.CoppiRegressor | fm.KaoChyuRegressor  # only a changed model goes to a solver, as an NLP
+NEEDS_INTERCEPT = fm.BoscovichRegressor | fm.KaoChyuRegressor
+FIXED_SPREADS = fm.BoscovichRegressor | fm.PetersRegressor  # at their means, or within a budget
+
+
+def test_every_model_has_a_case():
+    assert set(MODELS) <= set(CASES)
 
 
 @pytest.fixture(
@@ -54,14 +90,29 @@ def default_case(request):
 def assert_same_fit(first, second):
     assert first.objective_ == pytest.approx(second.objective_, rel=1e-6)
     if not isinstance(first, fm.TWRegressor | fm.LeastAbsoluteRegressor):
-        assert_allclose(parts(first), parts(second), atol=1e-6)
+        assert_allclose(first.estimates_, second.estimates_, atol=1e-6)
+
+
+def center_of_intercept(estimator):
+    own = estimator.estimates_["intercept"]
+    return own["center"] if "center" in own else (own["core_low"] + own["core_high"]) / 2
+
+
+def ready_for_changes(estimator, request):
+    if isinstance(estimator, OWN_ALGORITHM):
+        request.applymarker(pytest.mark.needs("ipopt"))
+        pytest_runtest_setup(request.node)
+        estimator.set_params(solver=None)
 
 
 def test_solvers_and_row_order(case):
     estimator, X, y = case
     reordered = estimator.fit(X[::-1], y[::-1])
     assert_same_fit(reordered, clone(estimator).set_params(solver=None).fit(X, y))
-    assert estimator.solver in {stage.solver for stage in reordered.result_.stages}
+    if isinstance(estimator, OWN_ALGORITHM):
+        assert (reordered.result_.path, reordered.result_.status) == ("direct", "optimal")
+    else:
+        assert estimator.solver in {stage.solver for stage in reordered.result_.stages}
 
 
 def test_weights_repeat_rows(case):
@@ -83,23 +134,34 @@ def test_units(case, of_y, of_a):
     )
 
 
-def test_hooks(case):
+def test_hooks(case, request):
     estimator, X, y = case
+    ready_for_changes(estimator, request)
     free = clone(estimator).fit(X, y)
-    limit = free.intercept_.center + 1
+    limit = center_of_intercept(free) + 1
 
     def extend(m):
         assert list(m.rows) == list(range(len(y)))
         m.raised = pyo.Constraint(expr=m.center["intercept"] >= limit)
 
     constrained = clone(estimator.set_params(constraints=lambda m: [m.center["intercept"] >= limit])).fit(X, y)
-    assert constrained.intercept_.center == pytest.approx(limit, abs=1e-6)
-    if not isinstance(estimator, fm.OptimalHRegressor) or estimator.solver == "highs":  # its search is slow on others
+    assert center_of_intercept(constrained) == pytest.approx(limit, abs=1e-6)
+    if isinstance(estimator, TWO_STAGES):
+        with pytest.raises(fm.InfeasibleError):
+            estimator.set_params(constraints=None, extend=extend).fit(X, y)
+        assert_same_fit(free, estimator.set_params(extend=lambda m: None).fit(X, y))
+    elif not isinstance(estimator, fm.OptimalHRegressor) or estimator.solver == "highs":  # its search is slow on others
         assert_same_fit(constrained, estimator.set_params(constraints=None, extend=extend).fit(X, y))
     restored = cloudpickle.loads(cloudpickle.dumps(constrained))
     assert_same_fit(restored.fit(X, y), constrained)
+
+    def impossible(m):
+        if hasattr(free, "coef_"):
+            return [m.left["a"] + m.right["a"] <= -1]
+        return [m.center["a"] >= 1, m.center["b"] >= 1, m.center["a"] + m.center["b"] <= 1]  # spreads may be negative
+
     with pytest.raises(fm.InfeasibleError):
-        estimator.set_params(extend=None, constraints=lambda m: [m.left["a"] + m.right["a"] <= -1]).fit(X, y)
+        estimator.set_params(extend=None, constraints=impossible).fit(X, y)
 
 
 def test_clone_pickle_and_save(case, tmp_path):
@@ -136,16 +198,20 @@ def test_the_built_model_solves_to_the_fit(default_case):
 
 
 @pytest.mark.parametrize("default_case", [name for name in CASES if name != "optimal-h"], indirect=True)
-def test_overriding_build_changes_the_fit(default_case):
+def test_overriding_build_changes_the_fit(default_case, request):
     estimator, X, y = default_case
+    ready_for_changes(estimator, request)
+    has_coefficients = hasattr(clone(estimator).fit(X, y), "coef_")
+    part = "left" if has_coefficients and not isinstance(estimator, FIXED_SPREADS) else "center"
 
     class Variant(type(estimator)):
         def build(self, X, y, sample_weight=None):
             model = super().build(X, y, sample_weight)
-            model.more = pyo.Constraint(expr=model.left["intercept"] >= 9)
+            model.more = pyo.Constraint(expr=model.component(part)["intercept"] >= 9)
             return model
 
-    assert Variant(**estimator.get_params()).fit(X, y).intercept_.left >= 9 - 1e-5
+    fitted = Variant(**estimator.get_params()).fit(X, y)
+    assert (fitted.intercept_.left if part == "left" else center_of_intercept(fitted)) >= 9 - 1e-5
 
 
 BAD_INPUT = {
@@ -196,19 +262,32 @@ def test_degenerate_shapes(default_case):
     wide = X.assign(copy=X["a"], constant=2.0, zero=0.0)
     for rows in (1, 3, 14):
         assert np.isfinite(estimator.fit(wide[:rows], y[:rows]).predict(wide).parts).all()
-    assert estimator.fit(wide, y * 0).objective_ == pytest.approx(0, abs=1e-12)
-    assert estimator.set_params(fit_intercept=False).fit(X.assign(intercept=1), y).intercept_ == 0
+    perfect = 1 if isinstance(estimator, fm.PetersRegressor) else 0  # it maximises a degree of fit
+    assert estimator.fit(wide, y * 0).objective_ == pytest.approx(perfect, abs=1e-12)
+    estimator.set_params(fit_intercept=False)
+    if isinstance(estimator, NEEDS_INTERCEPT):
+        with pytest.raises(fm.InputError, match="needs fit_intercept"):
+            estimator.fit(X, y)
+        return
+    assert not estimator.fit(X.assign(intercept=1), y).has_intercept_
+    assert not hasattr(estimator, "coef_") or estimator.intercept_ == 0
 
 
-def test_model_selection_tools(default_case):
+def test_model_selection_tools(default_case, request):
     estimator, X, y = default_case
     X = X.assign(c=np.arange(14.0))
     pipeline = make_pipeline(ColumnTransformer([("scale", MaxAbsScaler(), ["c"])], remainder="passthrough"), estimator)
     direct = cross_val_score(estimator, X, y.array, cv=2, error_score="raise")
     if not isinstance(estimator, fm.LeeTanakaRegressor):
         assert_allclose(cross_val_score(pipeline, X, y, cv=2, error_score="raise"), direct, rtol=0.05, atol=0.02)
-    search = GridSearchCV(estimator, {"fit_intercept": [False, True]}, cv=2, scoring=fm.scorer("xu_li_error"))
-    assert search.fit(X, y + 100).best_params_ == {"fit_intercept": True}
+    name, worse, better = "fit_intercept", False, True
+    if isinstance(estimator, NEEDS_INTERCEPT):
+        name, worse, better = "constraints", lambda m: [m.center["intercept"] == 0], None
+        ready_for_changes(estimator, request)
+    search = GridSearchCV(
+        estimator, {name: [worse, better]}, cv=2, scoring=fm.scorer("xu_li_error"), error_score="raise"
+    )
+    assert search.fit(X, y + 100).best_params_ == {name: better}
 
 
 def inapplicable(estimator):
