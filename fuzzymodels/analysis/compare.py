@@ -9,13 +9,18 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.model_selection import check_cv
 
+import fuzzymodels
 from fuzzymodels import metrics
 from fuzzymodels.analysis.resampling import Data, final_step, run_all, take
-from fuzzymodels.errors import FuzzyModelsError, InputError
+from fuzzymodels.catalog import ALL, MODELS
+from fuzzymodels.errors import FuzzyModelsError, InputError, unknown
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.construct import as_fuzzy
 from fuzzymodels.solvers.config import SolverChoice, as_settings
 from fuzzymodels.tables import ResultTable
+
+Outcome = tuple[FuzzyArray, Any, float]  # a fold's predictions, its fit's result, and the seconds that it took
+ERRORS = ("raise", "report")
 
 
 def compare(
@@ -28,16 +33,26 @@ def compare(
     groups: Any = None,
     sample_weight: Any = None,
     n_jobs: int | None = None,
+    errors: str | None = None,
 ) -> ResultTable:
     """One row for each estimator, with every criterion and the mean seconds of a fit.
 
-    estimators   {name: estimator}, a list, or one estimator; pipelines and crisp regressors work too
+    estimators   {name: estimator}, a list, or one estimator; pipelines and crisp regressors work too.
+                 "all" is every method of this package, with its defaults.
     cv           None scores the training rows. A number of folds or a scikit-learn splitter (with `groups`)
                  scores the pooled held-out predictions.
     solvers      fit each estimator once on each of these
+    errors       "report" gives an estimator that does not apply, or cannot be solved, a row with its `reason`,
+                 and raises only if none is left. That is the default for "all", and "raise" for the rest.
 
-    The column `left_out` counts, by criterion, the rows where it is undefined. A fit that fails raises.
+    The column `left_out` counts, by criterion, the rows where it is undefined.
     """
+    if isinstance(estimators, str):
+        if estimators != ALL:
+            raise InputError(f"Pass estimators such as fm.TanakaRegressor(), or {ALL!r}, not {estimators!r}.")
+        estimators, errors = {name: getattr(fuzzymodels, kind)() for name, kind in MODELS.items()}, errors or "report"
+    if errors is not None and errors not in ERRORS:
+        raise unknown("value of errors", errors, ERRORS)
     named, data = _named(estimators, solvers), Data(X, y, sample_weight)
     folds: list[Any] = [(slice(None), slice(None))]
     if cv is not None:
@@ -45,12 +60,18 @@ def compare(
             folds = list(check_cv(cv).split(np.arange(len(data)), groups=groups))
         except ValueError as error:
             raise InputError(f"cv does not suit these {len(data)} rows: {error}") from None
-    tasks = [(name, estimator, data, *fold) for name, estimator in named.items() for fold in folds]
+    tasks = [(name, estimator, data, *fold, errors) for name, estimator in named.items() for fold in folds]
     outcomes = iter(run_all(_fit_and_predict, tasks, n_jobs, "comparing"))
     tested = np.concatenate([np.arange(len(data))[test] for _, test in folds])
-    rows = []
-    for _ in named:
-        predictions, results, seconds = zip(*(next(outcomes) for _ in folds), strict=True)
+    rows: list[dict[str, Any]] = []
+    failures = {}
+    for name in named:
+        own = [next(outcomes) for _ in folds]
+        if failed := [outcome for outcome in own if isinstance(outcome, FuzzyModelsError)]:
+            failures[name] = failed[0]
+            rows.append({"solver": "", "left_out": ""})
+            continue
+        predictions, results, seconds = zip(*own, strict=True)
         pooled = FuzzyArray._concat_same_type(predictions)
         totals = metrics.evaluate(data.y[tested], pooled, None if data.weights is None else data.weights[tested])
         row: dict[str, Any] = {"solver": results[0].solver if results[0] else ""}
@@ -59,7 +80,14 @@ def compare(
         left_out = ", ".join(f"{name} {total.left_out}" for name, total in totals.items() if total.left_out)
         row |= {name: float(total) for name, total in totals.items()}
         rows.append(row | {"seconds": np.mean(seconds), "left_out": left_out})
-    return ResultTable(rows, index=pd.Index(list(named), name="model", tupleize_cols=False))
+    if len(failures) == len(named):
+        raise _with_name(*next(iter(failures.items())))
+    index = pd.Index(list(named), name="model", tupleize_cols=False)
+    fullest = max(rows, key=len)
+    table = ResultTable(rows, index=index, columns=list(fullest))
+    if errors == "report":
+        table["reason"] = [str(failures.get(name, "")) for name in named]
+    return table
 
 
 def _named(estimators: Any, solvers: Sequence[str] | None) -> dict[Any, Any]:
@@ -89,11 +117,19 @@ def _on(solver: SolverChoice, own: SolverChoice) -> SolverChoice:
     return {**limits, **as_settings(solver)} if limits else solver
 
 
-def _fit_and_predict(name: Any, estimator: Any, data: Data, train: Any, test: Any) -> tuple[FuzzyArray, Any, float]:
+def _fit_and_predict(
+    name: Any, estimator: Any, data: Data, train: Any, test: Any, errors: str | None
+) -> Outcome | FuzzyModelsError:
     try:
         started = time.perf_counter()
         fitted = data.fit(estimator, train)
         seconds = time.perf_counter() - started
         return (as_fuzzy(fitted.predict(take(data.X, test))), getattr(final_step(fitted), "result_", None), seconds)
     except FuzzyModelsError as error:
-        raise type(error)(f"{name}: {error}") from error
+        if errors == "report":
+            return error
+        raise _with_name(name, error) from error
+
+
+def _with_name(name: Any, error: FuzzyModelsError) -> FuzzyModelsError:
+    return type(error)(f"{name}: {error}")

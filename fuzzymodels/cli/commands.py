@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import fuzzymodels as fm
-from fuzzymodels.catalog import MODELS
+from fuzzymodels.catalog import ALL, MODELS, USUAL
 from fuzzymodels.cli.data import Training, input_data, refuse_overwriting, tables_read, training_data
 from fuzzymodels.cli.estimators import estimators
 from fuzzymodels.errors import InfeasibleError, InputError, unknown
@@ -19,6 +19,7 @@ from fuzzymodels.numbers.trapezoid import PARTS
 from fuzzymodels.tables import number
 
 _TABLE_FORMATS = {".tex": "latex", ".md": "markdown", ".csv": "csv", ".txt": "text"}
+_LINE = 120  # characters of a table as text
 
 
 def fit(arguments: Namespace) -> None:
@@ -74,11 +75,14 @@ def compare(arguments: Namespace) -> None:
         raise InputError("--jobs must not be 0.")
     data = training_data(arguments)
     has_fuzzy_inputs = any(values.dtype == "fuzzy" and values.array.area.any() for _, values in data.X.items())
-    suitable = [name for name, kind in MODELS.items() if getattr(fm, kind).takes_fuzzy_inputs or not has_fuzzy_inputs]
-    chosen = estimators(arguments, arguments.models or suitable)
+    usual = [name for name in USUAL if getattr(fm, MODELS[name]).takes_fuzzy_inputs or not has_fuzzy_inputs]
+    given = arguments.models or usual
+    chosen = estimators(arguments, [name for entry in given for name in (MODELS if entry == ALL else [entry])])
     options = {"solvers": arguments.solvers, "sample_weight": data.weights, "n_jobs": arguments.jobs}
     with redirect_stdout(sys.stderr):
-        table = fm.compare(chosen, data.X, data.y, arguments.cv, **options)
+        table = fm.compare(
+            chosen, data.X, data.y, arguments.cv, errors="report" if ALL in given else "raise", **options
+        )
     form = arguments.format or _TABLE_FORMATS[suffix]
     text = _as_text(table) if form == "text" else getattr(table, f"to_{form}")().rstrip()
     _report_dropped(data.report)
@@ -150,14 +154,20 @@ def _as_json(model: str, estimator: Any, data: Training) -> dict[str, Any]:
 
 
 def _as_text(table: Any) -> str:
-    """Criteria down the page, which fits a terminal, and without those that no row defines."""
-    shown = table.dropna(axis=1, how="all")
+    """To fit a terminal: criteria down the page, or all models down it. Without the criteria that no row defines."""
+    reasons = {model: reason for model, reason in table.get("reason", {}).items() if reason}
+    shown = table.drop(index=list(reasons), columns="reason", errors="ignore").dropna(axis=1, how="all")
     cells = shown.drop(columns="left_out").map(lambda v: ("-" if v != v else number(v)) if isinstance(v, float) else v)
     notes = []
     for model, counts in table["left_out"].items():
         if counts := ", ".join(count for count in counts.split(", ") if count.split(" ")[0] in shown):
             notes.append(f"{model}: rows left out as undefined: {counts}")
-    return "\n".join([cells.T.rename_axis(columns=None).to_string(), *([""] if notes else []), *notes])
+    notes += [f"{model}: not fitted: {reason}" for model, reason in reasons.items()]
+    if "reason" in table:
+        text = cells.rename_axis(index=None).to_string(line_width=_LINE)
+    else:
+        text = cells.T.rename_axis(columns=None).to_string()
+    return "\n".join([text, *([""] if notes else []), *notes])
 
 
 def _figure(path: str) -> Any:
