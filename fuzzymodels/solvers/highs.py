@@ -150,7 +150,7 @@ class Highs(Backend):
         for hook in hooks:
             hook.subscribe(ask)
         try:
-            threading.Thread(target=work, daemon=True).start()
+            threading.Thread(target=work).start()  # no daemon: Python would kill it at exit, and HiGHS would abort
             while not finished.wait(_POLL_SECONDS):
                 pass
         except BaseException:
