@@ -178,6 +178,25 @@ class TestNonlinear:
         m.disc = pyo.Constraint(expr=pyo.sqrt(m.x**2 + m.y**2) <= 1)
         assert fm.solve(m).objective == pytest.approx(16)
 
+    def test_a_start_on_a_saddle_is_left(self):
+        m = pyo.ConcreteModel()
+        m.x, m.y = pyo.Var(bounds=(-1, 1)), pyo.Var(bounds=(-1, 1))
+        m.objective = pyo.Objective(expr=m.x * m.y)
+        assert fm.solve(m).objective == pytest.approx(-1)
+
+    def test_iterates_that_run_uphill_are_no_proof_of_unboundedness(self):
+        m = pyo.ConcreteModel()
+        m.x, m.y = pyo.Var(initialize=1), pyo.Var(initialize=1)
+        m.objective = pyo.Objective(expr=pyo.sqrt(m.x**2 + m.y**2) + 0.1 * m.x)
+        with pytest.raises(fm.SolveError, match="test of optimality"):
+            fm.solve(m)
+
+    @pytest.mark.needs("scip")
+    def test_a_global_solvers_claim_of_infeasibility_is_checked(self):
+        with pytest.raises(fm.SolveError) as raised:
+            fm.solve(one_variable(pyo.log, bounds=(0, 1)), {"use": "scip", "time_limit": 5})
+        assert not isinstance(raised.value, fm.InfeasibleError)
+
     def test_a_local_failure_is_no_proof_of_infeasibility(self):
         beyond_a_hump = one_variable(lambda x: x, lambda x: x**3 - 3 * x - 3 >= 0, initialize=-1)
         assert fm.solve(beyond_a_hump).objective == pytest.approx(max(np.roots([1, 0, -3, -3]).real))

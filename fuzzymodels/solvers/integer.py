@@ -20,7 +20,7 @@ from fuzzymodels.solvers.optimality import is_feasible
 from fuzzymodels.solvers.program import Program, Solution, Source
 from fuzzymodels.solvers.runner import Run, Runner
 from fuzzymodels.solvers.scaling import variable_scales
-from fuzzymodels.solvers.smooth import solve_smooth, without_proof
+from fuzzymodels.solvers.smooth import solve_smooth, starts, without_proof
 
 _ATTEMPTS = 3
 _INTEGRAL = 1e-4
@@ -73,10 +73,18 @@ def _concluded(program: Program, runner: Runner, best: Solution | None, claims: 
         if program.nonlinear or best.excess is None or best.excess <= allowed:
             return best
     elif program.nonlinear:
-        raise claims[0] if runner.backend.spec.is_global else without_proof(claims[0])
+        raise _unless_refuted(program, claims[0]) if runner.backend.spec.is_global else without_proof(claims[0])
     elif isinstance(claims[0], InfeasibleError) or (runner.is_named and not isinstance(claims[0], _LeakError)):
         raise claims[0]
     return branched_here(program, runner, best)
+
+
+def _unless_refuted(program: Program, claim: SolveError) -> SolveError:
+    """A global solver calls a model infeasible where a term is undefined at a bound, as log x is at 0."""
+    points = (np.where(program.integer, np.round(start), start) for start in starts(program))
+    if isinstance(claim, InfeasibleError) and any(is_feasible(program, point) for point in points):
+        return SolveError("The solver called the model infeasible, which it is not. Is a term undefined at a bound?")
+    return claim
 
 
 def _with_integers_fixed(program: Program, x: Floats, runner: Runner) -> Solution:

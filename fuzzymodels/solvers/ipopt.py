@@ -48,8 +48,7 @@ class Ipopt(Backend):
         status, message = info["status"], info["status_msg"].decode().split(". ")[0].rstrip(".")
         if status == _STOPPED:
             return Answer(x if callbacks.best is None else callbacks.best[1], was_stopped=True)
-        # Ipopt itself only flags iterates beyond 1e20, which the pull prevents.
-        if status == _DIVERGING or has_diverged(program, x):
+        if has_diverged(program, x):  # Ipopt's own flag is no guide: its iterates also run uphill from a kink
             raise self.failure("the iterates diverge", unbounded=True)
         is_limit = status in _TIME_LIMITS or (status == _ITERATION_LIMIT and "max_iter" in self.spec.options)
         if is_limit or status == _INFEASIBLE:

@@ -23,15 +23,17 @@ _START_SPREADS = (0.1, 1.0, 3.0, 10.0, 30.0, 100.0)  # of the other starts, arou
 _LEAST_SIZE = 1e-4  # a restart's objective size, as a share of the largest slope
 _NEARLY_STATIONARY = 1e-4
 _NO_GAIN = 1e-10  # of the objective
+_UNMOVED, _NUDGE = 1e-9, 0.1
 
 
 def solve_smooth(program: Program, runner: Runner) -> Solution:
     failures: list[SolveError] = []
     if found := _near_start(program, runner):
-        return _improved(program, found, runner)
+        return _improved(program, _off_saddle(program, found, runner), runner)
     for start in islice(starts(program), 1 if runner.warm else None):
         try:
-            return _improved(program, _converged(replace(program, start=start), runner), runner)
+            found = _converged(replace(program, start=start), runner)
+            return _improved(program, _off_saddle(program, found, runner), runner)
         except (LimitError, UnboundedError):
             raise
         except SolveError as error:
@@ -65,6 +67,28 @@ def _near_start(program: Program, runner: Runner) -> Solution | None:
         return _converged(program, warm)
     except SolveError:
         return replace(at_start.solution, is_local=True) if _is_stationary(at_start) else None
+
+
+def _off_saddle(program: Program, found: Solution, runner: Runner) -> Solution:
+    """A solver does not move a variable that has no slope, as in a product of two that start at 0. So nudge it."""
+    assert program.nonlinear
+    if runner.warm or found.was_stopped:
+        return found
+    _, rows, columns = program.nonlinear.hessian_pattern
+    is_curved = np.isin(np.arange(program.size), [rows, columns])
+    is_stuck = is_curved & (np.abs(found.x - program.start) <= _UNMOVED)
+    if not is_stuck.any():
+        return found
+    nudge = _NUDGE * np.random.default_rng(0).uniform(0.5, 1.5, program.size) * is_stuck
+    try:
+        other = _converged(replace(program, start=np.clip(found.x + nudge, program.lower, program.upper)), runner)
+    except UnboundedError:
+        raise
+    except SolveError:
+        return found
+    value = program.objective(found.x)
+    gain = value - program.objective(other.x)
+    return other if gain > _NEARLY_STATIONARY * abs(value) + _NO_GAIN else found
 
 
 def without_proof(claim: SolveError) -> SolveError:
