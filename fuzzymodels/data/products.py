@@ -1,0 +1,100 @@
+"""The columns of one term of a formula, for crisp and for fuzzy inputs."""
+
+import operator
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import pairwise, product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fuzzymodels.arrays import Floats
+from fuzzymodels.data.factors import ARITHMETIC, Call, Node, Scope, Transform, names_in, walk
+from fuzzymodels.data.syntax import Factor, Term
+from fuzzymodels.data.transforms import SCALINGS, Basis
+from fuzzymodels.errors import InputError
+from fuzzymodels.numbers.array import FuzzyArray
+from fuzzymodels.numbers.functions import RISING
+
+Column = tuple[str, Any]  # a label, and numbers for the rows
+_STEPS = 4  # from each vertex of a fuzzy input to the next, at which a term must be monotone
+_ROUNDING = 1e-12  # a smaller step back, as a share of the term's size, is none
+
+
+def columns_of(term: Term, scope: Scope) -> list[Column]:
+    """One for each combination of its factors' levels and basis functions."""
+    columns = []
+    for chosen in product(*(_expanded(factor, scope) for factor in term)):
+        values = chosen[0][1]
+        for _, other in chosen[1:]:
+            values = scope.call(operator.mul, values, other)
+        columns.append((":".join(label for label, _ in chosen), values))
+    return columns
+
+
+def _expanded(factor: Factor, scope: Scope) -> list[Column]:
+    value = scope.value(factor.node)
+    if isinstance(value, Basis):
+        return [(f"{factor.label}[{number}]", column) for number, column in value.columns.items()]
+    if isinstance(value, pd.Categorical):  # every level, or the band of a dropped one could be no wider than any other
+        return [(f"{factor.label}={level}", 1.0 * (value.codes == k)) for k, level in enumerate(value.categories)]
+    return [(factor.label, value)]
+
+
+def fuzzy_input_of(term: Term, names: Mapping[str, Any]) -> str | None:
+    """The term's fuzzy column, if it has one. The term must have a meaning for it."""
+    nodes = [factor.node for factor in term]
+    fuzzy = [name for name in dict.fromkeys(names_in(*nodes)) if isinstance(names[name], FuzzyArray)]
+    if len(fuzzy) > 1:
+        raise InputError(
+            f"{fuzzy[0]!r} and {fuzzy[1]!r} are both fuzzy, so the result depends on a t-norm. Make that column "
+            "yourself, with fm.multiply or the like."
+        )
+    for node in walk(*nodes) if fuzzy else ():
+        if isinstance(node, Call | Transform) and fuzzy[0] in names_in(node) and not _takes_fuzzy(node):
+            name = node.function if isinstance(node, Transform) else node.function.__name__
+            raise InputError(f"{fuzzy[0]!r} is fuzzy, and {name}() has no meaning for it. Defuzzify the column.")
+    return fuzzy[0] if fuzzy else None
+
+
+def _takes_fuzzy(node: Call | Transform) -> bool:
+    return node.function in (*SCALINGS, *RISING, *ARITHMETIC.values())
+
+
+def fuzzy_columns_of(term: Term, scope: Scope, name: str) -> list[Column]:
+    """The images of the core and the support of the fuzzy input `name`, which are the same under every t-norm.
+
+    Fuzzy arithmetic gives them if the input stands there once. In s / (1 + s) it would let the two s differ.
+    """
+    nodes: list[Node] = [factor.node for factor in term]
+    is_scaled = any(isinstance(node, Transform) and name in names_in(node) for node in walk(*nodes))
+    if names_in(*nodes).count(name) == 1 and not is_scaled:
+        return columns_of(term, scope)
+    ends = vertices(scope.names[name])
+    points = [*(p for low, high in pairwise(ends) for p in np.linspace(low, high, _STEPS, endpoint=False)), ends[-1]]
+    at_points = [columns_of(term, replace(scope, names={**scope.names, name: point})) for point in points]
+    return [(path[0][0], _image(np.array([v for _, v in path]), name)) for path in zip(*at_points, strict=True)]
+
+
+def vertices(number: Any) -> tuple[Any, Any, Any, Any]:
+    """In rising order."""
+    low, high = number.support
+    return low, number.core_low, number.core_high, high
+
+
+def _image(values: Floats, name: str) -> FuzzyArray:
+    """From a term's values along each row's support."""
+    if not (is_defined := np.isfinite(values).all(axis=0)).all():
+        raise InputError(
+            f"it has no finite value on part of the support of {name!r} at position {is_defined.argmin()}."
+        )
+    steps, rounding = np.diff(values, axis=0), _ROUNDING * np.abs(values).max(axis=0)
+    turns = (steps.max(axis=0) > rounding) & (steps.min(axis=0) < -rounding)
+    if turns.any():
+        raise InputError(
+            f"it both rises and falls over the support of the fuzzy {name!r} at position {turns.argmax()}. "
+            f"Write it so that {name!r} stands there once."
+        )
+    low, core_low, core_high, high = np.sort(values[::_STEPS], axis=0)
+    return FuzzyArray(np.array([core_low, core_high, core_low - low, high - core_high]))

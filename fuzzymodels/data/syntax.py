@@ -1,0 +1,127 @@
+"""From the text of a formula to its terms. formulaic expands the operators, and nothing is evaluated."""
+
+import ast
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
+from keyword import iskeyword
+from typing import Any
+
+from fuzzymodels.data.factors import Name, Node, Transform, checked_node, names_in, walk
+from fuzzymodels.errors import InputError
+
+# formulaic garbles some names between backticks, and Python changes some letters outside ASCII, such as the micro sign.
+_UNUSUAL = re.compile(r"""'[^']*'|"[^"]*"|`(?P<quoted>[^`]+)`|(?P<foreign>\w*[^\W\x00-\x7f]\w*)""")
+_STAND_IN = re.compile(r"_quoted_(\d+)_")
+
+
+@dataclass(frozen=True)
+class Factor:
+    label: str
+    node: Node
+
+
+Term = tuple[Factor, ...]  # their product
+
+
+@dataclass(frozen=True)
+class Parsed:
+    terms: tuple[Term, ...]
+    has_intercept: bool
+
+    @property
+    def nodes(self) -> list[Node]:
+        return [factor.node for term in self.terms for factor in term]
+
+    @property
+    def names(self) -> list[str]:
+        """Of the columns and the parameters."""
+        return list(dict.fromkeys(names_in(*self.nodes)))
+
+    @property
+    def categories(self) -> list[str]:
+        """The columns that stand in C() and nowhere else."""
+        arguments = [transform.argument for transform in self.transforms if transform.function == "C"]
+        inside = [argument.name for argument in arguments if isinstance(argument, Name)]
+        return [name for name in self.names if inside.count(name) == names_in(*self.nodes).count(name)]
+
+    @property
+    def transforms(self) -> list[Transform]:
+        return [node for node in walk(*self.nodes) if isinstance(node, Transform)]
+
+
+@lru_cache(maxsize=64)
+def parse(text: str, columns: tuple[str, ...], intercept: bool = True) -> Parsed:
+    """A dot stands for `columns`. `intercept` holds unless the formula says otherwise with a 1 or a 0."""
+    from formulaic.errors import FormulaicError
+    from formulaic.parser import DefaultFormulaParser
+    from formulaic.parser.algos import tokenize
+
+    names = _StandIns()
+    context = {
+        "__formulaic_variables_available__": [names.quote(column) for column in columns],
+        "__formulaic_variables_used_lhs__": [],
+    }
+    try:
+        plain = names.quote_all(text)
+        _check_tokens(list(tokenize(plain)), names)
+        found = DefaultFormulaParser(include_intercept=intercept).get_terms(plain, context=context).root
+        by_degree = sorted((term for term in found if term != "1"), key=lambda term: term.degree)
+        terms = [tuple(_factor(factor, names) for factor in term.factors) for term in by_degree]
+    except InputError:
+        raise
+    except (FormulaicError, SyntaxError, ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
+        reason = names.unquote(str(getattr(error, "msg", error)).partition("\n")[0])
+        raise InputError(f"Cannot read the formula {text!r}: {reason}") from None
+    if not terms:
+        raise InputError(f"The formula {text!r} has no term besides the intercept.")
+    return Parsed(tuple(terms), has_intercept=len(terms) < len(found))
+
+
+class _StandIns:
+    """Plain identifiers for the names that are not."""
+
+    def __init__(self) -> None:
+        self._names: list[str] = []
+
+    def quote(self, name: str) -> str:
+        if name.isascii() and name.isidentifier() and not iskeyword(name) and not _STAND_IN.search(name):
+            return name
+        if name not in self._names:
+            self._names.append(name)
+        return f"_quoted_{self._names.index(name)}_"
+
+    def quote_all(self, formula: str) -> str:
+        return _UNUSUAL.sub(lambda found: self.quote(found[found.lastgroup]) if found.lastgroup else found[0], formula)
+
+    def unquote(self, text: str) -> str:
+        known = {f"_quoted_{number}_": name for number, name in enumerate(self._names)}
+        return _STAND_IN.sub(lambda found: known.get(found[0], found[0]), text)
+
+
+def _check_tokens(tokens: list[Any], names: _StandIns) -> None:
+    """Refuse what is no right-hand side, and a power that the formula's algebra would drop in silence."""
+    if not tokens:
+        raise InputError("The formula is empty.")
+    for token in tokens:
+        if token.kind.value == "operator" and set(token.token) & set("~|"):
+            raise InputError("A formula is one right-hand side, such as 'log(a) + b', with no ~ or |.")
+        if token.kind.value == "python":
+            _node(token.token, names)
+    for base, token in pairwise(tokens):
+        if token.token in ("**", "^") and base.kind.value in ("name", "python") and base.token != ".":
+            name = names.unquote(base.token)
+            raise InputError(f"In a formula, {name}{token.token}2 means {name} alone. For a power, write I({name}**2).")
+
+
+def _node(code: str, names: _StandIns) -> Node:
+    return checked_node(ast.parse(code.strip(), mode="eval").body, names.unquote)
+
+
+def _factor(factor: Any, names: _StandIns) -> Factor:
+    label = names.unquote(factor.expr)
+    node = Name(label) if factor.eval_method.value == "lookup" else _node(factor.expr, names)
+    if isinstance(node, Transform) and node.function == "C":  # its levels are named as those of a categorical column
+        label = label.removeprefix("C(").removesuffix(")")
+    return Factor(label, node)
