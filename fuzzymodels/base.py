@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from copy import copy
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -15,15 +15,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from fuzzymodels import metrics
 from fuzzymodels.checks import check_aligned, check_flag, check_number, checked_weights, row_labels
-from fuzzymodels.data.inputs import Features, as_table, checked_output, checked_sample, output_name
+from fuzzymodels.data.formula import Formula
+from fuzzymodels.data.inputs import Features, as_table, checked_output, output_name
 from fuzzymodels.data.sample import Sample
+from fuzzymodels.data.unknowns import Parameters, Unknowns
 from fuzzymodels.declaration.hooks import Hook
+from fuzzymodels.declaration.joint import Joint, objective_sense, solved_parameters
 from fuzzymodels.declaration.model import Declaration, row_of
-from fuzzymodels.errors import InfeasibleError, InputError, SolveError, SolverUnavailableError
+from fuzzymodels.errors import FuzzyModelsError, InfeasibleError, InputError, SolveError, SolverUnavailableError
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.scalar import FuzzyNumber
 from fuzzymodels.parameters import Parameterised
-from fuzzymodels.reductions.chain import NO_ROWS, Chain, Nudge
+from fuzzymodels.reductions.chain import NO_ROWS, Chain
 from fuzzymodels.reductions.paths import problem_of
 from fuzzymodels.reductions.report import Fit, fit_of
 from fuzzymodels.reductions.solved import fit_in
@@ -33,6 +36,9 @@ from fuzzymodels.responses.predictors import Predictor
 from fuzzymodels.responses.response import Prepared, Response
 from fuzzymodels.responses.written import Written
 from fuzzymodels.search.feasibility import Conflict, conflict_in, is_feasible
+from fuzzymodels.search.jobs import Attributes as Attributes
+from fuzzymodels.search.jobs import Job as Job
+from fuzzymodels.search.jobs import SearchedLevels, formula_job, plain_job, searched
 from fuzzymodels.search.levels import Levels
 from fuzzymodels.search.outliers import influences
 from fuzzymodels.search.ranges import Ranges, ranges_over_optima
@@ -45,19 +51,12 @@ from fuzzymodels.summary import Summary, summarise
 
 BAND_CRITERIA = (metrics.total_uncertainty, metrics.mean_membership, metrics.confidence_index, metrics.credibility)
 DISTANCE_CRITERIA = (metrics.r2, metrics.error_index, metrics.similarity, metrics.distance_criterion)
-Attributes = dict[str, Any]  # fitted attributes that are particular to an estimator
 _OLD_FORMULATE = ["self", "fit", "y", "coef"]
-
-
-@dataclass(frozen=True)
-class Job:
-    """One fit in progress: the data as given and as checked, and the solvers."""
-
-    given: tuple[Any, ...]
-    features: Features
-    sample: Sample
-    dispatcher: Dispatcher
-    nudge: Nudge | None = None
+_UNDECLARED = ("solver", "formula", "parameters")  # they change a model's data at most
+# For an estimator that has these parameters. A proof for one trial proves nothing of the search.
+_IN_A_SEARCH = {"prove": False}
+_IN_A_TRIAL = {"n_starts": 2, "random_state": 0}
+_FEW_ROWS = 5
 
 
 class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
@@ -65,6 +64,8 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
 
     Every estimator takes
         fit_intercept   whether there is a constant term
+        formula         the terms, as in "log(a) + a:b + site"; by default the columns. See docs/formulas.md
+        parameters      {name: (low, high)} makes those names in the formula crisp unknowns
         solver          a solver's name, a YAML file or a mapping; see docs/solvers.md
         constraints     `f(m)` that returns constraints on the coefficients, and keeps the fast path
         extend          `f(m)` that changes the complete model
@@ -73,6 +74,7 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
         intercept_, coef_   a fuzzy number, and a fuzzy array in the order of the columns
         coefficients_       both, as a Series by term; `parts_` names the parts that were estimated
         estimates_          every estimated number by term and part, also where there are no fuzzy coefficients
+        parameters_         the value of each of the formula's parameters
         objective_          recomputed from the estimates on all rows
         result_             status, bound, solvers, duals and times
         statistics_         criteria on the training data
@@ -84,6 +86,8 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
 
     _: KW_ONLY
     fit_intercept: bool = True
+    formula: str | None = None
+    parameters: Parameters = None
     solver: SolverChoice = None
     constraints: Hook = None
     extend: Hook = None
@@ -108,6 +112,10 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
         for name in ("constraints", "extend"):
             if not (getattr(self, name) is None or callable(getattr(self, name))):
                 raise InputError(f"{name} must be a function of the model, such as lambda m: [...].")
+        if not isinstance(self.formula, str | None):
+            raise InputError(f"formula must be a text, such as 'log(a) + b', not {self.formula!r}.")
+        if Unknowns.of(self.parameters).ranges and self.formula is None:
+            raise InputError("parameters= needs a formula that holds them, such as formula='exp(-k * t)'.")
 
     def details(self) -> tuple[dict[str, str], dict[Hashable, str]]:
         """What `summary` adds for this estimator: labelled lines, and a note for some terms."""
@@ -118,16 +126,26 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to inputs X and a crisp or fuzzy y. A weight multiplies its row's term; 0 removes the row."""
         job = self._job(X, y, sample_weight)
-        return self._finish(job, *self._solve(job))
+        return self._finish(job, *(job.found or self._solve(job)))
 
     def build(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
-        """The complete Pyomo model, with abs() in linear terms. If a subclass overrides this, `fit` solves that."""
-        model = self._build(self._job(X, y, sample_weight))
+        """The complete Pyomo model, with abs() in linear terms. If a subclass overrides this, `fit` solves that.
+
+        With free `parameters` it is the joint NLP, which starts at the fit.
+        """
+        if Unknowns.of(self.parameters).free:
+            model = self._joint(self._without_override()._job_to_inspect(X, y, sample_weight))
+        else:
+            model = self._build(self._job(X, y, sample_weight))
         linearise(model)
         return model
 
     def fit_from(self, model: Any, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Take the fit from a model that `build` made for this data, and that you changed or solved yourself."""
+        if Unknowns.of(self.parameters).free and hasattr(model, "parameter"):
+            with solved_parameters(model) as values:
+                job = self._open_job(X, y, sample_weight).at(values)
+                return self._finish(job, *self._read(job, model))
         job = self._job(X, y, sample_weight)
         return self._finish(job, *self._read(job, model))
 
@@ -146,7 +164,9 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
     def summary(self) -> Summary:
         """The equation, the estimates, how they were found, and the criteria, as text."""
         check_is_fitted(self)
-        return summarise(self)
+        if not isinstance(self.features_, Formula):
+            return summarise(self)
+        return Summary(f"{summarise(self)}\n\n{self.features_.description()}")
 
     def adopt(self, features: Features, predictor: Predictor, result: Result, attributes: Attributes) -> Self:
         """Take on a fit, from `fit` or from a file, in place of any earlier one."""
@@ -163,6 +183,10 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
     @property
     def has_intercept_(self) -> bool:
         return len(self.terms_) > len(self.features_.terms)
+
+    @property
+    def parameters_(self) -> dict[str, float]:
+        return self.features_.parameters
 
     @property
     def intercept_(self) -> Any:
@@ -187,7 +211,15 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
 
     def estimates(self) -> dict[tuple[Hashable, str], float]:
         """Every number that a refit may change, by term and part."""
-        return self.response_.estimates()
+        searched_for = {(name, "parameter"): value for name, value in self.parameters_.items()}
+        return self.response_.estimates() | searched_for
+
+    def with_same_terms(self) -> Self:
+        """An unfitted copy that keeps the knots, centres and levels of this fit, so that its estimates compare."""
+        twin: Self = clone(self)
+        if isinstance(self.features_, Formula):
+            twin.__dict__["_learned"] = self.features_
+        return twin
 
     def row_duals(self) -> list[tuple[int, str, float]]:
         """The position, the constraint's name and the dual, wherever a row's constraint has no slack."""
@@ -209,7 +241,7 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
 
     def ranges(self, X: Any, y: Any, sample_weight: Any = None) -> Ranges:
         """For an estimator that is fitted to this data: each estimate's range over all optima."""
-        job = self._job(X, y, sample_weight)
+        job = self._holding(self.parameters_)._job(X, y, sample_weight)
         chain = self._chain(job, self._settled_response(job))
         return ranges_over_optima(chain, self._dropped_rows(chain), self.response_.estimates())
 
@@ -218,7 +250,7 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
         try:
             clone(self).fit(X, y, sample_weight)
         except InfeasibleError:
-            for chain in self._suspects(self._job(X, y, sample_weight)):
+            for chain in self._suspects(self._open_job(X, y, sample_weight)):
                 if not is_feasible(chain):
                     return conflict_in(chain)
             raise
@@ -227,16 +259,56 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
     # How a fit runs.
 
     def _job(self, X: Any, y: Any, sample_weight: Any = None) -> Job:
+        """The checked data, with a formula's parameters at their best values."""
+        job = self._open_job(X, y, sample_weight)
+        return self._searched(job) if job.unknowns.free else job
+
+    def _open_job(self, X: Any, y: Any, sample_weight: Any = None) -> Job:
         """Check the parameters and the data, and start the clock."""
-        dispatcher = Dispatcher(self.solver)
+        dispatcher, given = Dispatcher(self.solver), (X, y) if sample_weight is None else (X, y, sample_weight)
         self.check_parameters()
-        features, sample = checked_sample(X, y, sample_weight, self.fit_intercept)
-        if sample.x.fuzzy and not self.takes_fuzzy_inputs:
+        if self.formula is None:
+            job = plain_job(given, dispatcher, self.fit_intercept)
+            fuzzy = [job.sample.terms[term] for term in job.sample.fuzzy_terms]
+        else:
+            learned = vars(self).get("_learned")
+            formula = learned if learned and learned.text == self.formula else self.formula
+            job = formula_job(given, dispatcher, self.fit_intercept, formula, Unknowns.of(self.parameters))
+            fuzzy = list(job.formula[1].fuzzy)
+        if fuzzy and not self.takes_fuzzy_inputs:
             raise InputError(
-                f"Column {sample.terms[sample.fuzzy_terms[0]]!r} is fuzzy, but {type(self).__name__} takes crisp "
+                f"Column {fuzzy[0]!r} is fuzzy, but {type(self).__name__} takes crisp "
                 "inputs. Use T_W, least squares or least absolute regression, or defuzzify the column."
             )
-        return Job((X, y) if sample_weight is None else (X, y, sample_weight), features, sample, dispatcher)
+        return job
+
+    def _job_to_inspect(self, X: Any, y: Any, sample_weight: Any) -> Job:
+        """A model that does not solve here is still worth having."""
+        try:
+            return self._job(X, y, sample_weight)
+        except (SolveError, SolverUnavailableError):
+            return self._open_job(X, y, sample_weight)
+
+    def _searched(self, job: Job) -> Job:
+        exact = self._with(_IN_A_SEARCH)
+        rough = exact._with(_IN_A_TRIAL)
+        return searched(job, self._sense(job), rough._solve, None if rough is exact else exact._solve)
+
+    def _sense(self, job: Job) -> float:
+        """1 if the objective is minimised, and -1 if it is maximised."""
+        plain, few = self._without_override(), job.sample.take(np.arange(min(len(job.sample), _FEW_ROWS)))
+        try:
+            model = self._declaration(job, self._prepared(job).on_rows(few)).complete()
+        except FuzzyModelsError:  # it needs all rows, or has its own way to a model
+            model = plain._build(job)
+        return objective_sense(model)
+
+    def _joint(self, job: Job) -> Any:
+        joint, twin = Joint(*job.formula, job.sample, Unknowns.of(self.parameters).free), copy(self)
+        twin.__dict__["formulate"] = partial(joint.formulate, self.formulate)
+        model, response = twin._build(job), self._without_override()._settled_response(job)
+        joint.restate(model, response, job.found[0].predictor if job.found else None)
+        return model
 
     def _solve(self, job: Job) -> tuple[Fit, Attributes]:
         response = self._prepared(job)
@@ -302,7 +374,10 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
         kind = type(self)
         fingerprint: Any = None
         if kind.__module__.startswith("fuzzymodels."):
-            fingerprint = kind, repr([getattr(self, name) for name in self._get_param_names() if name != "solver"])
+            fingerprint = (
+                kind,
+                repr([getattr(self, name) for name in self._get_param_names() if name not in _UNDECLARED]),
+            )
         elif list(inspect.signature(kind.formulate).parameters) == _OLD_FORMULATE:
             raise InputError(
                 f"{kind.__name__} defines formulate(self, fit, y, coef). It must be formulate(self, m), which adds "
@@ -317,9 +392,22 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
 
     def _overridden(self, job: Job, response: Prepared) -> Any:
         """A subclass's `build`, in which the base's `build` declares this response and searches for nothing."""
-        twin = copy(self)
+        twin = self._holding(job.features.parameters)
         twin.__dict__["_given_response"] = response
         return twin.build(*job.given)
+
+    def _with(self, settings: dict[str, Any]) -> Self:
+        """With those of the settings that it has a parameter for; itself if there is none."""
+        own = {name: value for name, value in settings.items() if name in self._get_param_names()}
+        twin = copy(self) if own else self
+        twin.__dict__.update(own)
+        return twin
+
+    def _holding(self, values: dict[str, float]) -> Self:
+        """With the formula's parameters fixed."""
+        twin = copy(self)
+        twin.parameters = values or self.parameters
+        return twin
 
     def _without_override(self) -> Self:
         twin = copy(self)
@@ -338,6 +426,12 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
         if isinstance(response, MinResponse):
             yield self._chain(job, open_response(job.sample, response.shape, None))
         yield self._chain(job, self._settled_response(job))
+
+    def __sklearn_clone__(self) -> Self:
+        twin: Self = super().__sklearn_clone__()
+        if "_learned" in vars(self):
+            twin.__dict__["_learned"] = vars(self)["_learned"]
+        return twin
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -377,12 +471,13 @@ class BandRegressor(FuzzyRegressor):
         return {"h": f"{self.h_:g}"}, {}
 
     def levels(self, X: Any, y: Any, sample_weight: Any = None) -> Levels:
-        return self._levels(self._job(X, y, sample_weight))
+        return self._levels(self._open_job(X, y, sample_weight))
 
     def _levels(self, job: Job) -> Levels:
-        return Levels(
-            job.sample, lambda h: self._at(h)._solve(job)[0], follow_scaling_law=self._follows_scaling_law(job)
-        )
+        is_scaled = self._follows_scaling_law(job)
+        if job.unknowns.free:
+            return SearchedLevels(job.sample, lambda h: self._at(h)._searched(job), follow_scaling_law=is_scaled)
+        return Levels(job.sample, lambda h: self._at(h)._solve(job)[0], follow_scaling_law=is_scaled)
 
     def _at(self, h: float) -> Self:
         twin = copy(self)

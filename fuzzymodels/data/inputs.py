@@ -12,7 +12,7 @@ from scipy.sparse import issparse
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils import column_or_1d
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.arrays import Floats, Ints
 from fuzzymodels.checks import check_aligned, check_finite, checked_weights, row_labels
 from fuzzymodels.data.frames import in_pandas
 from fuzzymodels.data.sample import INTERCEPT, Inputs, Sample
@@ -43,8 +43,13 @@ class Features:
             terms += [f"{name}={level}" for level in self.levels[name]] if name in self.levels else [name]
         return terms
 
-    def read(self, table: Any, owner: str = "the model") -> Inputs:
-        rows = row_labels(table, len(table))
+    @property
+    def parameters(self) -> dict[str, float]:
+        """The values of a formula's parameters."""
+        return {}
+
+    def selected(self, table: Any, owner: str) -> Any:
+        """The table with these columns, in their order."""
         if self.by_name and isinstance(table, pd.DataFrame):
             if table.columns.tolist() != self.names:
                 if missing := [name for name in self.names if name not in table.columns]:
@@ -54,6 +59,10 @@ class Features:
             raise InputError(
                 f"X has {table.shape[1]} features, but {owner} is expecting {len(self.names)} features as input."
             )
+        return table
+
+    def read(self, table: Any, owner: str = "the model") -> Inputs:
+        rows, table = row_labels(table, len(table)), self.selected(table, owner)
         dtypes = table.dtypes.tolist() if isinstance(table, pd.DataFrame) else [table.dtype]
         if not self.levels and all(map(_is_real, dtypes)):
             centers = table.to_numpy(dtype=float) if isinstance(table, pd.DataFrame) else np.asarray(table, float)
@@ -141,19 +150,20 @@ def output_name(y: Any) -> str:
     return "y" if name is None else str(name)
 
 
-def checked_sample(X: Any, y: Any, sample_weight: Any, fit_intercept: bool) -> tuple[Features, Sample]:
-    table = as_table(X)
-    features = Features.of(table)
-    if fit_intercept and INTERCEPT in features.names:
+def checked_sample(
+    features: Features, x: Inputs, fit_intercept: bool, table: Any, y: Any, sample_weight: Any = None
+) -> Sample:
+    """`x` is what the features read in the table."""
+    if fit_intercept and INTERCEPT in features.terms:
         raise InputError(f"X has a column named {INTERCEPT!r}: rename it, or pass fit_intercept=False.")
     terms = [INTERCEPT, *features.terms] if fit_intercept else features.terms
     if len(set(map(str, terms))) < len(terms):
         raise InputError(f"Two terms would be named {Counter(map(str, terms)).most_common(1)[0][0]!r}.")
-    x, output = features.read(table), checked_output(y, table)
+    output = checked_output(y, table)
     labels = row_labels(table if isinstance(table, pd.DataFrame) else y, len(x))
     check_aligned(X=table, y=y, sample_weight=sample_weight)
     sample = Sample(terms, x, output, None, pd.RangeIndex(len(x)), labels)
-    return features, sample if sample_weight is None else sample.weighted(checked_weights(sample_weight, labels))
+    return sample if sample_weight is None else sample.weighted(checked_weights(sample_weight, labels))
 
 
 def _as_array(values: Any) -> Any:
@@ -164,15 +174,20 @@ def _is_real(dtype: Any) -> bool:
     return dtype.kind in "biuf" and (isinstance(dtype, np.dtype) or is_numeric_dtype(dtype))
 
 
-def _one_hot(values: pd.Series, name: Hashable, levels: list[Any]) -> Floats:
-    """Every level gets a column. Were one dropped, its band could be no wider than any other level's."""
-    codes = pd.Index(levels).get_indexer(values)
+def level_codes(values: pd.Series, name: Hashable, levels: list[Any]) -> Ints:
+    codes: Ints = pd.Index(levels).get_indexer(values)
     if (codes < 0).any():
         row = int(codes.argmin())
         raise InputError(
             f"Column {name!r} has {values.iloc[row]!r} in row {values.index[row]}, which is none of its "
             f"levels {levels[:20]}."
         )
+    return codes
+
+
+def _one_hot(values: pd.Series, name: Hashable, levels: list[Any]) -> Floats:
+    """Every level gets a column. Were one dropped, its band could be no wider than any other level's."""
+    codes = level_codes(values, name, levels)
     encoder = OneHotEncoder(categories=[np.arange(len(levels))], sparse_output=False)
     indicators: Floats = np.asarray(encoder.set_output(transform="default").fit_transform(codes[:, None])).T
     return indicators

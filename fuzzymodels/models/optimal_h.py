@@ -25,6 +25,7 @@ from fuzzymodels.models.tanaka import TanakaRegressor
 from fuzzymodels.reductions.chain import Chain
 from fuzzymodels.reductions.report import Fit
 from fuzzymodels.responses.response import FITTED_PARTS, add_by_row
+from fuzzymodels.search.jobs import SearchedLevels
 from fuzzymodels.search.levels import Levels
 from fuzzymodels.search.ranges import Ranges
 from fuzzymodels.solvers.api import solve_with
@@ -60,8 +61,16 @@ class OptimalHRegressor(FuzzyRegressor):
 
     def band(self, h: float = 0.0) -> BandRegressor:
         """The unfitted model whose h is chosen. Override this to choose h for a variant of Tanaka's."""
-        shared = {name: getattr(self, name) for name in ("fit_intercept", "solver", "constraints", "extend")}
+        shared = {name: getattr(self, name) for name in FuzzyRegressor._get_param_names()}
         return TanakaRegressor(h, self.symmetric, **shared)
+
+    def _band(self, h: float = 0.0) -> BandRegressor:
+        """With this estimator's terms, which an overridden `band` need not pass on."""
+        band = self.band(h)
+        if self.formula is None and band.formula is not None:
+            raise InputError("Give the formula and its parameters to OptimalHRegressor, which passes them to its band.")
+        band.formula, band.parameters = self.formula, self.parameters
+        return band
 
     def check_parameters(self) -> None:
         super().check_parameters()
@@ -81,18 +90,18 @@ class OptimalHRegressor(FuzzyRegressor):
         return row_duals(self.band_duals_, self.result_.row_constraints)
 
     def levels(self, X: Any, y: Any, sample_weight: Any = None) -> Levels:
-        return self.band().levels(X, y, sample_weight)
+        return self._band().levels(X, y, sample_weight)
 
     def influences(self, X: Any, y: Any, sample_weight: Any = None) -> pd.Series:
-        return self.band(clone(self).fit(X, y, sample_weight).h_).influences(X, y, sample_weight)
+        return self._band(clone(self).fit(X, y, sample_weight).h_).influences(X, y, sample_weight)
 
     def ranges(self, X: Any, y: Any, sample_weight: Any = None) -> Ranges:
-        band = self.band(self.h_)
-        band.response_ = self.response_
+        band = self._band(self.h_)
+        band.features_, band.response_ = self.features_, self.response_
         return band.ranges(X, y, sample_weight)
 
     def _suspects(self, job: Job) -> Iterator[Chain]:
-        return self.band()._suspects(job)
+        return self._band()._suspects(job)
 
     def _qp(self, levels: Levels) -> Any:
         m = pyo.ConcreteModel(name="most credible h")
@@ -103,9 +112,9 @@ class OptimalHRegressor(FuzzyRegressor):
 
     def _build(self, job: Job) -> Any:
         """The QP, with the usual components as expressions in h. Where it does not hold, the band at the best h."""
-        levels = self.band()._levels(replace(job, nudge=vars(self).get("_nudge")))
+        levels = self._band()._levels(replace(job, nudge=vars(self).get("_nudge")))
         if not levels.follow_scaling_law:
-            return self.band()._at(levels.most_credible()).build(*job.given)
+            return self._band()._at(levels.most_credible()).build(*job.given)
         m, predictor = self._qp(levels), levels.fit(0.0).predictor
         m.terms = pyo.Set(initialize=job.sample.terms)
         add_data(m, job.sample)
@@ -123,15 +132,33 @@ class OptimalHRegressor(FuzzyRegressor):
             add_by_row(m, f"fit_{part}", at_h(fit, part))
         return m
 
+    def _joint(self, job: Job) -> Any:
+        """The QP holds the parameters at their fitted values. Without a QP, it is the band's joint model."""
+        if self._band()._follows_scaling_law(job) or job.found is None:
+            return self._holding(job.features.parameters)._build(job)
+        return self._band(job.found[1]["h_"]).build(*job.given)
+
     def _solve(self, job: Job) -> tuple[Fit, Attributes]:
-        fit, attributes = self._choose(job)
+        return self._with_duals(job, *self._choose(job))
+
+    def _with_duals(self, job: Job, fit: Fit, attributes: Attributes) -> tuple[Fit, Attributes]:
         attributes["band_duals_"] = fit.result.duals
         fit.result.duals = self._credibility_duals(job, fit.result, is_searched=attributes["z0_"] is None)
         return fit, attributes
 
-    def _choose(self, job: Job, solved: Any = None) -> tuple[Fit, Attributes]:
-        """`solved` is the QP, if it has been solved elsewhere."""
-        levels, z0, p0 = self.band()._levels(job), None, None
+    def _searched(self, job: Job) -> Job:
+        """At each level, the parameters are those of the band's own search."""
+        levels = self._band()._levels(job)
+        assert isinstance(levels, SearchedLevels)
+        h = 0.0 if levels.follow_scaling_law else levels.most_credible()
+        job, message = levels.job(h), levels.fit(h).result.message
+        fit, attributes = self._choose(job, levels=levels)
+        fit.result.message = "; ".join(dict.fromkeys([fit.result.message, message]))
+        return replace(job, found=self._with_duals(job, fit, attributes))
+
+    def _choose(self, job: Job, solved: Any = None, levels: Levels | None = None) -> tuple[Fit, Attributes]:
+        """`solved` is the QP, if it has been solved elsewhere. `levels` are the band's, if some are fitted already."""
+        levels, z0, p0 = levels or self._band()._levels(job), None, None
         is_changed = (
             type(self).build is not FuzzyRegressor.build or type(self).formulate is not OptimalHRegressor.formulate
         )
@@ -165,7 +192,7 @@ class OptimalHRegressor(FuzzyRegressor):
         return Fit(band.predictor, result), {"h_": h, "credibility_": result.objective, "z0_": z0, "p0_": p0}
 
     def _overridden_qp(self, job: Job) -> Any:
-        twin = self._without_override()
+        twin = self._without_override()._holding(job.features.parameters)
         twin.__dict__["_nudge"] = job.nudge
         return twin.build(*job.given)
 
@@ -181,13 +208,15 @@ class OptimalHRegressor(FuzzyRegressor):
         ]
         if not keys:
             return {}
-        chain = self.band()._chain(job, self.band()._prepared(job))
+        chain = self._band()._chain(job, self._band()._prepared(job))
         rows = {chain.problem.compiled.row_key(row): row for row in range(len(chain.problem.compiled.constraints))}
         steps = constraint_sizes(chain.base) * (_STEP_IF_SEARCHED if is_searched else _STEP)
+        # A refit holds the parameters, so where they move with h it would measure that as well.
+        most = 0 if is_searched and job.found else _MOST_DUALS
         duals: Indexed = {}
         for count, key in enumerate(keys):
             slope = np.nan
-            if count < _MOST_DUALS and key in rows and steps[rows[key]] and not job.dispatcher.limits.is_up:
+            if count < most and key in rows and steps[rows[key]] and not job.dispatcher.limits.is_up:
                 step = steps[rows[key]] * (1 if chain.base.row_upper[rows[key]] < np.inf else -1)
                 try:
                     slope = (self._choose(replace(job, nudge=(key, step)))[0].result.objective - band.objective) / step

@@ -1,0 +1,54 @@
+"""The crisp parameters of a formula: checked ranges, and points in them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from fuzzymodels.arrays import Floats
+from fuzzymodels.checks import LARGEST
+from fuzzymodels.errors import InputError
+
+Parameters = Mapping[str, tuple[float, float] | float] | None
+_EVEN_SHARE = 0.01  # of a range that holds zero; within this distance of zero its points are evenly spaced
+
+
+@dataclass(frozen=True)
+class Unknowns:
+    """The range of each parameter. One whose ends are equal is fixed, and the others are free."""
+
+    ranges: dict[str, tuple[float, float]]
+
+    @classmethod
+    def of(cls, parameters: Parameters) -> "Unknowns":
+        if not isinstance(parameters, Mapping | None):
+            raise InputError(f"parameters must be a dict of ranges, such as {{'k': (0, 5)}}, not {parameters!r}.")
+        return cls({name: _checked_range(name, given) for name, given in (parameters or {}).items()})
+
+    @property
+    def free(self) -> dict[str, tuple[float, float]]:
+        return {name: (low, high) for name, (low, high) in self.ranges.items() if low < high}
+
+    def at(self, point: Floats) -> dict[str, float]:
+        """All values, for a point of the unit cube that has an axis for each free parameter."""
+        shares = dict(zip(self.free, point.tolist(), strict=True))
+        return {name: _between(low, high, shares.get(name, 0.0)) for name, (low, high) in self.ranges.items()}
+
+
+def _between(low: float, high: float, share: float) -> float:
+    """On a nearly logarithmic scale, so that a rate of 0.01 is as easily found in (0.001, 100) as one of 10."""
+    if share in (0, 1):
+        return high if share else low
+    unit = max(low, -high) if low > 0 or high < 0 else _EVEN_SHARE * (high - low)
+    first, last = np.arcsinh(low / unit), np.arcsinh(high / unit)
+    return min(max(float(unit * np.sinh(first + share * (last - first))), low), high)
+
+
+def _checked_range(name: Any, given: Any) -> tuple[float, float]:
+    ends = list(given) if isinstance(given, tuple | list) or np.ndim(given) == 1 else [given, given]
+    are_numbers = all(isinstance(end, Real) and not isinstance(end, bool) and abs(float(end)) < LARGEST for end in ends)
+    if not (isinstance(name, str) and len(ends) == 2 and are_numbers and ends[0] <= ends[1]):
+        raise InputError(f"The parameter {name!r} needs a finite range (low, high) or one number, not {given!r}.")
+    return float(ends[0]), float(ends[1])

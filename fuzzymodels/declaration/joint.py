@@ -1,0 +1,185 @@
+"""Make a formula's parameters p variables of a complete model, which gives the joint NLP in p and the coefficients.
+
+The model is first written for fixed p, by the estimator's own `formulate` and hooks. They refer to `fit_*` and `x`
+and do not copy them, so restating those components in p restates the whole model.
+"""
+
+import operator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyomo.core as pyo
+from pyomo.core.expr import native_numeric_types, replace_expressions
+
+from fuzzymodels.data.factors import names_in
+from fuzzymodels.data.formula import Columns, Formula, Values
+from fuzzymodels.data.products import columns_of, fuzzy_input_of, vertices
+from fuzzymodels.data.sample import Sample
+from fuzzymodels.declaration.changes import refuse_edits
+from fuzzymodels.declaration.model import expressions_of
+from fuzzymodels.errors import InputError
+from fuzzymodels.numbers.trapezoid import Trapezoid
+from fuzzymodels.responses.predictors import Predictor
+from fuzzymodels.responses.response import FITTED_PARTS, Prepared
+from fuzzymodels.responses.varying import Vertices, fitted_rows, larger, smaller
+
+_AGREEMENT = 1e-9  # of a term's size
+_IN_PYOMO: dict[Any, Callable[..., Any]] = {
+    np.abs: lambda x: larger(x, -x),
+    np.maximum: larger,
+    np.minimum: smaller,
+    np.expm1: lambda x: pyo.exp(x) - 1,
+    np.log1p: lambda x: pyo.log(1 + x),
+    np.log2: lambda x: pyo.log(x) / np.log(2),
+    np.less: lambda a, b: pyo.Expr_if(a < b, 1, 0),
+    np.less_equal: lambda a, b: pyo.Expr_if(a <= b, 1, 0),
+    np.greater: lambda a, b: pyo.Expr_if(a > b, 1, 0),
+    np.greater_equal: lambda a, b: pyo.Expr_if(a >= b, 1, 0),
+    np.equal: lambda a, b: pyo.Expr_if(a == b, 1, 0),
+    np.not_equal: lambda a, b: pyo.Expr_if(a == b, 0, 1),
+    # The slope of 0 ** p has log(0) in it, which stops a solver.
+    operator.pow: lambda a, b: 0.0 if type(a) in native_numeric_types and a == 0 and pyo.value(b) > 0 else a**b,
+}
+
+
+class Joint:
+    """`free` has the ranges of the parameters, and the formula their starting values."""
+
+    def __init__(
+        self, formula: Formula, columns: Columns, sample: Sample, free: dict[str, tuple[float, float]]
+    ) -> None:
+        self.formula, self.columns, self.sample, self.free = formula, columns, sample, free
+
+    def _varying(self) -> Iterator[tuple[Any, list[str]]]:
+        """The formula's terms that hold a free parameter, each with the labels of its columns."""
+        scope = self.formula.scope(self.columns.centers())
+        for term in self.formula.parsed.terms:
+            if self.free.keys() & names_in(*(factor.node for factor in term)):
+                with np.errstate(all="ignore"):
+                    labels = [label for label, _ in columns_of(term, scope)]
+                yield term, labels
+
+    def formulate(self, own: Callable[[Any], None], m: Any) -> None:
+        """The estimator's `own`, on a model whose `x` refers to `varying_x` where it depends on the parameters."""
+        if not hasattr(m, "trace_total"):
+            keys = [(i, label) for _, labels in self._varying() for label in labels for i in m.rows]
+            m.varying_x = pyo.Expression(keys, initialize={key: m.x[key] for key in keys})
+            m.x._data.update(m.varying_x.items())
+        own(m)
+
+    def restate(self, m: Any, response: Prepared, start: Predictor | None) -> None:
+        """Add the variables `parameter`, and write in them what depends on them."""
+        if m.component("varying_x") is None:
+            raise InputError("This estimator does not build its model with formulate(), so it has no joint model.")
+        m.parameter = pyo.Var(list(self.free), bounds=self.free, initialize=lambda _, name: self.formula.values[name])
+        rows = self._rows(m)
+        for position, row in zip(m.rows, rows, strict=True):
+            for term, (_, core_low, core_high, _) in zip(self.sample.terms, row, strict=True):
+                if (position, term) in m.varying_x:
+                    m.varying_x[position, term] = core_low if core_low is core_high else (core_low + core_high) / 2
+        for position, (fit, candidates) in zip(m.rows, fitted_rows(m, response, rows), strict=True):
+            _set_row(m, position, fit, candidates)
+        _accept_edits(m)
+        estimates = start.estimates() if start else {}
+        for (name, index), variable in zip(response.keys, response.variables(m), strict=True):
+            if variable.value is None:
+                variable.set_value(estimates.get(("" if index is None else index, name)), skip_validation=True)
+
+    def _rows(self, m: Any) -> list[list[Vertices]]:
+        """For each row and each term, its vertices. Those of a crisp one are one object."""
+        sample, count = self.sample, len(self.sample)
+        by_term: dict[Any, list[Vertices]] = {sample.terms[0]: [(1.0,) * 4] * count}
+        for column, label in enumerate(self.formula.labels):
+            ends = np.transpose(vertices(sample.x.column(column))).tolist()
+            by_term[label] = [(row[0],) * 4 if row[0] == row[3] else tuple(row) for row in ends]
+        m.term_order = pyo.ConstraintList()
+        for term, labels in self._varying():
+            for label, points in zip(labels, self._at_vertices(m, term), strict=True):
+                pairs = zip(points, by_term[label], strict=True)
+                by_term[label] = [_ordered(m, label, symbols, numbers) for symbols, numbers in pairs]
+        return [list(row) for row in zip(*(by_term[term] for term in sample.terms), strict=True)]
+
+    def _at_vertices(self, m: Any, term: Any) -> list[list[Vertices]]:
+        """For each of the term's columns and each row: its expressions at the vertices of its input."""
+        count, scope = len(self.sample), self.formula.scope(self.columns)
+        names = {**scope.names, **{name: np.fromiter([p] * count, object) for name, p in m.parameter.items()}}
+        fuzzy = fuzzy_input_of(term, names)
+        choices = [names] if fuzzy is None else [names | {fuzzy: vertex} for vertex in vertices(names[fuzzy])]
+        with np.errstate(all="ignore"):
+            found = [columns_of(term, replace(scope, names=choice, call=_call)) for choice in choices]
+        found = found * 4 if fuzzy is None else found
+        return [list(zip(*(values for _, values in column), strict=True)) for column in zip(*found, strict=True)]
+
+
+def _call(function: Any, *arguments: Any) -> Any:
+    """A formula's function, on columns of which some may hold Pyomo expressions."""
+
+    def in_one_row(*values: Any) -> Any:
+        if all(type(value) in native_numeric_types or isinstance(value, np.number) for value in values):
+            return float(function(*map(np.float64, values)))
+        if function in _IN_PYOMO:
+            return _IN_PYOMO[function](*values)
+        return (getattr(pyo, function.__name__.replace("arc", "a")) if is_numpys else function)(*values)
+
+    is_numpys = isinstance(function, np.ufunc)
+    return np.frompyfunc(in_one_row, len(arguments), 1)(*arguments)
+
+
+def _ordered(m: Any, label: str, symbols: Vertices, numbers: Vertices) -> Vertices:
+    """A fuzzy term's vertices in the order that they have at the start, which a constraint keeps."""
+    if numbers[0] == numbers[3] and pyo.value(symbols[0]) == pyo.value(symbols[3]):
+        return (symbols[0],) * 4
+    symbols = symbols if pyo.value(symbols[0]) <= pyo.value(symbols[3]) else symbols[::-1]
+    if not np.allclose([pyo.value(s) for s in symbols], numbers, 0, _AGREEMENT * np.abs(numbers).max()):
+        raise InputError(f"The term {label} is not monotone in its fuzzy input, so it has no joint model.")
+    m.term_order.add(symbols[0] <= symbols[3])
+    return symbols
+
+
+def _set_row(m: Any, i: int, fit: Trapezoid[Any], candidates: dict[tuple[str, int], Any]) -> None:
+    for part in FITTED_PARTS:
+        component = m.component(f"fit_{part}")
+        if component.ctype is pyo.Expression:
+            is_point = part == "center" and fit.core_low is fit.core_high
+            component[i] = fit.core_low if is_point else getattr(fit, part)
+    for (side, k), expression in candidates.items():
+        if (side, i, k) in m.candidate:
+            m.candidate[side, i, k] = expression
+
+
+def objective_sense(m: Any) -> float:
+    """1 for a minimum, and -1 for a maximum."""
+    return next((float(objective.sense) for objective in m.component_data_objects(pyo.Objective, active=True)), 1.0)
+
+
+@contextmanager
+def solved_parameters(m: Any) -> Iterator[Values]:
+    """The values in a joint model. Meanwhile they stand in it as numbers, so that it is the model for these values."""
+    refuse_edits(m)
+    free = [variable for variable in m.parameter.values() if not variable.fixed]
+    numbers = {id(variable): pyo.value(variable) for variable in m.parameter.values()}
+    named = [(component, component.expr) for component in m.component_data_objects(pyo.Expression)]
+    try:
+        for variable in free:
+            variable.fix()
+        for component, expression in named:  # fixing is not enough, since Pyomo takes any Expr_if for nonlinear
+            component.expr = replace_expressions(
+                expression, numbers, descend_into_named_expressions=False, remove_named_expressions=False
+            )
+        _accept_edits(m)
+        yield {name: float(np.clip(pyo.value(p), p.lb, p.ub)) for name, p in m.parameter.items()}
+    finally:
+        for variable in free:
+            variable.unfix()
+        for component, expression in named:
+            component.expr = expression
+        _accept_edits(m)
+
+
+def _accept_edits(m: Any) -> None:
+    """These edits of `fit_*` are ours, and `predict` follows them."""
+    for name, (component, _) in m.as_declared.fitted.items():
+        m.as_declared.fitted[name] = component, expressions_of(component)
