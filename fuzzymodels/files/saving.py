@@ -12,8 +12,10 @@ import fuzzymodels
 from fuzzymodels.analysis.conformal import ConformalRegressor
 from fuzzymodels.base import BandRegressor, FuzzyRegressor, LinearRegressor
 from fuzzymodels.catalog import MODELS
+from fuzzymodels.data.formula import Formula
 from fuzzymodels.data.inputs import Features
 from fuzzymodels.data.sample import INTERCEPT
+from fuzzymodels.data.syntax import parse
 from fuzzymodels.errors import InputError
 from fuzzymodels.files.atomic import FilePath, replacing
 from fuzzymodels.files.json_values import MissingHook, decode, encode
@@ -101,11 +103,7 @@ def load(path: FilePath, estimator_class: type[FuzzyRegressor] | None = None) ->
 
 
 def _restored(document: Document, estimator_class: type[FuzzyRegressor] | None) -> Any:
-    estimator, features, result = (
-        _unfitted(document, estimator_class),
-        Features(**document["inputs"]),
-        document["result"],
-    )
+    estimator, features, result = (_unfitted(document, estimator_class), _features(document), document["result"])
     predictor: Predictor = predictor_from(document)
     if predictor.terms not in (features.terms, [INTERCEPT, *features.terms]):
         raise ValueError("its coefficients do not match its inputs")
@@ -116,6 +114,18 @@ def _restored(document: Document, estimator_class: type[FuzzyRegressor] | None) 
     calibrated = ConformalRegressor(estimator)
     calibrated.__dict__.update(document["calibration"], estimator_=estimator)
     return calibrated
+
+
+def _features(document: Document) -> Features:
+    """Both the formula that predicts and the one that would refit must consist of listed functions."""
+    inputs, formula = document["inputs"], document["parameters"].get("formula")
+    if formula is not None:
+        parse(formula, tuple(map(str, inputs["names"])))
+    if "text" not in inputs:
+        return Features(**inputs)
+    features = Formula(**inputs)
+    features.check()
+    return features
 
 
 def _unfitted(document: Document, estimator_class: type[FuzzyRegressor] | None) -> Any:

@@ -59,6 +59,14 @@ _ATTRIBUTES = {
     "properties": {"statistics_": _OBJECT, "output_name_": _TEXT, "n_rows_": _COUNT, "total_weight_": _NUMBER},
     "required": ["statistics_", "output_name_", "n_rows_", "total_weight_", "binding_labels_"],
 }
+_COLUMNS = {"names": _list(_ANY, minItems=1), "levels": _OBJECT, "by_name": _FLAG}
+_FORMULA = {
+    "text": _TEXT,
+    "labels": _list(_TEXT, minItems=1),
+    "fuzzy": _list(_TEXT),
+    "state": _OBJECT,
+    "values": _OBJECT,
+}
 SCHEMA = _record(
     {"calibration": _CALIBRATION},
     **dict.fromkeys(("format", "written_by", "model", "title", "checksum"), _TEXT),
@@ -66,7 +74,7 @@ SCHEMA = _record(
     subclass={"type": ["string", "null"]},
     has_own_predict=_FLAG,
     parameters=_OBJECT,
-    inputs=_record(names=_list(_ANY, minItems=1), levels=_OBJECT, by_name=_FLAG),
+    inputs=_record(_FORMULA, **_COLUMNS) | {"dependencies": {key: list(_FORMULA) for key in _FORMULA}},
     response=_RESPONSE,
     coefficients=_list(_record(term=_ANY, **dict.fromkeys(PARTS, _NUMBER))),
     result=_RESULT,
