@@ -26,7 +26,7 @@ def bootstrap(
     sample_weight: Any = None,
     n_jobs: int | None = None,
 ) -> ResultTable:
-    """An interval for each part of each coefficient, and for the most credible h.
+    """An interval for each part of each coefficient, for a formula's parameters, and for the most credible h.
 
     The rows are (term, part). `resamples` counts the refits behind the interval and `failed` those that
     raised, which also gives a warning. The numbers depend on the seed, but not on `n_jobs` or the backend.
@@ -35,7 +35,10 @@ def bootstrap(
     check_number("level", level, 1e-9, 1)
     capability(final_step(estimator), "estimates", "bootstrap")
     data = Data(X, y, sample_weight)
-    estimates = final_step(data.fit(estimator)).estimates()
+    fitted = data.fit(estimator)
+    estimates = final_step(fitted).estimates()
+    if hasattr(fitted, "with_same_terms"):  # a pipeline learns all its steps anew
+        estimator = fitted.with_same_terms()
     keys = list(estimates)
     seeds = np.random.SeedSequence(random_state).spawn(n_resamples)
     outcomes = run_all(_refit, [(estimator, data, keys, seed) for seed in seeds], n_jobs, "bootstrap")

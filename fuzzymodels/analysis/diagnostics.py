@@ -31,12 +31,13 @@ def influence(estimator: Any, X: Any, y: Any, *, sample_weight: Any = None) -> p
 def coefficient_ranges(estimator: Any, X: Any, y: Any, *, sample_weight: Any = None) -> ResultTable:
     """The lowest and highest value that each part of each coefficient takes over all optima.
 
-    The signs of fuzzy inputs' coefficients, the rows left out and the most credible h stay as fitted.
-    For T_W, only the spreads that are largest in no row have a range.
+    The signs of fuzzy inputs' coefficients, the rows left out, the most credible h and a formula's parameters stay
+    as fitted. For T_W, only the spreads that are largest in no row have a range.
     """
     capability(estimator, "ranges", "coefficient_ranges")
     fitted = clone(estimator).fit(X, y, sample_weight)
     ranges, estimates = fitted.ranges(X, y, sample_weight), fitted.estimates()
+    ranges = {key: ends for key, ends in ranges.items() if key in fitted.response_.estimates()}
     rows = [(estimates[key], low, high, low == high) for key, (low, high) in ranges.items()]
     index = pd.MultiIndex.from_tuples(ranges, names=["term", "part"])
     return ResultTable(rows, index=index, columns=["estimate", "low", "high", "unique"])

@@ -16,7 +16,7 @@ from fuzzymodels.tables import ResultTable
 def sweep_h(
     estimator: Any, X: Any, y: Any, levels: Iterable[float] | None = None, *, sample_weight: Any = None
 ) -> ResultTable:
-    """For each h (by default 0, 0.1, ..., 0.9): the objective, TU, MDM, IC, credibility and coefficients.
+    """For each h (by default 0, 0.1, ..., 0.9): the objective, TU, MDM, IC, credibility, coefficients and parameters.
 
     One solve serves all levels where the scaling law holds; `attrs["refitted"]` says whether it did not.
     A level at which the model is infeasible has `feasible` False and no numbers.
@@ -35,6 +35,8 @@ def sweep_h(
         row = {"objective": fit.result.objective, **fits.statistics(h, BAND_CRITERIA)}
         estimates = sorted(fit.predictor.estimates().items(), key=lambda item: fit.predictor.parts.index(item[0][1]))
         row |= {f"{part}[{term}]": value for (term, part), value in estimates}
+        if hasattr(fits, "parameters"):
+            row |= {f"parameter[{name}]": value for name, value in fits.parameters(h).items()}
         rows.append({"feasible": True} | {name: float(value) for name, value in row.items()})
     if rows and not any(row["feasible"] for row in rows):
         raise failure
