@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from fuzzymodels.analysis.sweep import sweep_h
-from fuzzymodels.data.inputs import as_table, checked_output
+from fuzzymodels.arrays import Floats
+from fuzzymodels.data.formula import Columns, Formula
+from fuzzymodels.data.inputs import Features, as_table, checked_output
 from fuzzymodels.errors import InputError
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.construct import as_fuzzy
@@ -34,18 +36,16 @@ def plot_membership(numbers: Any, ax: Any = None) -> Any:
 
 
 def plot_band(estimator: Any, X: Any, y: Any, ax: Any = None, *, h: float | None = None) -> Any:
-    """For a model of one crisp input: the support, the h-cut, the core and the observations.
+    """For a model or a formula of one crisp input: the support, the h-cut, the core and the observations.
 
     On the training data, the binding observations are ringed.
     """
     ax, table = _axes(ax), as_table(X)
-    inputs, observed = estimator.features_.read(table), checked_output(y, table)
-    if inputs.centers.shape[1] != 1 or inputs.fuzzy:
-        raise InputError("plot_band needs a model of one crisp input; use plot_observed for the others.")
-    x, h = inputs.centers[:, 0], getattr(estimator, "h_", 0.5) if h is None else h
+    (name, x), observed = _only_input(estimator.features_, table), checked_output(y, table)
+    h = getattr(estimator, "h_", 0.5) if h is None else h
     # The band bends at 0, and under T_W wherever another term's spread takes over.
     grid = np.union1d(np.linspace(x.min(), x.max(), 400), np.clip(0.0, x.min(), x.max()))
-    band = estimator.predict(grid[:, None])
+    grid, band = _band_on(estimator, name, grid)
     ax.fill_between(grid, *band.support, color=FIT, alpha=0.15, linewidth=0, label="support")
     if h > 0:
         ax.fill_between(grid, *band.cut(h), color=FIT, alpha=0.25, linewidth=0, label=f"cut at h = {h:.3g}")
@@ -54,9 +54,30 @@ def plot_band(estimator: Any, X: Any, y: Any, ax: Any = None, *, h: float | None
     rows, binding = _shown_rows(estimator, observed, estimator.predict(table))
     _bars(ax, x[rows], observed[rows], DATA, "observed")
     _ring(ax, x[binding], observed.center[binding])
-    ax.set(xlabel=_text(estimator.features_.names[0]), ylabel=_text(estimator.output_name_))
+    ax.set(xlabel=_text(name), ylabel=_text(estimator.output_name_))
     ax.legend(loc="best")
     return ax
+
+
+def _only_input(features: Features, table: Any) -> tuple[Any, Floats]:
+    if isinstance(features, Formula):
+        columns = features.columns(table).by_name
+        is_crisp = not features.parsed.categories and all(isinstance(each, np.ndarray) for each in columns.values())
+    else:
+        inputs = features.read(table)
+        columns, is_crisp = dict(zip(map(str, features.terms), inputs.centers.T, strict=True)), not inputs.fuzzy
+    if len(columns) != 1 or not is_crisp:
+        raise InputError("plot_band needs a model of one crisp input; use plot_observed for the others.")
+    return columns.popitem()
+
+
+def _band_on(estimator: Any, name: str, grid: Floats) -> tuple[Floats, FuzzyArray]:
+    """Without the points at which a formula is undefined, as 1 / x is at 0."""
+    features = estimator.features_
+    if isinstance(features, Formula):
+        terms = features.unchecked_inputs(Columns({name: grid}, pd.RangeIndex(len(grid))))
+        grid = grid[np.isfinite(terms.centers).all(axis=1)]
+    return grid, estimator.predict(np.repeat(grid[:, None], len(features.names), axis=1))
 
 
 def plot_observed(estimator: Any, X: Any, y: Any, ax: Any = None) -> Any:
