@@ -73,6 +73,8 @@ def _add_model(command: ArgumentParser, *, several: bool = False) -> None:
     group.add_argument("--h", type=float, help="the membership that every observation must reach, in [0, 1)")
     group.add_argument("--asymmetric", action="store_true", help="a left and a right spread for each coefficient")
     group.add_argument("--no-intercept", action="store_true", help="fit no constant term")
+    group.add_argument("--formula", help="the terms, as 'log(a) + a:b + C(site)'; only its columns are read")
+    group.add_argument("--parameters", **LIST, help="the unknowns in the formula and their ranges, as k=0:5,p=1:3")
     group.add_argument("--constraints", metavar="FILE.py:NAME", help="a function that constrains the coefficients")
     group.add_argument("--extend", metavar="FILE.py:NAME", help="a function that changes the complete model")
     group.add_argument(

@@ -9,6 +9,9 @@ from typing import Any
 
 import pandas as pd
 
+from fuzzymodels.cli.estimators import formula_of
+from fuzzymodels.data.formula import Formula
+from fuzzymodels.data.syntax import parse
 from fuzzymodels.datasets import load_dataset
 from fuzzymodels.errors import InputError
 from fuzzymodels.files.groups import has_suffix
@@ -20,6 +23,7 @@ from fuzzymodels.files.source import open_sheet
 from fuzzymodels.files.writing import write_table
 
 DATASET = "dataset:"
+_OTHERS = "<the other columns>"  # what a dot in a formula stands for, until the header is read
 
 
 @dataclass(frozen=True)
@@ -38,19 +42,37 @@ def training_data(arguments: Namespace) -> Training:
     target = usual_target if arguments.target is None else arguments.target
     special = [name for name in (target, arguments.weights) if name is not None]
     options = ReadOptions.of(_given_options(arguments))
+    formula, parameters = formula_of(arguments)
+    named, categories = _formula_columns(formula, parameters, [_OTHERS]) if formula else (arguments.features, [])
+    options = replace(options, categorical=[*options.categorical, *categories])
     with errors_naming(arguments.file):
-        selection = Selection(open_sheet(source, options), options, [*(arguments.features or ()), *special])
+        wanted = [name for name in (*(named or ()), *(arguments.features or ())) if name != _OTHERS]
+        selection = Selection(open_sheet(source, options), options, [*wanted, *special])
         if target is None:
             names = ", ".join(variable.name for variable in selection.variables.values())
             raise InputError(f"Name the variable to explain with --target: one of {names}.")
         special = [selection.variable(name).name for name in special]
-        frame = selection.read(arguments.features and [*arguments.features, *special])
+        features = arguments.features
+        if formula:
+            others = [variable.name for variable in selection.variables.values() if variable.name not in special]
+            features = _formula_columns(formula, parameters, features or others)[0]
+            if arguments.features and (extra := [n for n in features if n not in arguments.features]):
+                raise InputError(f"The formula uses {extra[0]!r}, which is not among the --features.")
+            if used := [name for name in features if selection.variable(name).name in special]:
+                raise InputError(f"{used[0]!r} is the target or the weights, so it cannot be in the formula.")
+        frame = selection.read(features and [*features, *special])
         if empty := [name for name in special if name not in frame]:
             raise InputError(f"The column {empty[0]!r} is empty.")
     report = dict(frame.attrs)
     frame = _numbered(frame)
     weights = frame[special[1]] if arguments.weights else None
     return Training(frame.drop(columns=special), frame[special[0]], weights, report, options.as_json())
+
+
+def _formula_columns(formula: str, parameters: list[str], others: list[str]) -> tuple[list[str], list[str]]:
+    """Those that it uses, if a dot stands for `others`; and those that it uses only as categories."""
+    parsed = parse(formula, tuple(others))
+    return [name for name in parsed.names if name not in parameters], parsed.categories
 
 
 def input_data(arguments: Namespace, fitted: Any, remembered: Mapping[str, Any] | None = None) -> pd.DataFrame:
@@ -60,7 +82,7 @@ def input_data(arguments: Namespace, fitted: Any, remembered: Mapping[str, Any] 
     """
     features = fitted.features_
     names = [str(name) for name in features.names]
-    fuzzy = {str(name) for name in getattr(fitted, "signs_", {})}
+    fuzzy = set(features.fuzzy if isinstance(features, Formula) else map(str, getattr(fitted, "signs_", {})))
     levels = {str(name): {str(level): level for level in known} for name, known in features.levels.items()}
     source, _ = _source(arguments.file)
     given = _given_options(arguments)

@@ -8,6 +8,7 @@ import yaml
 
 import fuzzymodels
 from fuzzymodels.catalog import MODELS
+from fuzzymodels.data.unknowns import Unknowns
 from fuzzymodels.errors import InputError, unknown
 from fuzzymodels.solvers.config import as_settings, yaml_number
 
@@ -49,14 +50,26 @@ def _solver(arguments: Namespace) -> Any:
     return {**as_settings(solver), **given} if given else solver
 
 
+def formula_of(arguments: Namespace) -> tuple[str | None, list[str]]:
+    """The formula on the command line, and the names of its parameters."""
+    settings = _settings(arguments)
+    formula = settings.get("formula")
+    return formula if isinstance(formula, str) else None, list(Unknowns.of(settings.get("parameters")).ranges)
+
+
 def _parameters(arguments: Namespace) -> dict[str, Any]:
+    hooks = {name: getattr(arguments, name) for name in ("constraints", "extend")}
+    return {name: _defined_in_file(code) for name, code in hooks.items() if code} | _settings(arguments)
+
+
+def _settings(arguments: Namespace) -> dict[str, Any]:
     given = {
         "h": arguments.h,
         "symmetric": False if arguments.asymmetric else None,
         "fit_intercept": False if arguments.no_intercept else None,
+        "formula": arguments.formula,
+        "parameters": dict(map(_range, arguments.parameters)) if arguments.parameters else None,
         "solver": _solver(arguments),
-        "constraints": arguments.constraints and _defined_in_file(arguments.constraints),
-        "extend": arguments.extend and _defined_in_file(arguments.extend),
     }
     parameters = {name: value for name, value in given.items() if value is not None}
     for text in arguments.param or ():
@@ -65,6 +78,15 @@ def _parameters(arguments: Namespace) -> dict[str, Any]:
             raise InputError(f"--param takes NAME=VALUE, not {text!r}.")
         parameters[name.strip().replace("-", "_")] = _value(value)
     return parameters
+
+
+def _range(text: str) -> tuple[str, tuple[float, float]]:
+    name, _, ends = text.partition("=")
+    low, colon, high = ends.partition(":")
+    try:
+        return name.strip(), (float(low), float(high if colon else low))
+    except ValueError:
+        raise InputError(f"--parameters takes NAME=LOW:HIGH or NAME=VALUE, as in k=0:5, not {text!r}.") from None
 
 
 def _value(text: str) -> Any:
