@@ -78,3 +78,24 @@ class Trapezoid(Generic[Part]):
         with np.errstate(divide="ignore", invalid="ignore"):
             fall = np.where(below > 0, below / self.left, above / self.right)
         return np.where(np.maximum(below, above) <= 0, 1.0, np.clip(1 - fall, 0, 1))[()]
+
+    def possibility(self, *, at_most: Any = None, at_least: Any = None) -> Any:
+        """Of Y <= `at_most`, or of Y >= `at_least`: the highest membership of a value that meets it."""
+        if _is_upper_limit(at_most, at_least):
+            return self.membership(np.minimum(at_most, self.core_low))
+        return self.membership(np.maximum(at_least, self.core_high))
+
+    def necessity(self, *, at_most: Any = None, at_least: Any = None) -> Any:
+        """1 less the possibility of the opposite (Dubois and Prade 1983)."""
+        if _is_upper_limit(at_most, at_least):
+            room, spread = np.subtract(at_most, self.core_high), self.right
+        else:
+            room, spread = np.subtract(self.core_low, at_least), self.left
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.where(room >= spread, 1.0, np.maximum(room / spread, 0))[()]
+
+
+def _is_upper_limit(at_most: Any, at_least: Any) -> bool:
+    if (at_most is None) == (at_least is None):
+        raise InputError("Give either at_most= or at_least=.")
+    return at_least is None
