@@ -8,6 +8,7 @@ from .analysis.scorers import scorer
 from .analysis.sweep import sweep_h
 from .base import BandRegressor, FuzzyRegressor, LinearRegressor
 from .datasets import load_dataset
+from .decisions.embedding import embed
 from .declaration.model import fitted, fuzzy_input, observed, total
 from .errors import FuzzyModelsError, InfeasibleError, InputError, SolveError, SolverUnavailableError, UnboundedError
 from .files.export import export
@@ -91,6 +92,7 @@ __all__ = [
     "crisp",
     "datasets",
     "defuzzify",
+    "embed",
     "export",
     "fitted",
     "from_replicates",

@@ -5,10 +5,10 @@ from support import ROOT
 
 SHARED = ["errors", "arrays", "checks", "progress", "tables", "catalog", "parameters"]
 CORE = ["numbers", "solvers", "metrics", "data", "responses", "declaration", "reductions", "search", "summary", "base"]
-ORDER = [*SHARED, *CORE, "models", "analysis", "plots", "files", "datasets", "cli"]
+ORDER = [*SHARED, *CORE, "models", "analysis", "decisions", "plots", "files", "datasets", "cli"]
 INSIDES = {"declaration", "reductions", "search", "models"}
 FORBIDDEN = {"solvers": {"numbers"}, "metrics": {"solvers"}, "data": {"solvers"}}
-FORBIDDEN |= dict.fromkeys(["analysis", "plots", "files", "datasets", "cli"], INSIDES)
+FORBIDDEN |= dict.fromkeys(["analysis", "decisions", "plots", "files", "datasets", "cli"], INSIDES)
 
 
 def source_of(part):
@@ -25,7 +25,7 @@ def test_imports_go_one_way(part):
     assert part not in ("numbers", "metrics", "data") or "pyomo" not in source
 
 
-@pytest.mark.parametrize("part", ["analysis", "plots", "files"])
+@pytest.mark.parametrize("part", ["analysis", "decisions", "plots", "files"])
 def test_what_follows_a_fit_asks_for_no_class(part):
     assert re.findall(r"isinstance\([^)]*Regressor", source_of(part)) == []
 

@@ -16,6 +16,7 @@ from fuzzymodels.checks import check_number
 from fuzzymodels.errors import InputError
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.construct import as_fuzzy, interval
+from fuzzymodels.numbers.trapezoid import Trapezoid
 
 
 class ConformalRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -53,9 +54,13 @@ class ConformalRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> FuzzyArray:
         """An interval for each row."""
         check_is_fitted(self)
-        center, below, above = _reach(self.estimator_, X, self.floor_)
-        intervals: FuzzyArray = interval(center - self.stretch_ * below, center + self.stretch_ * above)
+        intervals: FuzzyArray = interval(*self.stretched(as_fuzzy(self.estimator_.predict(X))))
         return intervals
+
+    def stretched(self, prediction: Trapezoid[Any]) -> tuple[Any, Any]:
+        """The ends of the interval for a prediction of the inner estimator."""
+        center, below, above = _reach(prediction, self.floor_)
+        return center - self.stretch_ * below, center + self.stretch_ * above
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R^2 in Xu and Li's distance, as for every estimator; narrower intervals score higher."""
@@ -66,7 +71,7 @@ class ConformalRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         final = final_step(fitted)
         width = final.statistics_["TU"] / final.total_weight_ if hasattr(final, "statistics_") else 0.0
         floor = 0.05 * width or 1.0
-        center, below, above = _reach(fitted, X, floor)
+        center, below, above = _reach(as_fuzzy(fitted.predict(X)), floor)
         scores = np.maximum((center - y) / below, (y - center) / above)
         rank = math.ceil((len(y) + 1) * Fraction(str(self.coverage)))
         # The margin keeps a row that ties with the chosen score from falling out by rounding.
@@ -96,7 +101,6 @@ def _crisp_data(X: Any, y: Any) -> Data:
     return data
 
 
-def _reach(fitted: Any, X: Any, floor: float) -> tuple[Floats, Floats, Floats]:
-    prediction = as_fuzzy(fitted.predict(X))
+def _reach(prediction: Trapezoid[Any], floor: float) -> tuple[Any, Any, Any]:
     center, (low, high) = prediction.center, prediction.support
     return center, center - low + floor, high - center + floor

@@ -1,0 +1,1 @@
+"""A fitted model inside a model of the user's own."""

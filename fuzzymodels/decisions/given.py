@@ -1,0 +1,65 @@
+"""The inputs that a user gives to `embed`, checked and sorted into variables, choices of a level, and data."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+from pyomo.common.collections import ComponentMap
+from pyomo.core.expr import identify_mutable_parameters, identify_variables
+
+from fuzzymodels.data.inputs import Features
+from fuzzymodels.errors import InputError, unknown
+
+
+@dataclass(frozen=True)
+class Given:
+    """By column. `choices` has a binary variable or 0 for each level, and `owners` each variable's column."""
+
+    variables: dict[Hashable, Any]
+    choices: dict[Hashable, list[Any]]
+    data: dict[Hashable, Any]
+    owners: Any
+
+    @classmethod
+    def checked(cls, features: Features, inputs: Mapping[Hashable, Any]) -> "Given":
+        if not hasattr(inputs, "items"):
+            raise InputError(f"inputs must be a dict with an entry for each of {features.names}.")
+        inputs = dict(inputs.items())
+        if missing := [name for name in features.names if name not in inputs]:
+            raise InputError(f"inputs lacks {missing}, which the model was fitted on.")
+        given = cls({}, {}, {}, ComponentMap())
+        for name in features.names:
+            value = inputs[name]
+            if name in features.levels and (isinstance(value, Mapping) or _is_pyomos(value)):
+                given.choices[name] = expressions = _choices(name, value, features.levels[name])
+            elif _is_pyomos(value):
+                if value.is_indexed() or not value.is_numeric_type():
+                    raise InputError(f"The input {name!r} must be one variable or expression, not {value}.")
+                given.variables[name], expressions = value, [value]
+            else:
+                given.data[name], expressions = value, []
+            for expression in filter(_is_pyomos, expressions):
+                for leaf in (*identify_variables(expression), *identify_mutable_parameters(expression)):
+                    given.owners[leaf] = name
+        return given
+
+    def row(self, features: Features, stand_ins: Mapping[Hashable, float]) -> pd.DataFrame:
+        """With stand-ins for what is not data."""
+        cells = {**self.data, **stand_ins, **{name: features.levels[name][0] for name in self.choices}}
+        return pd.DataFrame({name: pd.Series([cells[name]]) for name in features.names})
+
+
+def _is_pyomos(value: Any) -> bool:
+    return hasattr(value, "is_indexed")
+
+
+def _choices(name: Hashable, given: Any, levels: list[Any]) -> list[Any]:
+    by_level = dict(given.items()) if isinstance(given, Mapping) or given.is_indexed() else {}
+    is_binary = [getattr(variable, "is_binary", bool)() for variable in by_level.values()]
+    if not (by_level and all(is_binary)):
+        raise InputError(f"{name!r} is a category: give one of {levels[:20]}, or binary variables indexed by them.")
+    for level in by_level:
+        if level not in levels:
+            raise unknown(f"level of {name!r}:", level, levels)
+    return [by_level.get(level, 0.0) for level in levels]
