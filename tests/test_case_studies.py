@@ -21,6 +21,15 @@ def study(monkeypatch, capsys, tmp_path, solver):
     return run
 
 
+def test_houses(study):
+    names, _ = study("houses")
+    price, decisions = names["price"], names["decisions"]
+    fixed = price.intercept_ + 2 * price.coef_[0]
+    per_unit = (price.coef_[1].center + price.coef_[2].center) / 2  # the floors are equal
+    expected = [(1100 - fixed.center + quarters / 4 * fixed.spread) / per_unit for quarters in range(3, -5, -1)]
+    assert decisions["space"].tolist() == pytest.approx(expected)
+
+
 def test_liu_chen(study):
     _, printed = study("liu_chen", "--repeats", "1")
     differences = [line.split()[-1] for line in printed.split("\n\n")[0].splitlines() if "." in line]
