@@ -7,19 +7,17 @@ With k = 1 - h, the fit at a crisp point x has the cut a.x -+ k c.|x|, and y_i h
 With fuzzy inputs, each row counts twice: with x_i at the lower ends of its inputs' cuts, and at the upper ends.
 """
 
-from dataclasses import KW_ONLY
 from typing import Any
 
 import pyomo.core as pyo
 
-from fuzzymodels.base import BandRegressor, FuzzyRegressor
+from fuzzymodels.base import BandRegressor, LinearRegressor
 from fuzzymodels.data.sample import Sample
 from fuzzymodels.declaration.model import Model, fuzzy_input, fuzzy_terms, observed, total
 from fuzzymodels.responses.coefficients import Shape
-from fuzzymodels.search.signs import Signs
 
 
-class HojatiRegressor(BandRegressor):
+class HojatiRegressor(BandRegressor, LinearRegressor):
     """Least absolute deviations of both ends of the h-cut, an LP. Inputs may be fuzzy.
 
     h       the level, in [0, 1), of the cuts that should match
@@ -28,10 +26,9 @@ class HojatiRegressor(BandRegressor):
 
     title = "Hojati, Bector and Smimou's goal programme"
     takes_fuzzy_inputs = True
-    criteria = FuzzyRegressor.criteria  # type: ignore[assignment]
+    criteria = LinearRegressor.criteria  # type: ignore[assignment]
 
-    _: KW_ONLY
-    signs: Signs = None
+    h: float = 0.0
 
     def coefficient_shape(self, sample: Sample) -> Shape:
         return "symmetric"

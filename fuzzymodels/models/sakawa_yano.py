@@ -10,21 +10,20 @@ With k = 1 - h, a coefficient's cut is a -+ k c and an input's is x -+ k f. Wher
 For other signs, [lo_i, hi_i] is still the sum of the cuts' products. The search of the signs finds the best LP.
 """
 
-from dataclasses import KW_ONLY
 from typing import Any
 
 import pyomo.core as pyo
 
-from fuzzymodels.base import BandRegressor, FuzzyRegressor, Job
+from fuzzymodels.base import BandRegressor, Job, LinearRegressor
 from fuzzymodels.data.sample import Sample
 from fuzzymodels.declaration.model import Declaration, Model, fitted, observed, total
 from fuzzymodels.responses.cuts import CutResponse, cut_inputs
 from fuzzymodels.responses.minimum import MinResponse
 from fuzzymodels.responses.response import Prepared
-from fuzzymodels.search.signs import Signs, open_response
+from fuzzymodels.search.signs import open_response
 
 
-class SakawaYanoRegressor(BandRegressor):
+class SakawaYanoRegressor(BandRegressor, LinearRegressor):
     """The narrowest fit that touches every observation at the level h. Inputs may be fuzzy.
 
     h       the level, in [0, 1), of the cuts that must meet
@@ -36,10 +35,9 @@ class SakawaYanoRegressor(BandRegressor):
 
     title = "Sakawa and Yano's fuzzy regression"
     takes_fuzzy_inputs = True
-    criteria = FuzzyRegressor.criteria  # type: ignore[assignment]
+    criteria = LinearRegressor.criteria  # type: ignore[assignment]
 
-    _: KW_ONLY
-    signs: Signs = None
+    h: float = 0.0
 
     def response(self, sample: Sample) -> Prepared:
         return CutResponse.like(open_response(cut_inputs(sample, self.h), "symmetric", self.signs), self.h)
