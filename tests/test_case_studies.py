@@ -45,6 +45,15 @@ def test_taheri(study):
     assert re.search(r"centre +0.6200 +0.6155 +-0.0045", printed)
 
 
+def test_classic(study):
+    names, printed = study("classic", "--tables", "1")
+    errors = names["tables"]["five_points"].xs("area_error", axis=1, level=1)
+    assert len(errors) == len(names["MODELS"])
+    assert errors.loc[["tanaka", "kao-chyu"], "in sample"].tolist() == pytest.approx([12.4017, 9.6776], abs=5e-5)
+    assert errors["held out"].min() == pytest.approx(11.6)
+    assert "crisp prediction has the area error 11.6000" in printed
+
+
 def test_temperatures(study):
     _, printed = study("temperatures")
     alone, with_season = map(float, re.findall(r"^T_W +(\S+)", printed, re.MULTILINE))
