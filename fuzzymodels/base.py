@@ -30,6 +30,7 @@ from fuzzymodels.reductions.chain import NO_ROWS, Chain
 from fuzzymodels.reductions.paths import problem_of
 from fuzzymodels.reductions.report import Fit, fit_of
 from fuzzymodels.reductions.solved import fit_in
+from fuzzymodels.responses.aliases import aliases
 from fuzzymodels.responses.coefficients import Shape
 from fuzzymodels.responses.minimum import MinResponse
 from fuzzymodels.responses.predictors import Predictor
@@ -75,6 +76,7 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
         coefficients_       both, as a Series by term; `parts_` names the parts that were estimated
         estimates_          every estimated number by term and part, also where there are no fuzzy coefficients
         parameters_         the value of each of the formula's parameters
+        aliased_            the terms that the data does not identify; `aliases_` has the directions left open
         objective_          recomputed from the estimates on all rows
         result_             status, bound, solvers, duals and times
         statistics_         criteria on the training data
@@ -82,6 +84,7 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
 
     title: ClassVar[str] = "Fuzzy regression"
     takes_fuzzy_inputs: ClassVar[bool] = True
+    is_set_by_extremes: ClassVar[bool] = False  # by a few rows, as a covering band is; see `bootstrap`
     criteria: ClassVar[tuple[metrics.Criterion, ...]] = BAND_CRITERIA + DISTANCE_CRITERIA
 
     _: KW_ONLY
@@ -187,6 +190,11 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
     @property
     def parameters_(self) -> dict[str, float]:
         return self.features_.parameters
+
+    @property
+    def aliased_(self) -> list[Hashable]:
+        moved = {term for alias in self.aliases_ for term, _ in alias}
+        return [term for term in self.terms_ if term in moved]
 
     @property
     def intercept_(self) -> Any:
@@ -345,6 +353,7 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
         result.stages, result.seconds = list(job.dispatcher.stages.values()) or result.stages, 0.0
         attributes |= {
             "statistics_": metrics.totals(self.criteria, sample.y, fit.predictor.predict(sample.x), sample.weights),
+            "aliases_": aliases(sample, fit.predictor),
             "output_name_": output_name(job.given[1]),
             "n_rows_": len(sample),
             "total_weight_": float(len(sample) if sample.weights is None else sample.weights.sum()),
@@ -454,6 +463,7 @@ class BandRegressor(FuzzyRegressor):
     """The base of estimators whose band must hold each observation to a level h, which the model has as `m.h`."""
 
     takes_fuzzy_inputs = False
+    is_set_by_extremes = True
     criteria = BAND_CRITERIA
 
     h: float = 0.0
