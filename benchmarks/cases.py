@@ -221,8 +221,11 @@ def _resampling(X, y):
         return total
 
     def resamples_by_hand():
-        draws = (np.random.default_rng(seed).choice(len(y), len(y)) for seed in np.random.SeedSequence(0).spawn(30))
-        return np.std([baselines.tanaka_by_linprog(X[rows], y[rows]).x[5:] for rows in draws], axis=0, ddof=1)
+        """30 resamples, and the 30 subsamples that a band's intervals need as well."""
+        sizes = [len(y)] * 30 + [round(len(y) ** 0.7)] * 30
+        seeded = zip(map(np.random.default_rng, np.random.SeedSequence(0).spawn(60)), sizes, strict=True)
+        draws = (random.choice(len(y), size, replace=size == len(y)) for random, size in seeded)
+        return np.std([baselines.tanaka_by_linprog(X[rows], y[rows]).x[5:] for rows in draws][:30], axis=0, ddof=1)
 
     def same_deviations(ours, theirs):
         return close(ours.xs("spread", level="part")["std"], theirs, 1e-4)

@@ -84,8 +84,9 @@ def test_bootstrap_counts_failures(liu_chen):
     def needs_first_row(m):
         return 0 in set(m.label.values())
 
-    with pytest.warns(UserWarning, match=r"\d+ of 30 resamples failed"):
+    with pytest.warns(UserWarning, match=r"\d+ of 30 (resamples|subsamples of 4 rows) failed") as caught:
         table = fm.bootstrap(fm.TanakaRegressor(extend=needs_first_row), *liu_chen, 30)
+    assert len(caught) == 2
     assert 0 < table["failed"].iloc[0] == 30 - table["resamples"].iloc[0]
 
 

@@ -1,18 +1,19 @@
-"""Percentile intervals from refits on resampled rows."""
+"""Refits on resampled rows, and for a band also on subsamples (Politis and Romano 1994)."""
 
 import warnings
 from collections import Counter
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from fuzzymodels.analysis.capabilities import capability
+from fuzzymodels.analysis.intervals import Draw, Intervals, Key, Resamples
 from fuzzymodels.analysis.resampling import Data, final_step, run_all
-from fuzzymodels.arrays import Floats
 from fuzzymodels.checks import check_number
 from fuzzymodels.errors import FuzzyModelsError, SolveError
-from fuzzymodels.tables import ResultTable
+
+_SUBSAMPLE_POWER = 0.7  # a subsample has n^0.7 of the n rows
+_NEVER_NEGATIVE = ("spread", "left", "right", "optimum")
 
 
 def bootstrap(
@@ -25,44 +26,61 @@ def bootstrap(
     random_state: int | None = 0,
     sample_weight: Any = None,
     n_jobs: int | None = None,
-) -> ResultTable:
+) -> Intervals:
     """An interval for each part of each coefficient, for a formula's parameters, and for the most credible h.
 
-    The rows are (term, part). `resamples` counts the refits behind the interval and `failed` those that
-    raised, which also gives a warning. The numbers depend on the seed, but not on `n_jobs` or the backend.
+    The rows are (term, part). One that the data does not identify has no interval. `resamples` counts the refits
+    behind the interval and `failed` those that raised, which also gives a warning. The table has `draws` and
+    `contrast(weights)`. The numbers depend on the seed, but not on `n_jobs` or the backend.
     """
     check_number("n_resamples", n_resamples, 2, whole=True)
     check_number("level", level, 1e-9, 1)
     capability(final_step(estimator), "estimates", "bootstrap")
     data = Data(X, y, sample_weight)
     fitted = data.fit(estimator)
-    estimates = final_step(fitted).estimates()
+    final = final_step(fitted)
     if hasattr(fitted, "with_same_terms"):  # a pipeline learns all its steps anew
         estimator = fitted.with_same_terms()
-    keys = list(estimates)
-    seeds = np.random.SeedSequence(random_state).spawn(n_resamples)
-    outcomes = run_all(_refit, [(estimator, data, keys, seed) for seed in seeds], n_jobs, "bootstrap")
-    draws = np.array([outcome for outcome in outcomes if not isinstance(outcome, str)])
-    failures = Counter(outcome for outcome in outcomes if isinstance(outcome, str))
-    if failures:
-        report = f"{failures.total()} of {n_resamples} resamples failed. Most often: {failures.most_common(1)[0][0]}"
+    keys, n = list(final.estimates()), len(data.weighty_rows())
+    m = _subsample_size(n, len(final.terms_)) if getattr(final, "is_set_by_extremes", False) else 0
+    sizes = [n] * n_resamples + [m] * (n_resamples if m else 0)
+    seeds = np.random.SeedSequence(random_state).spawn(len(sizes))
+    tasks = [(estimator, data, keys, size, seed) for size, seed in zip(sizes, seeds, strict=True)]
+    outcomes = run_all(_refit, tasks, n_jobs, "bootstrap")
+    draws, failed = _successes(outcomes[:n_resamples], "resamples")
+    subsamples, _ = _successes(outcomes[n_resamples:], f"subsamples of {m} rows")
+    # A spread that is the largest in no row of a T_W fit is a direction of its own.
+    full = Draw.of(final.estimates(), final.aliases_ + [{key: 1.0} for key in getattr(final, "unidentified_", ())])
+    table = Intervals.of(keys, Resamples(full, draws, subsamples, m / (n - m), level), failed)
+    is_bounded = table.index.get_level_values("part").isin(_NEVER_NEGATIVE) & (table.draws.min() >= 0)
+    table["low"] = table["low"].mask(is_bounded & (table["low"] < 0), 0.0)
+    return table
+
+
+def _subsample_size(n: int, terms: int) -> int:
+    """With enough rows to set a band, if half of them are."""
+    return min(max(round(n**_SUBSAMPLE_POWER), 2 * terms), n // 2)
+
+
+def _successes(outcomes: list[Draw | str], kind: str) -> tuple[list[Draw], int]:
+    draws = [outcome for outcome in outcomes if not isinstance(outcome, str)]
+    if failures := Counter(outcome for outcome in outcomes if isinstance(outcome, str)):
+        report = f"{failures.total()} of {len(outcomes)} {kind} failed. Most often: {failures.most_common(1)[0][0]}"
         if len(draws) < 2:
             raise SolveError(report)
-        warnings.warn(report, stacklevel=2)
-    low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0)
-    columns = {"estimate": list(estimates.values()), "low": low, "high": high, "std": draws.std(axis=0, ddof=1)}
-    index = pd.MultiIndex.from_tuples(keys, names=["term", "part"])
-    return ResultTable(columns | {"resamples": len(draws), "failed": failures.total()}, index=index)
+        warnings.warn(report, stacklevel=3)
+    return draws, failures.total()
 
 
-def _refit(estimator: Any, data: Data, keys: list[Any], seed: np.random.SeedSequence) -> Floats | str:
-    """The values on one resample, or why there are none."""
+def _refit(estimator: Any, data: Data, keys: list[Key], size: int, seed: np.random.SeedSequence) -> Draw | str:
+    """The estimates on one resample, or why there are none. A smaller one is drawn without replacement."""
     rows = data.weighty_rows()
+    chosen = np.random.default_rng(seed).choice(rows, size, replace=size == len(rows))
     try:
-        fitted = final_step(data.fit(estimator, np.random.default_rng(seed).choice(rows, len(rows))))
+        fitted = final_step(data.fit(estimator, chosen))
     except FuzzyModelsError as error:
         return str(error)
     estimates = fitted.estimates()
     if list(estimates) != keys:
         return "The resample gave other terms or parts than the full data."
-    return np.array(list(estimates.values()))
+    return Draw.of(estimates, fitted.aliases_)

@@ -26,6 +26,7 @@ class HojatiRegressor(BandRegressor, LinearRegressor):
 
     title = "Hojati, Bector and Smimou's goal programme"
     takes_fuzzy_inputs = True
+    is_set_by_extremes = False
     criteria = LinearRegressor.criteria  # type: ignore[assignment]
 
     h: float = 0.0

@@ -50,6 +50,7 @@ class OptimalHRegressor(FuzzyRegressor):
 
     title = "Tanaka's fuzzy regression at the most credible h"
     takes_fuzzy_inputs = False
+    is_set_by_extremes = True
     criteria = BAND_CRITERIA
 
     symmetric: bool = True

@@ -1,0 +1,121 @@
+"""Intervals from refits, for the estimates and for their linear combinations."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array, eye_array
+
+from fuzzymodels.arrays import Bools, Floats
+from fuzzymodels.checks import check_number
+from fuzzymodels.errors import InputError, unknown
+from fuzzymodels.tables import ResultTable
+
+Key = tuple[Hashable, str]
+_CANCELS = 1e-6  # a combination's change along an alias, as a share of its terms' changes
+
+
+@dataclass(frozen=True)
+class Draw:
+    """One fit's estimates. The columns of `aliases` are the directions that its rows leave open."""
+
+    values: Floats
+    aliases: Any
+
+    @classmethod
+    def of(cls, estimates: Mapping[Key, float], aliases: list[dict[Key, float]]) -> "Draw":
+        position = {key: row for row, key in enumerate(estimates)}
+        entries = [(w, position[key], column) for column, alias in enumerate(aliases) for key, w in alias.items()]
+        directions = None
+        if entries:
+            weights, rows, columns = zip(*entries, strict=True)
+            directions = csr_array((weights, (rows, columns)), shape=(len(position), len(aliases)))
+        return cls(np.array(list(estimates.values())), directions)
+
+    def combined(self, weights: Any) -> Floats:
+        """NaN for each combination that these rows do not identify."""
+        values: Floats = weights @ self.values
+        if self.aliases is not None:
+            moves = abs(weights @ self.aliases) - _CANCELS * (abs(weights) @ abs(self.aliases))
+            values[(moves > 0).sum(axis=1) > 0] = np.nan
+        return values
+
+
+@dataclass(frozen=True)
+class Resamples:
+    """`subsamples` are fits to m of the n rows, and `shrinkage` is m / (n - m)."""
+
+    full: Draw
+    draws: list[Draw]
+    subsamples: list[Draw]
+    shrinkage: float
+    level: float
+
+    def intervals(self, weights: Any) -> dict[str, Any]:
+        """For each row of weights: the percentile interval, widened to that of subsampling if there is one."""
+        identified = self.full.combined(weights)
+        draws = _combined(self.draws, weights) + 0 * identified
+        low, high = _quantiles(draws, [(1 - self.level) / 2, (1 + self.level) / 2])
+        if self.subsamples:
+            errors = np.abs(_combined(self.subsamples, weights) - identified)
+            reach = self.shrinkage * _quantiles(errors, [self.level])[0]
+            low, high = np.fmin(low, identified - reach), np.fmax(high, identified + reach)
+        return {
+            "estimate": weights @ self.full.values,
+            "low": low,
+            "high": high,
+            "std": pd.DataFrame(draws).std().to_numpy(),
+            "resamples": np.isfinite(draws).sum(axis=0),
+            "identified": np.isfinite(identified),
+        }
+
+
+def _combined(draws: list[Draw], weights: Any) -> Floats:
+    return np.array([draw.combined(weights) for draw in draws])
+
+
+def _quantiles(draws: Floats, levels: list[float]) -> Floats:
+    """At rank p (B + 1) of B draws, which few draws do not bias inwards."""
+    quantiles = np.full((len(levels), draws.shape[1]), np.nan)
+    has_enough: Bools = np.isfinite(draws).sum(axis=0) >= 2
+    if has_enough.any():
+        quantiles[:, has_enough] = np.nanquantile(draws[:, has_enough], levels, axis=0, method="weibull")
+    return quantiles
+
+
+class Intervals(ResultTable):
+    """What `bootstrap` returns: a table by term and part, which keeps its draws."""
+
+    _metadata: ClassVar[list[str]] = ["_resamples", "_keys"]
+
+    @classmethod
+    def of(cls, keys: list[Key], resamples: Resamples, failed: int) -> "Intervals":
+        columns = resamples.intervals(eye_array(len(keys), format="csr"))
+        table = cls(columns, index=pd.MultiIndex.from_tuples(keys, names=["term", "part"]))
+        table.insert(table.columns.get_loc("resamples") + 1, "failed", failed)
+        table._keys, table._resamples = keys, resamples
+        return table
+
+    @property
+    def draws(self) -> pd.DataFrame:
+        """A row for each resample, and a column for each term and part. NaN where it is not identified."""
+        values = _combined(self._resamples.draws, eye_array(len(self._keys), format="csr"))
+        return pd.DataFrame(values, columns=pd.MultiIndex.from_tuples(self._keys, names=["term", "part"]))
+
+    def contrast(self, weights: Mapping[Hashable, float]) -> ResultTable:
+        """Intervals for a weighted sum of terms, in each part: {"site=north": 1, "site=south": -1}."""
+        if not (isinstance(weights, Mapping) and weights):
+            raise InputError("A contrast is a dict of weights by term, such as {'site=north': 1, 'site=south': -1}.")
+        terms = list(dict.fromkeys(term for term, _ in self._keys))
+        for term, weight in weights.items():
+            if term not in terms:
+                raise unknown("term", term, terms)
+            check_number(f"The weight of {term!r}", weight, -np.finfo(float).max)
+        parts = list(dict.fromkeys(part for _, part in self._keys))
+        parts = [part for part in parts if all((term, part) in self._keys for term in weights)]
+        if not parts:
+            raise InputError(f"The terms {list(weights)} have no part in common.")
+        rows = [[weights.get(term, 0.0) * (own == part) for term, own in self._keys] for part in parts]
+        return ResultTable(self._resamples.intervals(csr_array(np.array(rows, float))), pd.Index(parts, name="part"))
