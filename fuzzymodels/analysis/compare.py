@@ -11,13 +11,14 @@ from sklearn.model_selection import check_cv
 
 import fuzzymodels
 from fuzzymodels import metrics
+from fuzzymodels.analysis.folds import Comparison
 from fuzzymodels.analysis.resampling import Data, final_step, run_all, take
+from fuzzymodels.arrays import Ints
 from fuzzymodels.catalog import ALL, MODELS
 from fuzzymodels.errors import FuzzyModelsError, InputError, unknown
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.construct import as_fuzzy
 from fuzzymodels.solvers.config import SolverChoice, as_settings
-from fuzzymodels.tables import ResultTable
 
 Outcome = tuple[FuzzyArray, Any, float]  # a fold's predictions, its fit's result, and the seconds that it took
 ERRORS = ("raise", "report")
@@ -34,18 +35,20 @@ def compare(
     sample_weight: Any = None,
     n_jobs: int | None = None,
     errors: str | None = None,
-) -> ResultTable:
+) -> Comparison:
     """One row for each estimator, with every criterion and the mean seconds of a fit.
 
     estimators   {name: estimator}, a list, or one estimator; pipelines and crisp regressors work too.
                  "all" is every method of this package, with its defaults.
     cv           None scores the training rows. A number of folds or a scikit-learn splitter (with `groups`)
-                 scores the pooled held-out predictions.
+                 scores the pooled held-out predictions, in which each row counts once however often it is held out.
+                 The table then has `folds` and `differences(criterion)`.
     solvers      fit each estimator once on each of these
     errors       "report" gives an estimator that does not apply, or cannot be solved, a row with its `reason`,
                  and raises only if none is left. That is the default for "all", and "raise" for the rest.
 
-    The column `left_out` counts, by criterion, the rows where it is undefined.
+    The column `left_out` counts, by criterion, the rows where it is undefined. A criterion that
+    means nothing for this y has no column.
     """
     if isinstance(estimators, str):
         if estimators != ALL:
@@ -62,8 +65,8 @@ def compare(
             raise InputError(f"cv does not suit these {len(data)} rows: {error}") from None
     tasks = [(name, estimator, data, *fold, errors) for name, estimator in named.items() for fold in folds]
     outcomes = iter(run_all(_fit_and_predict, tasks, n_jobs, "comparing"))
-    tested = np.concatenate([np.arange(len(data))[test] for _, test in folds])
-    rows: list[dict[str, Any]] = []
+    tests = [np.arange(len(data))[test] for _, test in folds]
+    criteria, rows, by_fold = _meaningful_criteria(data.y), list[dict[str, Any]](), {}
     failures = {}
     for name in named:
         own = [next(outcomes) for _ in folds]
@@ -72,8 +75,9 @@ def compare(
             rows.append({"solver": "", "left_out": ""})
             continue
         predictions, results, seconds = zip(*own, strict=True)
-        pooled = FuzzyArray._concat_same_type(predictions)
-        totals = metrics.evaluate(data.y[tested], pooled, None if data.weights is None else data.weights[tested])
+        totals = _pooled(criteria, data, np.concatenate(tests), FuzzyArray._concat_same_type(predictions))
+        for fold, (test, predicted) in enumerate(zip(tests, predictions, strict=True) if cv is not None else ()):
+            by_fold[name, fold] = _fold_scores(criteria, data, test, predicted)
         row: dict[str, Any] = {"solver": results[0].solver if results[0] else ""}
         if cv is None:
             row["objective"] = results[0].objective if results[0] else np.nan
@@ -84,10 +88,40 @@ def compare(
         raise _with_name(*next(iter(failures.items())))
     index = pd.Index(list(named), name="model", tupleize_cols=False)
     fullest = max(rows, key=len)
-    table = ResultTable(rows, index=index, columns=list(fullest))
+    table = Comparison(rows, index=index, columns=list(fullest))
+    if cv is not None:
+        table.set_folds(by_fold, sum(map(len, tests)) / sum(len(train) for train, _ in folds))
     if errors == "report":
         table["reason"] = [str(failures.get(name, "")) for name in named]
     return table
+
+
+def _meaningful_criteria(y: FuzzyArray) -> list[metrics.Criterion]:
+    """Without those that compare with y's area or spreads, if it has none."""
+    meaningless = [] if y.area.any() else [metrics.error_index, metrics.similarity, metrics.area_error]
+    meaningless += [] if (y.left * y.right).any() else [metrics.distance_criterion]
+    return [criterion for criterion in metrics.CRITERIA.values() if criterion not in meaningless]
+
+
+def _pooled(
+    criteria: list[metrics.Criterion], data: Data, tested: Ints, predicted: FuzzyArray
+) -> dict[str, metrics.Total]:
+    y, predicted = metrics.checked_pair(data.y[tested], predicted)
+    times = np.bincount(tested)[tested]
+    weights = (1.0 if data.weights is None else data.weights[tested]) / times
+    totals = metrics.totals(criteria, y, predicted, weights)
+    for criterion in criteria if times.max() > 1 else ():
+        is_left_out = np.isnan(criterion.rows(y, predicted)) & (weights > 0)
+        totals[criterion.name].left_out = len(np.unique(tested[is_left_out]))
+    return totals
+
+
+def _fold_scores(criteria: list[metrics.Criterion], data: Data, test: Ints, predicted: FuzzyArray) -> dict[str, float]:
+    weights = np.ones(len(test)) if data.weights is None else data.weights[test]
+    if not weights.any():
+        return {}
+    scores = {name: float(total) for name, total in metrics.totals(criteria, data.y[test], predicted, weights).items()}
+    return scores if np.count_nonzero(weights) > 1 else scores | {"r2": np.nan}
 
 
 def _named(estimators: Any, solvers: Sequence[str] | None) -> dict[Any, Any]:
