@@ -5,6 +5,7 @@ from .analysis.conflicts import conflicts
 from .analysis.conformal import ConformalRegressor, calibrate
 from .analysis.diagnostics import binding_observations, coefficient_ranges, influence
 from .analysis.scorers import scorer
+from .analysis.significance import significance
 from .analysis.sweep import sweep_h
 from .base import BandRegressor, FuzzyRegressor, LinearRegressor
 from .datasets import load_dataset
@@ -116,6 +117,7 @@ __all__ = [
     "read_table",
     "save",
     "scorer",
+    "significance",
     "solve",
     "solver_table",
     "squared_distance",
