@@ -20,7 +20,7 @@ from fuzzymodels.data.inputs import Features, as_table, checked_output, output_n
 from fuzzymodels.data.sample import Sample
 from fuzzymodels.data.unknowns import Parameters, Unknowns
 from fuzzymodels.declaration.hooks import Hook
-from fuzzymodels.declaration.joint import Joint, objective_sense, solved_parameters
+from fuzzymodels.declaration.joint import objective_sense, solved_parameters
 from fuzzymodels.declaration.model import Declaration, row_of
 from fuzzymodels.errors import FuzzyModelsError, InfeasibleError, InputError, SolveError, SolverUnavailableError
 from fuzzymodels.numbers.array import FuzzyArray
@@ -39,6 +39,7 @@ from fuzzymodels.search.feasibility import Conflict, conflict_in, is_feasible
 from fuzzymodels.search.jobs import Attributes as Attributes
 from fuzzymodels.search.jobs import Job as Job
 from fuzzymodels.search.jobs import SearchedLevels, formula_job, plain_job, searched
+from fuzzymodels.search.joint_model import joint_model
 from fuzzymodels.search.levels import Levels
 from fuzzymodels.search.outliers import influences
 from fuzzymodels.search.ranges import Ranges, ranges_over_optima
@@ -292,7 +293,20 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
     def _searched(self, job: Job) -> Job:
         exact = self._with(_IN_A_SEARCH)
         rough = exact._with(_IN_A_TRIAL)
-        return searched(job, self._sense(job), rough._solve, None if rough is exact else exact._solve)
+        is_rough = not _IN_A_TRIAL.keys().isdisjoint(self._get_param_names())
+
+        def trial(at_values: Job) -> tuple[Fit, Attributes]:
+            fit, attributes = rough._solve(at_values)
+            for twin in (exact, rough):  # or each trial would have an objective of its own
+                twin.__dict__.update(twin._derived_defaults(attributes))
+            return fit, attributes
+
+        return searched(job, self._sense(job), trial, exact._solve if is_rough else None)
+
+    def _derived_defaults(self, attributes: Attributes) -> dict[str, float]:
+        """The numbers that a fit chose for parameters that were None, such as `tolerance_` for `tolerance`."""
+        chosen = {name: attributes.get(f"{name}_") for name in self._get_param_names() if getattr(self, name) is None}
+        return {name: value for name, value in chosen.items() if isinstance(value, float)}
 
     def _sense(self, job: Job) -> float:
         """1 if the objective is minimised, and -1 if it is maximised."""
@@ -304,11 +318,9 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
         return objective_sense(model)
 
     def _joint(self, job: Job) -> Any:
-        joint, twin = Joint(*job.formula, job.sample, Unknowns.of(self.parameters).free), copy(self)
-        twin.__dict__["formulate"] = partial(joint.formulate, self.formulate)
-        model, response = twin._build(job), self._without_override()._settled_response(job)
-        joint.restate(model, response, job.found[0].predictor if job.found else None)
-        return model
+        twin = self._with(self._derived_defaults(job.found[1] if job.found else {}))
+        plain, free = twin._without_override(), Unknowns.of(self.parameters).free
+        return joint_model(job, free, twin._build, plain._declaration, plain._settled_response(job))
 
     def _solve(self, job: Job) -> tuple[Fit, Attributes]:
         response = self._prepared(job)
@@ -386,9 +398,8 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
         is_overridden = kind.build is not FuzzyRegressor.build and not vars(self).get("_ignores_override")
         override = partial(self._overridden, job) if is_overridden else None
         h = getattr(self, "h", None)
-        return Declaration(
-            self.title, response, self.formulate, h, self.constraints, self.extend, override, fingerprint
-        )
+        formulate = self.formulate if job.joint is None else partial(job.joint.formulate, self.formulate)
+        return Declaration(self.title, response, formulate, h, self.constraints, self.extend, override, fingerprint)
 
     def _overridden(self, job: Job, response: Prepared) -> Any:
         """A subclass's `build`, in which the base's `build` declares this response and searches for nothing."""
@@ -397,17 +408,14 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
         return twin.build(*job.given)
 
     def _with(self, settings: dict[str, Any]) -> Self:
-        """With those of the settings that it has a parameter for; itself if there is none."""
-        own = {name: value for name, value in settings.items() if name in self._get_param_names()}
-        twin = copy(self) if own else self
-        twin.__dict__.update(own)
+        """A copy, with those of the settings that it has a parameter for."""
+        twin = copy(self)
+        twin.__dict__.update({name: value for name, value in settings.items() if name in self._get_param_names()})
         return twin
 
     def _holding(self, values: dict[str, float]) -> Self:
         """With the formula's parameters fixed."""
-        twin = copy(self)
-        twin.parameters = values or self.parameters
-        return twin
+        return self._with({"parameters": values or self.parameters})
 
     def _without_override(self) -> Self:
         twin = copy(self)

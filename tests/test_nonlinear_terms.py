@@ -51,7 +51,7 @@ def test_a_curve_of_a_fuzzy_input_is_recovered(kind, tnorm):
     ends = [(s := T + 1 + shift) / (2.5 + s) for shift in (-0.4, 0, 0.3, 0.9)]
     term = fm.trapezoidal(ends[1], ends[2], ends[1] - ends[0], ends[3] - ends[2])
     y = fm.multiply(fm.trapezoidal(7, 8, 0.2, 0.3), term, tnorm)
-    estimator = kind(formula="I(s / (half + s))", parameters={"half": (0.1, 20)}, solver="highs")
+    estimator = kind(formula="I(s / (half + s))", parameters={"half": (0.1, 20)}, signs=[1], solver="highs")
     fitted = estimator.fit(pd.DataFrame({"s": fm.trapezoidal(T + 1, T + 1.3, 0.4, 0.6)}), y)
     assert fitted.parameters_["half"] == pytest.approx(2.5, rel=1e-4)
 
@@ -174,9 +174,15 @@ def test_the_time_limit_ends_the_search_with_its_best_fit(kind, monkeypatch):
     assert fitted.parameters_["k"] == pytest.approx(0.4, rel=0.1)
 
 
+class FreeSpreads(fm.LinearParts):
+    def output(self, m, x):
+        spread = sum(m.spread[j] * abs(x[j]) for j in m.terms)
+        return sum(m.center[j] * x[j] for j in m.terms), spread, spread
+
+
 class Parts(fm.TanakaRegressor):
     def response(self, sample):
-        return fm.LinearParts(symmetric=True)
+        return FreeSpreads(symmetric=True)
 
 
 class RelativeToTheTerm(fm.TanakaRegressor):
@@ -186,7 +192,6 @@ class RelativeToTheTerm(fm.TanakaRegressor):
 
 
 FUZZY_X = pd.DataFrame({"t": fm.trapezoidal(T + 1, T + 1.2, 0.3, 0.5)})
-CENTRED = {"formula": "tanh(k * (t - c))", "parameters": {"k": (0.05, 2), "c": (-3, 3)}}
 SATURATION = {"formula": "I(t / (k + t))", "parameters": {"k": (0.1, 20)}}
 JOINT = {
     "band": (fm.TanakaRegressor(0.3, **DECAY), X, Y),
@@ -198,7 +203,7 @@ JOINT = {
     "parts": (Parts(**DECAY), X, Y),
     "uses x": (RelativeToTheTerm(**DECAY), X, Y),
     "fuzzy input": (fm.LeastSquaresRegressor(**SATURATION), FUZZY_X, FUZZY_Y),
-    "T_W": (fm.TWRegressor(n_starts=3, **DECAY), FUZZY_X[::3], FUZZY_Y[::3]),
+    "T_W": (fm.TWRegressor(n_starts=3, signs=[1], solver="highs", **DECAY), FUZZY_X[::3], FUZZY_Y[::3]),
 }
 
 
@@ -227,6 +232,36 @@ def test_the_joint_model_at_other_values_is_the_model_for_those(case):
         variable.value = joint.find_component(variable.name).value = 0.1 + len(variable.name) / 50
     for component in (*held.component_data_objects(pyo.Expression), held.objective):
         assert pyo.value(joint.find_component(component.name)) == pytest.approx(pyo.value(component), abs=1e-12)
+
+
+def test_a_model_that_computes_from_its_terms_is_built_for_the_fitted_values():
+    class TwoStages(fm.TanakaRegressor):
+        def formulate(self, m):
+            super().formulate(m)
+            design = [[pyo.value(m.x[i, term]) for term in m.terms] for i in m.rows]
+            for term, centre in zip(m.terms, np.linalg.lstsq(design, list(m.y_center.values()))[0], strict=True):
+                m.center[term].fix(centre)
+
+    fitted = TwoStages(**DECAY).fit(X, Y)
+    model = fitted.build(X, Y)
+    assert model.parameter["k"].fixed
+    assert fm.solve(model).objective == pytest.approx(fitted.objective_)
+    assert TwoStages(**DECAY).fit_from(model, X, Y).parameters_ == fitted.parameters_
+
+
+def test_a_default_from_the_data_is_the_same_in_every_trial():
+    class Relative(fm.TanakaRegressor):
+        unit: float | None = None
+
+        def _solve(self, job):
+            fit, attributes = super()._solve(job)
+            unit = self.unit or fit.result.objective
+            fit.result.objective /= unit
+            return fit, attributes | {"unit_": unit}
+
+    estimator = Relative(**DECAY).fit(X, Y)
+    assert estimator.parameters_ == pytest.approx(fm.TanakaRegressor(**DECAY).fit(X, Y).parameters_, rel=1e-5)
+    assert estimator.unit is None
 
 
 def test_a_saved_curve_predicts_and_refits(tmp_path):

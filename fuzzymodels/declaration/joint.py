@@ -22,13 +22,12 @@ from fuzzymodels.declaration.changes import refuse_edits
 from fuzzymodels.declaration.model import expressions_of
 from fuzzymodels.errors import InputError
 from fuzzymodels.numbers.trapezoid import Trapezoid
-from fuzzymodels.responses.predictors import Predictor
 from fuzzymodels.responses.response import FITTED_PARTS, Prepared
-from fuzzymodels.responses.varying import Vertices, fitted_rows, larger, smaller
+from fuzzymodels.responses.varying import Vertices, fitted_rows, larger, size, smaller
 
 _AGREEMENT = 1e-9  # of a term's size
 _IN_PYOMO: dict[Any, Callable[..., Any]] = {
-    np.abs: lambda x: larger(x, -x),
+    np.abs: size,
     np.maximum: larger,
     np.minimum: smaller,
     np.expm1: lambda x: pyo.exp(x) - 1,
@@ -70,11 +69,17 @@ class Joint:
             m.x._data.update(m.varying_x.items())
         own(m)
 
-    def restate(self, m: Any, response: Prepared, start: Predictor | None) -> None:
+    def add_parameters(self, m: Any) -> Any:
+        if m.component("parameter") is not None:
+            raise InputError("The model has a component named 'parameter', which is the name of the formula's own.")
+        m.parameter = pyo.Var(list(self.free), bounds=self.free, initialize=lambda _, name: self.formula.values[name])
+        return m.parameter
+
+    def restate(self, m: Any, response: Prepared) -> None:
         """Add the variables `parameter`, and write in them what depends on them."""
         if m.component("varying_x") is None:
             raise InputError("This estimator does not build its model with formulate(), so it has no joint model.")
-        m.parameter = pyo.Var(list(self.free), bounds=self.free, initialize=lambda _, name: self.formula.values[name])
+        self.add_parameters(m)
         rows = self._rows(m)
         for position, row in zip(m.rows, rows, strict=True):
             for term, (_, core_low, core_high, _) in zip(self.sample.terms, row, strict=True):
@@ -83,10 +88,6 @@ class Joint:
         for position, (fit, candidates) in zip(m.rows, fitted_rows(m, response, rows), strict=True):
             _set_row(m, position, fit, candidates)
         _accept_edits(m)
-        estimates = start.estimates() if start else {}
-        for (name, index), variable in zip(response.keys, response.variables(m), strict=True):
-            if variable.value is None:
-                variable.set_value(estimates.get(("" if index is None else index, name)), skip_validation=True)
 
     def _rows(self, m: Any) -> list[list[Vertices]]:
         """For each row and each term, its vertices. Those of a crisp one are one object."""

@@ -7,7 +7,8 @@ With x+ = max(x, 0) and x- = max(-x, 0), an interval [a, b] on one side of zero 
 That also holds for any [a, b] if x is a point. The two t-norms combine these as in `minimum.py` and `weakest.py`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import reduce
 from typing import Any
 
 import pyomo.core as pyo
@@ -17,7 +18,7 @@ from fuzzymodels.errors import InputError
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
 from fuzzymodels.responses.minimum import CUTS, MinResponse
 from fuzzymodels.responses.response import Prepared, linear_expressions
-from fuzzymodels.responses.trees import in_pyomo
+from fuzzymodels.responses.trees import LEAVES, Tree, in_pyomo, leaves
 from fuzzymodels.responses.weakest import WeakestResponse
 from fuzzymodels.responses.written import Written
 
@@ -45,8 +46,20 @@ def larger(a: Any, b: Any) -> Any:
     return (a if side > 0 else b) if side else pyo.Expr_if(a >= b, a, b)
 
 
+def size(x: Any) -> Any:
+    return larger(x, -x)
+
+
 def smaller(a: Any, b: Any) -> Any:
     return -larger(-a, -b)
+
+
+# Of the inputs alone these are data in a plain model. Here they must be what a nonlinear solver can take.
+_KINKS: dict[str, Callable[..., Any]] = {
+    "abs": size,
+    "max": lambda *values: reduce(larger, values),
+    "min": lambda *values: reduce(smaller, values),
+}
 
 
 def fitted_rows(m: Any, response: Prepared, rows: list[list[Vertices]]) -> Iterator[Row]:
@@ -71,7 +84,15 @@ def _written(response: Written, variables: list[Any], row: list[Vertices]) -> Tr
             return 0.0 if part in ("left", "right") else low
         return getattr(Trapezoid(core_low, core_high, core_low - low, high - core_high), part)
 
-    return Trapezoid(*(in_pyomo(tree, leaf) for tree in response.trees.parts))
+    def written(tree: Tree) -> Any:
+        if not isinstance(tree, list) or tree[0] in LEAVES:
+            return in_pyomo(tree, leaf)
+        values = [written(argument) for argument in tree[1:]]
+        if tree[0] in _KINKS and all(kind == "x" for kind, *_ in leaves(tree)):
+            return _KINKS[tree[0]](*values)
+        return in_pyomo([tree[0], *values], leaf)
+
+    return Trapezoid(*map(written, response.trees.parts))
 
 
 def _under_min(m: Any, response: MinResponse, weights: list[list[Any]], row: list[Vertices]) -> Trapezoid[Any]:

@@ -14,6 +14,7 @@ from fuzzymodels.data.inputs import Features, as_table, checked_sample
 from fuzzymodels.data.sample import Inputs, Sample
 from fuzzymodels.data.syntax import parse
 from fuzzymodels.data.unknowns import Unknowns
+from fuzzymodels.declaration.joint import Joint
 from fuzzymodels.errors import InputError, LimitError
 from fuzzymodels.reductions.chain import Nudge
 from fuzzymodels.reductions.report import Fit
@@ -30,7 +31,7 @@ class Job:
     """The data as given and as checked, and the solvers.
 
     With a formula, `columns` has what the sample's terms are made from, and `unknowns` the parameters that are
-    still to be searched for. A search leaves its best fit in `found`.
+    still to be searched for. A search leaves its best fit in `found`. `joint` is there while a joint NLP is built.
     """
 
     given: tuple[Any, ...]
@@ -41,6 +42,7 @@ class Job:
     columns: Columns | None = None
     unknowns: Unknowns = field(default_factory=lambda: Unknowns({}))
     found: tuple[Fit, Attributes] | None = None
+    joint: Joint | None = None
 
     @property
     def formula(self) -> tuple[Formula, Columns]:
@@ -89,9 +91,9 @@ def formula_job(
 def searched(job: Job, sense: float, quickly: Solve, fully: Solve | None) -> Job:
     """The job at the best parameters. `sense` is -1 for a maximum. `fully` repeats the best trial, if it was rough."""
 
-    def trial(values: Values, solve: Solve = quickly) -> tuple[float, tuple[Job, Fit, Attributes]]:
+    def trial(values: Values) -> tuple[float, tuple[Job, Fit, Attributes]]:
         at_values = job.at(values)
-        fit, attributes = solve(at_values)
+        fit, attributes = quickly(at_values)
         return sense * fit.result.objective, (at_values, fit, attributes)
 
     limits = job.dispatcher.limits
