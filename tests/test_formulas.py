@@ -103,6 +103,9 @@ def test_unusual_names_and_arrays():
     formula = "exp(`x`) + I(`a b` / `a b c`) + log(µ) + sqrt(`lambda`) + `7`"
     x, ab, abc, mu, lam, seven = values.T
     assert_allclose(terms_of(formula, X).centers, np.c_[np.exp(x), ab / abc, np.log(mu), np.sqrt(lam), seven])
+    alike = pd.DataFrame({"a": x, "b": ab, "a - b": abc})
+    expected = np.c_[abc - abc.mean(), x - ab - (x - ab).mean()]
+    assert_allclose(terms_of("center(`a - b`) + center(a - b)", alike).centers, expected)
     assert_allclose(terms_of("x1:x4", values).centers[:, 0], ab * lam)
 
 

@@ -67,7 +67,7 @@ Node = Name | Call | Transform | float | str
 
 
 def checked_node(code: ast.expr, unquote: Callable[[str], str]) -> Node:
-    """The node for a piece of Python, which must consist of listed things. `unquote` restores quoted names."""
+    """The node for a piece of Python, which must consist of listed things. `unquote` restores the backticks."""
 
     def checked(*parts: ast.expr) -> tuple[Node, ...]:
         return tuple(checked_node(part, unquote) for part in parts)
@@ -75,13 +75,13 @@ def checked_node(code: ast.expr, unquote: Callable[[str], str]) -> Node:
     text = unquote(ast.unparse(code))
     match code:
         case ast.Name(name):
-            return Name(unquote(name))
+            return Name(unquote(name).strip("`"))
         case ast.Constant(int() | float() as number):
             return float(number)
         case ast.Attribute(ast.Name("np"), "pi"):
             return np.pi
-        case ast.Compare(ast.Name(name), [ast.Eq() | ast.NotEq() as kind], [ast.Constant(str(level))]):
-            return Call(COMPARISONS[type(kind)], (Name(unquote(name)), level))
+        case ast.Compare(ast.Name() as column, [ast.Eq() | ast.NotEq() as kind], [ast.Constant(str(level))]):
+            return Call(COMPARISONS[type(kind)], (*checked(column), level))
         case ast.UnaryOp(kind, only) if type(kind) in _OPERATIONS:
             return Call(_OPERATIONS[type(kind)], checked(only))
         case ast.BinOp(first, kind, second) | ast.Compare(first, [kind], [second]) if type(kind) in _OPERATIONS:

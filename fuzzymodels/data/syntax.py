@@ -96,7 +96,8 @@ class _StandIns:
         return _UNUSUAL.sub(lambda found: self.quote(found[found.lastgroup]) if found.lastgroup else found[0], formula)
 
     def unquote(self, text: str) -> str:
-        known = {f"_quoted_{number}_": name for number, name in enumerate(self._names)}
+        written = (name if name.isidentifier() else f"`{name}`" for name in self._names)
+        known = {f"_quoted_{number}_": name for number, name in enumerate(written)}
         return _STAND_IN.sub(lambda found: known.get(found[0], found[0]), text)
 
 
@@ -121,7 +122,9 @@ def _node(code: str, names: _StandIns) -> Node:
 
 def _factor(factor: Any, names: _StandIns) -> Factor:
     label = names.unquote(factor.expr)
-    node = Name(label) if factor.eval_method.value == "lookup" else _node(factor.expr, names)
+    if factor.eval_method.value == "lookup":
+        return Factor(label.strip("`"), Name(label.strip("`")))
+    node = _node(factor.expr, names)
     if isinstance(node, Transform) and node.function == "C":  # its levels are named as those of a categorical column
-        label = label.removeprefix("C(").removesuffix(")")
+        label = label.removeprefix("C(").removesuffix(")").strip("`")
     return Factor(label, node)
