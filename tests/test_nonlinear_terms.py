@@ -299,6 +299,18 @@ def test_diagnostics_hold_the_parameters_as_fitted(kind):
     assert_allclose(*(table[["low", "high"]] for table in ranges), atol=1e-7)
 
 
+def test_a_searched_level_has_the_parameters_of_the_band_at_that_level(monkeypatch):
+    monkeypatch.setattr("fuzzymodels.search.levels._GRID", [0.0, 0.3, 0.6])
+    monkeypatch.setattr("fuzzymodels.search.levels._PRECISION", 0.1)
+    fitted = fm.OptimalHRegressor(**DECAY).fit(X, FUZZY_Y)
+    band = fm.TanakaRegressor(fitted.h_, **DECAY).fit(X, FUZZY_Y)
+    assert fitted.h_ > 0
+    assert (fitted.parameters_, fitted.credibility_) == (
+        band.parameters_,
+        pytest.approx(band.statistics_["credibility"]),
+    )
+
+
 def test_the_command_line_fits_draws_predicts_and_exports_a_curve(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     X.assign(y=2 + 5 * np.exp(-0.4 * T), note="text").to_csv("data.csv", index=False)

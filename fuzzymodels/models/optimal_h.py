@@ -150,9 +150,8 @@ class OptimalHRegressor(FuzzyRegressor):
         """At each level, the parameters are those of the band's own search."""
         levels = self._band()._levels(job)
         assert isinstance(levels, SearchedLevels)
-        h = 0.0 if levels.follow_scaling_law else levels.most_credible()
-        job, message = levels.job(h), levels.fit(h).result.message
-        fit, attributes = self._choose(job, levels=levels)
+        fit, attributes = self._choose(levels.job(0.0) if levels.follow_scaling_law else job, levels=levels)
+        job, message = levels.job(attributes["h_"]), levels.fit(attributes["h_"]).result.message
         fit.result.message = "; ".join(dict.fromkeys([fit.result.message, message]))
         return replace(job, found=self._with_duals(job, fit, attributes))
 
