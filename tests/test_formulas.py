@@ -127,7 +127,10 @@ def test_a_row_of_weight_zero_teaches_nothing():
         ("a +", "Cannot read"),
         ("log(a", "Cannot read"),
         ("log(a a)", "Cannot read"),
-        ("a + a**2", r"write I\(a\*\*2\)"),
+        ("a + a**2", r"Write I\(a\*\*2\)"),
+        ("(a - 1)^2", "power of the one term a"),
+        ("a - b", "removes b, which is none"),
+        (". - unused - stie", "removes stie"),
         ("I(a ^ 2)", r"power with \*\*"),
         ("aa", "Did you mean 'a'"),
         ("lgo(a)", "Did you mean 'log'"),
@@ -315,6 +318,8 @@ def test_the_command_line_reads_only_the_formulas_columns(tmp_path, monkeypatch,
     capsys.readouterr()
     assert main([*fit, ". + year:b", "--features", "year,b", "--json"]) == 0
     assert list(json.loads(capsys.readouterr().out)["coefficients"]) == ["intercept", "year", "b", "year:b"]
+    assert main([*fit, ". - unused - site - s - a", "--json"]) == 0
+    assert list(json.loads(capsys.readouterr().out)["coefficients"]) == ["intercept", "b", "year"]
     assert main([*fit, "log(y)"]) != 0
     assert "is the target" in capsys.readouterr().err
 

@@ -52,21 +52,28 @@ def training_data(arguments: Namespace) -> Training:
             names = ", ".join(variable.name for variable in selection.variables.values())
             raise InputError(f"Name the variable to explain with --target: one of {names}.")
         special = [selection.variable(name).name for name in special]
-        features = arguments.features
+        features, others = arguments.features, _other_variables(selection, arguments.features, special)
         if formula:
-            others = [variable.name for variable in selection.variables.values() if variable.name not in special]
-            features = _formula_columns(formula, parameters, features or others)[0]
-            if arguments.features and (extra := [n for n in features if n not in arguments.features]):
-                raise InputError(f"The formula uses {extra[0]!r}, which is not among the --features.")
-            if used := [name for name in features if selection.variable(name).name in special]:
-                raise InputError(f"{used[0]!r} is the target or the weights, so it cannot be in the formula.")
+            features = _formula_columns(formula, parameters, others)[0]
+            if barred := [name for name in features if selection.variable(name).name not in others]:
+                raise InputError(
+                    f"The formula uses {barred[0]!r}, which is the target, the weights or not in --features."
+                )
         frame = selection.read(features and [*features, *special])
         if empty := [name for name in special if name not in frame]:
             raise InputError(f"The column {empty[0]!r} is empty.")
     report = dict(frame.attrs)
     frame = _numbered(frame)
     weights = frame[special[1]] if arguments.weights else None
-    return Training(frame.drop(columns=special), frame[special[0]], weights, report, options.as_json())
+    X = frame.drop(columns=special)
+    if _OTHERS in (named or ()):  # the columns that the formula removes from the dot are there by name alone
+        X = X.reindex(columns=others)
+    return Training(X, frame[special[0]], weights, report, options.as_json())
+
+
+def _other_variables(selection: Selection, features: list[str] | None, special: list[str]) -> list[str]:
+    variables = map(selection.variable, features) if features else selection.variables.values()
+    return [variable.name for variable in variables if variable.name not in special]
 
 
 def _formula_columns(formula: str, parameters: list[str], others: list[str]) -> tuple[list[str], list[str]]:

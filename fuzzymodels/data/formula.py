@@ -59,7 +59,7 @@ class Formula(Features):
         """From these rows of the table."""
         every = Features.of(table)
         names = [str(name) for name in every.names]
-        parsed = parse(text, tuple(names))
+        parsed = parse(text, tuple(names), strict=True)
         _check_names(parsed, names, values)
         used = [name for name in every.names if str(name) in parsed.names or not every.by_name]
         levels = {name: found for name in used if (found := every.levels.get(name) or _words(table, name, parsed))}

@@ -4,7 +4,6 @@ import ast
 import re
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
 from keyword import iskeyword
 from typing import Any
 
@@ -52,13 +51,16 @@ class Parsed:
 
 
 @lru_cache(maxsize=64)
-def parse(text: str, columns: tuple[str, ...], intercept: bool = True) -> Parsed:
-    """A dot stands for `columns`. `intercept` holds unless the formula says otherwise with a 1 or a 0."""
+def parse(text: str, columns: tuple[str, ...], intercept: bool = True, *, strict: bool = False) -> Parsed:
+    """A dot stands for `columns`. `intercept` holds unless the formula says otherwise with a 1 or a 0.
+
+    `strict` refuses an operator that does nothing, and needs all columns, also those that the formula removes.
+    """
     from formulaic.errors import FormulaicError
     from formulaic.parser import DefaultFormulaParser
     from formulaic.parser.algos import tokenize
 
-    names = _StandIns()
+    names, parser = _StandIns(), DefaultFormulaParser(include_intercept=intercept)
     context = {
         "__formulaic_variables_available__": [names.quote(column) for column in columns],
         "__formulaic_variables_used_lhs__": [],
@@ -66,7 +68,9 @@ def parse(text: str, columns: tuple[str, ...], intercept: bool = True) -> Parsed
     try:
         plain = names.quote_all(text)
         _check_tokens(list(tokenize(plain)), names)
-        found = DefaultFormulaParser(include_intercept=intercept).get_terms(plain, context=context).root
+        found = parser.get_terms(plain, context=context).root
+        if strict:
+            _refuse_idle_operators(parser.get_ast(plain, context=context), context, names)
         by_degree = sorted((term for term in found if term != "1"), key=lambda term: term.degree)
         terms = [tuple(_factor(factor, names) for factor in term.factors) for term in by_degree]
     except InputError:
@@ -102,7 +106,7 @@ class _StandIns:
 
 
 def _check_tokens(tokens: list[Any], names: _StandIns) -> None:
-    """Refuse what is no right-hand side, and a power that the formula's algebra would drop in silence."""
+    """Refuse what is no right-hand side, and any code that is not listed, before formulaic parses it."""
     if not tokens:
         raise InputError("The formula is empty.")
     for token in tokens:
@@ -110,10 +114,33 @@ def _check_tokens(tokens: list[Any], names: _StandIns) -> None:
             raise InputError("A formula is one right-hand side, such as 'log(a) + b', with no ~ or |.")
         if token.kind.value == "python":
             _node(token.token, names)
-    for base, token in pairwise(tokens):
-        if token.token in ("**", "^") and base.kind.value in ("name", "python") and base.token != ".":
-            name = names.unquote(base.token)
-            raise InputError(f"In a formula, {name}{token.token}2 means {name} alone. For a power, write I({name}**2).")
+
+
+def _refuse_idle_operators(tree: Any, context: dict[str, Any], names: _StandIns) -> None:
+    """Between terms, a**2 and a - b both mean a. Whoever writes them means arithmetic, or has misspelt a name."""
+    pending = [tree]
+    while pending:
+        node = pending.pop()
+        operands = getattr(node, "args", ())
+        pending += operands
+        if len(operands) != 2 or node.operator.symbol not in ("-", "**", "^"):
+            continue
+        left, right = ([term for term in _terms(side, context) if term != "1"] for side in operands)
+        if node.operator.symbol != "-" and len(left) == 1:
+            name = names.unquote(str(left[0]))
+            raise InputError(
+                f"In a formula, a power of the one term {name} is that term. Write I({name}**2) or the like."
+            )
+        if node.operator.symbol == "-" and right and set(left).isdisjoint(right):
+            raise InputError(
+                f"The formula removes {names.unquote(str(right[0]))}, which is none of its terms. For a difference, "
+                "write I(a - b)."
+            )
+
+
+def _terms(node: Any, context: dict[str, Any]) -> Any:
+    found = node.to_terms(context=context)
+    return getattr(found, "root", found)
 
 
 def _node(code: str, names: _StandIns) -> Node:
