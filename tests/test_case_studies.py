@@ -45,6 +45,7 @@ def test_taheri(study):
     assert re.search(r"centre +0.6200 +0.6155 +-0.0045", printed)
 
 
+@pytest.mark.parametrize("solver", ["highs"])
 def test_classic(study):
     names, printed = study("classic", "--tables", "1")
     errors = names["tables"]["five_points"].xs("area_error", axis=1, level=1)
