@@ -82,7 +82,8 @@ def significance(
     as_good = n_resamples - (scores < observed - _TIE).sum(axis=1)
     table = {"r2_gain": observed - scores.mean(axis=1), "p_value": (1 + as_good) / (1 + n_resamples)}
     table |= {"resamples": scores.count(axis=1), "failed": scores.isna().sum(axis=1)}
-    return ResultTable(table).set_axis(pd.Index(used, dtype=object, name="input"))
+    inputs = pd.Index(used, dtype=object, name="input")
+    return ResultTable({name: column.to_numpy() for name, column in table.items()}, inputs)
 
 
 def _encoded(column: pd.Series) -> Any:
