@@ -209,7 +209,8 @@ JOINT = {
 
 @pytest.mark.needs("ipopt")
 @pytest.mark.parametrize("case", JOINT)
-def test_ipopt_solves_the_joint_model_to_the_fit(case):
+def test_ipopt_solves_the_joint_model_to_the_fit(case, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # on so small a model, Ipopt's threads only wait for each other
     estimator, inputs, y = JOINT[case]
     objective, k = estimator.fit(inputs, y).objective_, estimator.parameters_["k"]
     model = estimator.build(inputs, y)
