@@ -74,9 +74,10 @@ def _off_saddle(program: Program, found: Solution, runner: Runner) -> Solution:
     assert program.nonlinear
     if runner.warm or found.was_stopped:
         return found
-    _, rows, columns = program.nonlinear.hessian_pattern
-    is_curved = np.isin(np.arange(program.size), [rows, columns])
-    is_stuck = is_curved & (np.abs(found.x - program.start) <= _UNMOVED)
+    _, columns = program.nonlinear.jacobian_pattern
+    slopes = np.bincount(columns, np.abs(program.nonlinear.jacobian(found.x)), program.size)
+    is_stuck = np.isin(np.arange(program.size), columns) & (slopes <= _UNMOVED)
+    is_stuck &= np.abs(found.x - program.start) <= _UNMOVED
     if not is_stuck.any():
         return found
     nudge = _NUDGE * np.random.default_rng(0).uniform(0.5, 1.5, program.size) * is_stuck
