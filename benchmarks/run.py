@@ -12,6 +12,7 @@ import tracemalloc
 from pathlib import Path
 
 from cases import GROUPS
+from methods import comparison_methods
 
 GROWTH_LIMIT = 12  # for ten times the rows
 
@@ -77,7 +78,7 @@ def report_growth(results):
 
 
 def main():
-    groups = {group.__name__: group for group in GROUPS}
+    groups = {group.__name__: group for group in (*GROUPS, comparison_methods)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", help=f"any of {', '.join(groups)}")
     chosen = parser.parse_args().groups or list(groups)

@@ -234,7 +234,7 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
         """The position, the constraint's name and the dual, wherever a row's constraint has no slack."""
         return row_duals(self.result_.duals, self.result_.row_constraints)
 
-    def levels(self, X: Any, y: Any, sample_weight: Any = None) -> Levels:
+    def fits_by_level(self, X: Any, y: Any, sample_weight: Any = None) -> Levels:
         """The fits at any level h."""
         raise InputError(f"{type(self).__name__} has no level h to sweep.")
 
@@ -367,6 +367,7 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
             "statistics_": metrics.totals(self.criteria, sample.y, fit.predictor.predict(sample.x), sample.weights),
             "aliases_": aliases(sample, fit.predictor),
             "output_name_": output_name(job.given[1]),
+            "fuzzy_terms_": [sample.terms[term] for term in sample.fuzzy_terms],
             "n_rows_": len(sample),
             "total_weight_": float(len(sample) if sample.weights is None else sample.weights.sum()),
         }
@@ -472,7 +473,7 @@ class BandRegressor(FuzzyRegressor):
 
     takes_fuzzy_inputs = False
     is_set_by_extremes = True
-    criteria = BAND_CRITERIA
+    criteria: ClassVar[tuple[metrics.Criterion, ...]] = BAND_CRITERIA
 
     h: float = 0.0
 
@@ -488,7 +489,7 @@ class BandRegressor(FuzzyRegressor):
     def details(self) -> tuple[dict[str, str], dict[Hashable, str]]:
         return {"h": f"{self.h_:g}"}, {}
 
-    def levels(self, X: Any, y: Any, sample_weight: Any = None) -> Levels:
+    def fits_by_level(self, X: Any, y: Any, sample_weight: Any = None) -> Levels:
         return self._levels(self._open_job(X, y, sample_weight))
 
     def _levels(self, job: Job) -> Levels:

@@ -77,8 +77,11 @@ def test_every_model_fits_saves_plots_and_predicts(run, model, pupils, tmp_path)
         direct.objective_,
         getattr(direct, "h_", None),
     )
-    assert list(found["coefficients"]) == ["intercept", "creativity"]
-    assert found["coefficients"]["creativity"]["right"] == direct.coef_[0].right
+    if hasattr(direct, "coef_"):
+        assert list(found["coefficients"]) == ["intercept", "creativity"]
+        assert found["coefficients"]["creativity"]["right"] == direct.coef_[0].right
+    else:
+        assert {(row["term"], row["part"]): row["value"] for row in found["estimates"]} == direct.estimates()
     assert main(["predict", "m.json", PUPILS, "--h", "0.5", "-o", "out.csv"]) == 0
     table, expected = fm.read_table("out.csv"), direct.predict(pupils[0])
     assert_allclose(table["math_achievement"].array.parts, expected.parts, atol=1e-14)
@@ -150,12 +153,20 @@ def test_hooks_and_parameters(run, pupils):
     assert f"rows left out  {worst + 1}\n" in run("fit PUPILS --param max_outliers=1")
 
 
+@pytest.mark.parametrize("model", ["vertex", "center-range", "sakawa-yano", "hojati", "chen-hsueh", "kao-chyu"])
+def test_a_saved_model_predicts_from_fuzzy_inputs(run, model):
+    run(f"fit dataset:sakawa_yano --model {model} --save m.json")
+    assert main(["predict", "m.json", "dataset:sakawa_yano", "-o", "out.csv"]) == 0
+    expected = fm.load("m.json").predict(fm.load_dataset("sakawa_yano").X)
+    assert_allclose(fm.read_table("out.csv")["y"].array.parts, expected.parts, atol=1e-14)
+
+
 def test_export_compare_and_solvers(run, tmp_path):
     run("export PUPILS --h 0.5 -o model.lp")
     assert "spread_creativity" in (tmp_path / "model.lp").read_text()
     assert run("compare PUPILS --h 0.5 --models tanaka,least-squares").splitlines()[2].split()[1] == "13.0749"
     run("compare dataset:sun_lu --cv 2 --param n_starts=2 -o table.tex")
-    assert [line.split()[0] for line in (tmp_path / "table.tex").read_text().splitlines()[5:8]] == list(MODELS)[3:]
+    assert [line.split()[0] for line in (tmp_path / "table.tex").read_text().splitlines()[5:8]] == list(MODELS)[3:6]
     assert run("solvers").splitlines()[1].split()[0] == "highs"
 
 

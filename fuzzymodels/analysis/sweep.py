@@ -24,7 +24,7 @@ def sweep_h(
     chosen = (np.arange(10) / 10).tolist() if levels is None else list(levels)
     for h in chosen:
         check_number("h", h, 0, 1)
-    fits, rows = capability(estimator, "levels", "sweep_h")(X, y, sample_weight), list[dict[str, Any]]()
+    fits, rows = capability(estimator, "fits_by_level", "sweep_h")(X, y, sample_weight), list[dict[str, Any]]()
     for h in chosen:
         try:
             fit = fits.fit(h)

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser
 
 from fuzzymodels import __version__
-from fuzzymodels.catalog import MODELS
+from fuzzymodels.catalog import ALL, MODELS
 from fuzzymodels.cli.data_arguments import LIST, add_file, add_training_data
 
 _MODELS = f"{', '.join(MODELS)}, or your own as FILE.py:Class"
@@ -60,7 +60,12 @@ def parser() -> ArgumentParser:
 def _add_model(command: ArgumentParser, *, several: bool = False) -> None:
     group = command.add_argument_group("model")
     if several:
-        group.add_argument("--models", "--model", **LIST, help=f"of {_MODELS}; by default all that apply")
+        group.add_argument(
+            "--models",
+            "--model",
+            **LIST,
+            help=f"{ALL}, or some of {_MODELS}; by default those of the first six that apply",
+        )
         group.add_argument("--solvers", "--solver", **LIST, help="fit each model on each of these")
     else:
         group.add_argument("--model", default="tanaka", help=f"{_MODELS}; default: tanaka")

@@ -89,7 +89,8 @@ def input_data(arguments: Namespace, fitted: Any, remembered: Mapping[str, Any] 
     """
     features = fitted.features_
     names = [str(name) for name in features.names]
-    fuzzy = set(features.fuzzy if isinstance(features, Formula) else map(str, getattr(fitted, "signs_", {})))
+    terms = getattr(fitted, "fuzzy_terms_", getattr(fitted, "signs_", {}))  # older files have only the signs
+    fuzzy = set(features.fuzzy if isinstance(features, Formula) else map(str, terms))
     levels = {str(name): {str(level): level for level in known} for name, known in features.levels.items()}
     source, _ = _source(arguments.file)
     given = _given_options(arguments)

@@ -26,7 +26,7 @@ class ChenHsuehRegressor(LinearRegressor):
 
     title = "Chen and Hsueh's fuzzy regression"
 
-    levels: Sequence[float] = (0.0, 1.0)  # type: ignore[assignment]
+    levels: Sequence[float] = (0.0, 1.0)
 
     def formulate(self, m: Model) -> None:
         K = len(self.levels)

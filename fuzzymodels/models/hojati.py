@@ -27,7 +27,7 @@ class HojatiRegressor(BandRegressor, LinearRegressor):
     title = "Hojati, Bector and Smimou's goal programme"
     takes_fuzzy_inputs = True
     is_set_by_extremes = False
-    criteria = LinearRegressor.criteria  # type: ignore[assignment]
+    criteria = LinearRegressor.criteria
 
     h: float = 0.0
 

@@ -90,8 +90,8 @@ class OptimalHRegressor(FuzzyRegressor):
     def row_duals(self) -> list[tuple[int, str, float]]:
         return row_duals(self.band_duals_, self.result_.row_constraints)
 
-    def levels(self, X: Any, y: Any, sample_weight: Any = None) -> Levels:
-        return self._band().levels(X, y, sample_weight)
+    def fits_by_level(self, X: Any, y: Any, sample_weight: Any = None) -> Levels:
+        return self._band().fits_by_level(X, y, sample_weight)
 
     def influences(self, X: Any, y: Any, sample_weight: Any = None) -> pd.Series:
         return self._band(clone(self).fit(X, y, sample_weight).h_).influences(X, y, sample_weight)

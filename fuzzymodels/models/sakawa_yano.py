@@ -35,7 +35,7 @@ class SakawaYanoRegressor(BandRegressor, LinearRegressor):
 
     title = "Sakawa and Yano's fuzzy regression"
     takes_fuzzy_inputs = True
-    criteria = LinearRegressor.criteria  # type: ignore[assignment]
+    criteria = LinearRegressor.criteria
 
     h: float = 0.0
 
