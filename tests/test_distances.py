@@ -103,6 +103,15 @@ def test_grouped_rows_equal_the_whole_model():
     assert fast.objective_ == pytest.approx(fm.solve(fast.build(X, y)).objective, rel=1e-8)
 
 
+def test_many_tied_rows_fit_as_their_distinct_ones_with_weights():
+    random = np.random.default_rng(0)
+    X = random.integers(0, 3, (210_000, 3)).astype(float)
+    y = X @ [1, 2, -1] + random.integers(-1, 3, len(X)) * (X[:, 0] + 1)
+    distinct, counts = np.unique(np.c_[X, y], axis=0, return_counts=True)
+    few = fm.LeastAbsoluteRegressor().fit(distinct[:, :3], distinct[:, 3], counts)
+    assert fm.LeastAbsoluteRegressor().fit(X, y).objective_ == pytest.approx(few.objective_, rel=1e-9)
+
+
 @pytest.mark.parametrize("rows", [40, 3000])
 def test_a_gross_outlier_does_not_blur_a_least_absolute_fit(rows):
     X, y = crisp_data(10, rows)

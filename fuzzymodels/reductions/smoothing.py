@@ -6,17 +6,23 @@ from dataclasses import replace
 import numpy as np
 
 from fuzzymodels.arrays import Floats
+from fuzzymodels.data.linear import Linear
+from fuzzymodels.data.table import Table
 from fuzzymodels.errors import SolveError
 from fuzzymodels.reductions.summed_rows import SummedRows
 from fuzzymodels.solvers.program import Program, Solution
 
 _NARROWEST = 1e-7  # zone
+_TIED_ZONE = 0.3  # times the share and a large error: tied rows must not shrink the zone ahead of the other terms
+_MANY_ROWS, _THINNING, _FIRST_SHARE = 200_000, 17, 0.01
 _LENGTHS = (0.5 ** np.arange(12)).tolist()
 
 
 def smoothed_optimum(program: Program, terms: list[SummedRows], solve: Callable[[Program], Solution]) -> Floats:
     """A point near the optimum. The loss is quadratic for a share of the rows, which shrinks as the steps settle."""
     size, share, z = terms[0].size, 0.5, program.start
+    if len(terms[0].table) > _MANY_ROWS:  # the first steps need only some of them
+        share, z = _FIRST_SHARE, smoothed_optimum(program, _thinned(terms), solve)
     losses = [_Huber(term, z) for term in terms]
     for turn in range(40):
         gradient, hessian = np.zeros(program.size), np.zeros((program.size, program.size))
@@ -29,7 +35,7 @@ def smoothed_optimum(program: Program, terms: list[SummedRows], solve: Callable[
             step = solve(replace(program, cost=program.cost + gradient - hessian @ z, hessian=full, start=z)).x - z
         except SolveError:  # perhaps only the rows' constraints bound this problem; any start will do
             break
-        along = [loss.slope_along(step) for loss in losses]
+        along = [loss.slope_along(change) for loss, change in zip(losses, _changes(terms, step), strict=True)]
         slopes = (program.gradient(z + t * step) @ step + sum(slope(t) for slope in along) for t in _LENGTHS)
         # The longest step at which the loss has not begun to climb steeply. The first must be whole, to be feasible.
         limit = np.inf if turn == 0 else -(program.gradient(z) + gradient) @ step / 2
@@ -44,6 +50,23 @@ def smoothed_optimum(program: Program, terms: list[SummedRows], solve: Callable[
     return z
 
 
+def _changes(terms: list[SummedRows], step: Floats) -> list[Floats]:
+    """What the step does to each term's errors."""
+    selectors = [term.error.form[:, :-1] @ step[: term.size] for term in terms]
+    if all(term.table is terms[0].table for term in terms):  # then one pass serves all
+        return list(terms[0].table.combined(np.array(selectors)))
+    return [term.table.combined(selector) for term, selector in zip(terms, selectors, strict=True)]
+
+
+def _thinned(terms: list[SummedRows]) -> list[SummedRows]:
+    """The same sums, estimated from evenly spaced rows."""
+    rows, tables = slice(None, None, _THINNING), dict[int, Table]()
+    for term in terms:
+        if id(term.table) not in tables:
+            tables[id(term.table)] = Table(term.table.columns[:, rows].copy(), _THINNING * term.weights[rows])
+    return [SummedRows(Linear(term.error.form, tables[id(term.table)]), term.cost) for term in terms]
+
+
 class _Huber:
     """One term's errors, with |e| rounded off where it is below `zone`."""
 
@@ -53,7 +76,8 @@ class _Huber:
 
     def derivatives(self, share: float) -> tuple[Floats, Floats]:
         term, self.sizes = self.term, np.abs(self.errors)
-        self.zone = max(np.quantile(self.sizes[:: 1 + len(self.sizes) // 50000], share), _NARROWEST)
+        within, large = np.quantile(self.sizes[:: 1 + len(self.sizes) // 50000], [share, 0.75])
+        self.zone = max(within, _TIED_ZONE * share * large, _NARROWEST)
         self.pull = np.clip(self.errors, -self.zone, self.zone) * term.weights
         inside = np.flatnonzero(self.sizes <= self.zone)
         sampled = inside[:: 1 + len(inside) // (40 * term.batch)]
@@ -62,9 +86,9 @@ class _Huber:
         slope = term.table.columns[: len(self.form)] @ self.pull @ self.form
         return term.cost / self.zone * slope, term.cost / self.zone * (local + 0.02 * share * overall.T @ overall)
 
-    def slope_along(self, step: Floats) -> Callable[[float], float]:
+    def slope_along(self, change: Floats) -> Callable[[float], float]:
         """The loss's slope at each length of the step. Only rows that can reach the zone change it."""
-        term, self.change = self.term, self.term.table.combined(self.form @ step[: self.term.size])
+        term, self.change = self.term, change
         near = np.flatnonzero(self.sizes <= self.zone + np.abs(self.change))
         errors, change, weights = self.errors[near], self.change[near], term.weights[near]
         fixed = self.pull @ self.change - self.pull[near] @ change

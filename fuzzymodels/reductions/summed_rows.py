@@ -8,6 +8,8 @@ from fuzzymodels.solvers.matrices import from_entries
 from fuzzymodels.solvers.program import Program
 
 _ZERO, _GROSS = 1e-9, 1e8  # errors, in units of the expression's typical slope
+_TIED, _MANY_TIES = 1e-3, 0.02  # shares of a large error, and of the rows
+_SAMPLED = 20_000
 
 
 class SummedRows:
@@ -31,8 +33,21 @@ class SummedRows:
         errors = self.error.values(z[: self.size])
         self._distance = np.abs(errors)
         self._group: Ints = (errors > 0).astype(np.intp)
+        if not self.is_small:
+            self._group_ties()
         everyone = np.arange(len(errors))
         self._separate(everyone if self.is_small else self._nearest(everyone))
+
+    def _group_ties(self) -> None:
+        """Many rows on the fit hold it there together. Groups that differ in the columns hold it in every direction."""
+        typical = np.quantile(self._distance[:: 1 + len(self._distance) // _SAMPLED], 0.9)
+        tied = np.flatnonzero(self._distance < _TIED * typical)
+        if len(tied) < max(self.batch, _MANY_TIES * len(self._distance)):
+            return
+        columns = self.table.columns[np.ix_(np.flatnonzero(self.error.form[:, :-1].any(axis=1)), tied)]
+        above = columns > columns.mean(axis=1, keepdims=True)
+        lot = np.arange(len(tied)) % len(columns)  # each lot is halved by one column
+        self._group[tied] = 2 + 2 * lot + above[lot, np.arange(len(tied))]
 
     def added_to(self, program: Program) -> Program:
         count, first = len(self._mass), program.size
