@@ -102,6 +102,10 @@ class FuzzyCoefficients(Prepared):
         is_spread = np.array([name in SPREADS for name, _ in self.keys])
         return Layout(design, target, self.columns.core_low, self.columns.core_high, sizes, is_spread)
 
+    @property
+    def center_columns(self) -> list[int]:
+        return sorted({*self.columns.core_low.tolist(), *self.columns.core_high.tolist()})
+
     def predictor(self, values: Floats, noise: Floats) -> Coefficients:
         (low, high, left, right), noise = self.read(values).parts, noise[: len(self.terms)]
         high = np.where(np.abs(high - low) < _SAME_CORE * noise, low, high)

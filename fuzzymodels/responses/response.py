@@ -100,8 +100,7 @@ class Prepared:
     @property
     def center_columns(self) -> list[int]:
         """The variables that move the fitted centres."""
-        layout = self.layout()
-        return sorted({*layout.low.tolist(), *layout.high.tolist()})
+        raise NotImplementedError
 
     def variables(self, m: Any) -> list[Any]:
         return [m.find_component(name)[index] for name, index in self.keys]
