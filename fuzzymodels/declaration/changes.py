@@ -20,7 +20,7 @@ from fuzzymodels.declaration.model import expressions_of, row_axis, row_of
 from fuzzymodels.errors import InputError
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.responses.response import FITTED_PARTS, Prepared
-from fuzzymodels.solvers.compile import Compiled
+from fuzzymodels.solvers.compile import Compiled, within_bounds
 from fuzzymodels.solvers.expressions import nodes, summands
 from fuzzymodels.solvers.matrices import entries
 
@@ -170,7 +170,7 @@ class _Inspection:
             if variable is not self.center and variable not in self._given:
                 self._given[variable] = variable.value
                 arbitrary = variable.value or 0.1 + 0.01 * number
-                variable.set_value(np.clip(arbitrary, variable.lb, variable.ub).item(), skip_validation=True)
+                variable.set_value(within_bounds(variable, arbitrary), skip_validation=True)
         try:
             slopes = reverse_ad(expression)
             return ComponentMap((variable, float(slopes.get(variable, 0.0))) for variable in variables)

@@ -13,7 +13,7 @@ from fuzzymodels.reductions.forms import with_data
 from fuzzymodels.reductions.problem import WHOLE, Problem
 from fuzzymodels.reductions.trace import trace
 from fuzzymodels.responses.trees import UntraceableError
-from fuzzymodels.solvers.compile import Compiled, component_key
+from fuzzymodels.solvers.compile import Compiled, component_key, within_bounds
 
 _SPACED_ROWS, _EXTREME_ROWS = 6, 6  # on which a user's trace is checked
 _AGREEMENT = 1e-9
@@ -64,9 +64,7 @@ def _check_on_real_rows(declaration: Declaration) -> None:
     real = whole(few, "", model).compiled
     own = [variable for variable in real.variables if real.is_own(variable)]
     random = np.random.default_rng(0)
-    point = {
-        component_key(v): v.value if v.fixed else np.clip(random.uniform(0.5, 1.5), v.lb, v.ub).item() for v in own
-    }
+    point = {component_key(v): v.value if v.fixed else within_bounds(v, random.uniform(0.5, 1.5)) for v in own}
     for variable in own:
         variable.set_value(point[component_key(variable)], skip_validation=True)
     expected = {component_key(c): _violation(c) for c in real.constraints if real.is_own(c)}

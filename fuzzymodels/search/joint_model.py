@@ -13,6 +13,7 @@ from fuzzymodels.declaration.model import Declaration
 from fuzzymodels.errors import FuzzyModelsError
 from fuzzymodels.responses.response import Prepared
 from fuzzymodels.search.jobs import Job
+from fuzzymodels.solvers.compile import within_bounds
 
 Declare = Callable[[Job, Prepared], Declaration]
 _STEP = 1e-4  # to the values at which the joint model is checked, as a share of the way to the end of the range
@@ -56,7 +57,7 @@ def _follows_parameters(job: Job, joint: Joint, declare: Declare, response: Prep
         own = model.find_component(component.name)
         for index, variable in component.items():
             if not variable.fixed and index in own:
-                arbitrary = np.clip(random.uniform(0.5, 1.5), variable.lb, variable.ub).item()
+                arbitrary = within_bounds(variable, random.uniform(0.5, 1.5))
                 variable.set_value(arbitrary, skip_validation=True)
                 own[index].set_value(arbitrary, skip_validation=True)
     compared = expected.component_objects((pyo.Expression, pyo.Constraint, pyo.Objective))

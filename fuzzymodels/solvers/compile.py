@@ -79,7 +79,7 @@ class Compiled:
         if value is None:  # a variable whose coefficients are all 0 is no column, and may have any value
             for variable in identify_variables(self.objective.expr):
                 if variable.value is None:
-                    variable.value = float(np.clip(0.0, *_interval(variable, *variable.bounds)))
+                    variable.value = within_bounds(variable, 0.0)
             value = pyo.value(self.objective)
         return float(value)
 
@@ -228,6 +228,10 @@ def _with_quadratic(program: Program, sense: float, squares: Products, others: P
 def component_key(data: Any) -> tuple[str, Hashable]:
     """The name of a variable's or constraint's component, and its index there."""
     return data.parent_component().name, data.index()
+
+
+def within_bounds(variable: Any, value: float) -> float:
+    return float(np.clip(value, *_interval(variable, *variable.bounds)))
 
 
 def _interval(owner: Any, lower: float | None, upper: float | None) -> tuple[float, float]:
