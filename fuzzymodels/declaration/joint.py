@@ -21,7 +21,7 @@ from fuzzymodels.data.sample import Sample
 from fuzzymodels.declaration.changes import refuse_edits
 from fuzzymodels.declaration.model import expressions_of
 from fuzzymodels.errors import InputError
-from fuzzymodels.numbers.trapezoid import Trapezoid
+from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
 from fuzzymodels.responses.response import FITTED_PARTS, Prepared
 from fuzzymodels.responses.varying import Vertices, fitted_rows, larger, size, smaller
 
@@ -86,7 +86,10 @@ class Joint:
                 if (position, term) in m.varying_x:
                     m.varying_x[position, term] = core_low if core_low is core_high else (core_low + core_high) / 2
         for position, (fit, candidates) in zip(m.rows, fitted_rows(m, response, rows), strict=True):
-            _set_row(m, position, fit, candidates)
+            for part in response.log_parts:
+                m.component(f"fit_log_{part}")[position] = getattr(fit, part)
+            parts = (pyo.exp(p) if name in response.log_parts else p for name, p in zip(PARTS, fit.parts, strict=True))
+            _set_row(m, position, Trapezoid(*parts), candidates)
         _accept_edits(m)
 
     def _rows(self, m: Any) -> list[list[Vertices]]:
