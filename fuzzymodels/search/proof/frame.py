@@ -1,0 +1,155 @@
+"""One pattern's problem in coordinates x, with v = basis x, that do not depend on the user's units.
+
+A variable that is in a candidate is only scaled, so that a box in x is a box in those variables. The other
+variables of the cores, such as the intercept's, become orthonormal coordinates that also absorb the inputs' offsets.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from fuzzymodels.arrays import Bools, Floats, Ints
+from fuzzymodels.numbers.distance import Distance
+from fuzzymodels.search.proof.scaled_loss import ScaledLoss
+from fuzzymodels.search.proof.statement import Limits, SideForms
+
+DEPENDENT = 1e-13  # a column of norm 1 that is this near to the span of others lies in it
+VIOLATION = 1e-11  # the share of a constraint's terms by which a solution may exceed it
+
+
+@dataclass(frozen=True)
+class Part:
+    """The loss of some sides as a function of x[columns]."""
+
+    loss: ScaledLoss
+    columns: Ints
+
+
+class Frame:
+    """The loss is measured in multiples of `unit`.
+
+    whole     the loss of all sides under all constraints, in the coordinates x
+    groups    the sides and the coordinates of each half, if the halves share no coordinate; otherwise of the whole
+    """
+
+    def __init__(self, forms: SideForms, limits: Limits, distance: Distance, unit: float) -> None:
+        self.unit, self.limits, self._distance = unit, limits, distance
+        size, sides = len(limits.lower), len(forms.weights)
+        root = np.sqrt(forms.weights * (distance.spread / unit))
+        core, factors = np.zeros((2, size, sides))
+        core[: 2 * forms.terms] = forms.core_factors() * root
+        factors[forms.first], factors[forms.second] = forms.a * root, forms.b * root
+        self._y_core, self._y_spread = forms.y_core * root, forms.y_spread * root
+        groups = _groups((core != 0) | (factors != 0))
+
+        rows, ends = limits.one_sided()
+        self._unit_steps = _scales(_norms(core, factors), rows)
+
+        basis = np.eye(size)
+        for _, members in groups:
+            _orthogonalise(core, basis, members & core.any(axis=1), factors.any(axis=1))
+        rows = rows @ basis
+        scale = _scales(_norms(core, factors), rows)
+        rows = rows * scale
+        lengths = linalg.norm(rows, axis=1)
+        lengths[lengths == 0] = 1.0
+
+        pairs = np.column_stack([forms.first, forms.second])
+        order = _ordered(pairs, factors.any(axis=1), np.ones(size, dtype=bool))[0]
+        self._pairs = np.argsort(order)[pairs]
+        self._core, self._factors = (core * scale[:, None])[order], (factors * scale[:, None])[order]
+        self.basis: Floats = (basis * scale)[:, order]
+        self.groups = [(own_sides, members[order]) for own_sides, members in groups]
+        rows = (rows / lengths[:, None])[:, order]
+        self.whole = self.part(slice(None), np.ones(size, dtype=bool), rows, ends / lengths, np.zeros(size)).loss
+
+    def part(self, sides: slice, members: Bools, rows: Floats, ends: Floats, price: Floats) -> Part:
+        """The loss of `sides`, under constraints that use only the coordinates in `members`."""
+        factors, distance = self._factors[:, sides], self._distance
+        columns, count, used = _ordered(self._pairs, factors.any(axis=1), members)
+        loss = ScaledLoss(
+            count=count,
+            factors=factors[columns[:used]],
+            core=self._core[columns, sides],
+            y_core=self._y_core[sides],
+            y_spread=self._y_spread[sides],
+            core_weight=distance.rest / distance.spread,
+            lean=distance.lean,
+            price=price[columns],
+            rows=rows[:, columns],
+            ends=ends,
+        )
+        return Part(loss, columns)
+
+    def coordinates(self, v: Floats) -> Floats:
+        return np.linalg.solve(self.basis, v).astype(float)
+
+    def variables(self, x: Floats) -> Floats:
+        return np.clip(self.basis @ x, self.limits.lower, self.limits.upper)
+
+    def is_feasible(self, v: Floats) -> bool:
+        """In the user's variables, since nearly dependent columns can hide a violation from the coordinates."""
+        rows, ends = self.limits.one_sided()
+        return bool((rows @ v - ends <= VIOLATION * (np.abs(rows) @ (np.abs(v) + self._unit_steps))).all())
+
+
+def independent(columns: Floats) -> tuple[Ints, Floats, Floats]:
+    """The positions of columns that span all of them, and Q and R of those. No column may be zero."""
+    lengths = linalg.norm(columns, axis=0)
+    q, r, pivots = linalg.qr(columns / lengths, mode="economic", pivoting=True)
+    rank = np.count_nonzero(np.abs(r.diagonal()) > DEPENDENT)
+    return pivots[:rank].astype(np.intp), q[:, :rank], r[:rank, :rank] * lengths[pivots[:rank]]
+
+
+def _groups(uses: Bools) -> list[tuple[slice, Bools]]:
+    """`uses[j, i]` says whether side i depends on variable j."""
+    lower, upper = slice(uses.shape[1] // 2), slice(uses.shape[1] // 2, None)
+    in_lower, in_upper = uses[:, lower].any(axis=1), uses[:, upper].any(axis=1)
+    if (in_lower & in_upper).any():
+        return [(slice(None), np.ones(len(uses), dtype=bool))]
+    return [(lower, ~in_upper), (upper, in_upper)]
+
+
+def _orthogonalise(core: Floats, basis: Floats, members: Bools, in_candidate: Bools) -> None:
+    """Make the members' rows of `core` orthogonal to those that are in no candidate, and record it in `basis`."""
+    free = np.flatnonzero(members & ~in_candidate)
+    if len(free) == 0:
+        return
+    positions, q, r = independent(core[free].T)
+    spanning = free[positions]
+    others = np.setdiff1d(np.flatnonzero(members), spanning)
+    multiples = linalg.solve_triangular(r, (core[others] @ q).T)
+    # Rounding must not tie a dependent column to columns that have no part in it.
+    sizes = np.abs(multiples) * linalg.norm(core[spanning], axis=1)[:, None]
+    multiples[sizes < DEPENDENT * linalg.norm(core[others], axis=1)] = 0.0
+    core[others] -= multiples.T @ core[spanning]
+    core[free] = 0.0
+    core[spanning] = q.T
+    basis[np.ix_(spanning, others)] = -multiples
+    basis[np.ix_(spanning, spanning)] = linalg.solve_triangular(r, np.eye(len(r)))
+
+
+def _norms(core: Floats, factors: Floats) -> Floats:
+    norms: Floats = np.hypot(linalg.norm(core, axis=1), linalg.norm(factors, axis=1))
+    return norms
+
+
+def _scales(norms: Floats, rows: Floats) -> Floats:
+    """A unit step changes the residuals by about 1, or else a constraint by as much as the other coordinates do."""
+    in_loss = norms > 0
+    scale: Floats = 1 / np.where(in_loss, norms, 1.0)
+    lengths = linalg.norm(rows[:, in_loss] * scale[in_loss], axis=1)
+    norms = (np.abs(rows[lengths > 0]) / lengths[lengths > 0, None]).max(axis=0, initial=0.0)
+    np.divide(1.0, norms, out=scale, where=~in_loss & (norms > 0))
+    return scale
+
+
+def _ordered(pairs: Ints, has_factors: Bools, members: Bools) -> tuple[Ints, int, int]:
+    """The members in the order of `ScaledLoss`, the number of candidates, and the number of their terms."""
+    present = has_factors[pairs]
+    both = present.all(axis=1)
+    single = pairs[~both][present[~both]]
+    in_candidates = np.concatenate([pairs[both, 0], single, pairs[both, 1]])
+    columns = np.concatenate([in_candidates, np.flatnonzero(members & ~has_factors)])
+    return columns, int(both.sum()) + len(single), len(in_candidates)
