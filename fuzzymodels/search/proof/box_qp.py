@@ -1,0 +1,66 @@
+"""Many small convex QPs at once, solved roughly. No bound relies on their accuracy.
+
+    minimise  d' H d + 2 g . d    subject to  lower <= x + d <= upper,  rows (x + d) <= ends
+
+Each constraint that is guessed to be active gets a stiff quadratic penalty, and the next guess is the constraints
+that the solution violates. An infeasible QP so ends with huge multipliers, which give its box a huge bound.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fuzzymodels.arrays import Bools, Floats
+from fuzzymodels.search.proof.boxes import Boxes
+from fuzzymodels.search.proof.elimination import solved
+
+STIFFNESS = 1e8  # of the penalties, where H has a diagonal near 1
+RIDGE = 1e-6  # keeps in place what the QP does not depend on
+TOUCHING = 1e-9  # the slack below which a constraint starts as active
+BOLD_GUESSES = 3  # these may release many constraints at once, which is fast but can cycle
+GUESSES = 10
+
+
+@dataclass(frozen=True)
+class Steps:
+    """By QP: the step d, the multipliers of the `rows`, and which of all the constraints are active."""
+
+    d: Floats
+    multipliers: Floats
+    active: Bools
+
+
+class BoxQP:
+    def __init__(self, rows: Floats, ends: Floats) -> None:
+        self.size, self.ends = rows.shape[1], ends
+        self.normals = np.concatenate([rows, np.eye(self.size), -np.eye(self.size)])
+        self.penalties = STIFFNESS * np.einsum("mj,mk->mjk", self.normals, self.normals).reshape(len(self.normals), -1)
+
+    def solve(self, hessian: Floats, g: Floats, x: Floats, boxes: Boxes, guess: Bools | None) -> Steps:
+        count, lower, upper = len(self.ends), boxes.lower, boxes.upper
+        slack = np.concatenate([self.ends - x @ self.normals[:count].T, upper - x, x - lower], axis=1)
+        active = slack < TOUCHING if guess is None else guess.copy()
+        hessian = hessian + RIDGE * np.eye(self.size)
+        d, unsolved = np.empty_like(x), np.arange(len(x))
+        for attempt in range(GUESSES):
+            held, room = active[unsolved], slack[unsolved]
+            matrix = hessian[unsolved] + (held @ self.penalties).reshape(-1, self.size, self.size)
+            pull = STIFFNESS * (held * room) @ self.normals - g[unsolved]
+            d[unsolved] = step = solved(matrix, pull[..., None])[..., 0]
+            excess = step @ self.normals.T - room
+            wanted = excess > 0 if attempt < BOLD_GUESSES else _one_change(held, excess)
+            active[unsolved] = wanted
+            unsolved = unsolved[(wanted != held).any(axis=1)]
+            if len(unsolved) == 0:
+                break
+        multipliers = STIFFNESS * np.maximum(d @ self.normals[:count].T - slack[:, :count], 0.0)
+        multipliers[unsolved] = 0.0
+        return Steps(np.clip(d, lower - x, upper - x), multipliers, active)
+
+
+def _one_change(held: Bools, excess: Floats) -> Bools:
+    """Release the constraints that pull the wrong way, or else hold the one that is violated most."""
+    wanted = held & (excess > 0)
+    each, worst = np.arange(len(held)), np.where(held, -np.inf, excess).argmax(axis=1)
+    wanted[each, worst] |= (excess[each, worst] > 0) & (wanted == held).all(axis=1)
+    return wanted
