@@ -1,0 +1,45 @@
+"""Work, counted so that it does not depend on the machine or the clock, and when to stop spending it.
+
+The unit is one coordinate of one side in one box. Everything else is counted by its cost relative to that.
+"""
+
+from dataclasses import dataclass
+
+AUTOMATIC_ALLOWANCE = 30_000_000  # a few seconds
+
+BATCH_WORK = 15_000  # the cost of a batch's numpy calls, whatever its size
+QP_WORK = 3  # of a box's small QPs, for each entry of their matrices
+CALL_WORK = 1_000  # of one small least squares
+
+# Hardly a proof has needed fewer boxes than LEAST_BOXES * BOX_GROWTH ** (number of candidates).
+LEAST_BOXES, BOX_GROWTH = 10, 1.75
+LOST_CAUSE_SHARE = 0.03  # of the allowance, for the cheap bounds of a proof that is out of reach
+# A proof is given up if, after such a share of the allowance, its gap still exceeds the target by so much.
+CHECKPOINTS = ((0.15, 0.2), (0.4, 0.05), (1.0, 0.0))
+
+
+@dataclass
+class Effort:
+    work: int = 0
+    boxes: int = 0
+
+    def count_boxes(self, boxes: int, sides: int, size: int) -> None:
+        self.boxes += boxes
+        self.work += BATCH_WORK + boxes * _box_work(sides, size)
+
+    def count_least_squares(self, calls: int, rows: int, columns: int) -> None:
+        self.work += calls * (CALL_WORK + rows * columns)
+
+
+def is_within_reach(allowance: int, rows: int, terms: int, candidates: int) -> bool:
+    """Whether the easiest proofs of this size fit the allowance, with the two halves searched apart."""
+    most_boxes = allowance / _box_work(rows, 2 * terms)
+    return bool((most_boxes / LEAST_BOXES) ** (1 / candidates) >= BOX_GROWTH)
+
+
+def is_worth_more(allowance: float, work: int, excess_gap: float) -> bool:
+    return not any(work >= share * allowance and excess_gap >= most for share, most in CHECKPOINTS)
+
+
+def _box_work(sides: int, size: int) -> int:
+    return size * (sides + QP_WORK * size)

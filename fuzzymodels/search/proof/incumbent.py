@@ -1,0 +1,34 @@
+"""The best solution so far, and the bound that would prove it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from fuzzymodels.search.proof.statement import Solution
+
+USED_SHARE = 0.95  # of the target gap; the rest is kept for rounding
+
+
+@dataclass
+class Incumbent:
+    solution: Solution
+    gap: float
+    improve: Callable[[Solution], Solution] | None
+
+    @property
+    def loss(self) -> float:
+        return self.solution.loss
+
+    @property
+    def tolerance(self) -> float:
+        return USED_SHARE * self.gap * self.loss
+
+    @property
+    def cutoff(self) -> float:
+        """Nothing needs searching whose bound is this high."""
+        return self.loss - self.tolerance
+
+    def offer(self, found: Solution) -> None:
+        if found.loss < self.cutoff and self.improve is not None:
+            found = min(found, self.improve(found), key=lambda solution: solution.loss)
+        if found.loss < self.loss:
+            self.solution = found

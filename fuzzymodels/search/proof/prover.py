@@ -1,0 +1,82 @@
+"""The proof's entry point: its settings, when it stops, and what it reports."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fuzzymodels.arrays import blocks
+from fuzzymodels.search.proof.effort import LOST_CAUSE_SHARE, Effort, is_within_reach, is_worth_more
+from fuzzymodels.search.proof.incumbent import Incumbent
+from fuzzymodels.search.proof.sign_bounds import CoreBounds
+from fuzzymodels.search.proof.sign_tree import SignTree
+from fuzzymodels.search.proof.statement import Solution, Statement
+
+LEAST_GAP = 1e-6  # the boxes' QPs are no more accurate than this
+BLOCK_ROWS = 4096
+ROUNDING = 2e-15  # the error of a residual, as a share of y
+EXACT_FIT = 1e-13  # residuals of this share of y are all rounding
+
+
+@dataclass(frozen=True)
+class Proof:
+    """No allowed coefficients have a loss below `bound`.
+
+    gap           (loss - bound) / loss, or 0 for a fit that is exact up to rounding
+    is_optimal    whether the gap has reached its target
+    work, boxes   the work spent, in the units of the allowance, and the number of boxes that were bounded
+    """
+
+    solution: Solution
+    bound: float
+    gap: float
+    is_optimal: bool
+    work: int
+    boxes: int
+
+
+def prove(
+    statement: Statement,
+    start: Solution,
+    *,
+    gap: float = 1e-3,
+    allowance: int | None = None,
+    should_stop: Callable[[], bool] = lambda: False,
+    progress: Callable[[float], object] = lambda gap: None,
+    improve: Callable[[Solution], Solution] | None = None,
+) -> Proof:
+    """Find the best coefficients from a feasible `start`, and bound the loss from below. The bound is always valid.
+
+    gap            the relative gap at which to stop
+    allowance      the most work to spend, such as `AUTOMATIC_ALLOWANCE`; a proof out of its reach is given up early
+    should_stop    asked before each batch of work
+    progress       gets the gap before each batch of work
+    improve        a local descent, which gets each clearly better solution and returns a feasible one
+    """
+    incumbent, effort = Incumbent(start, max(gap, LEAST_GAP), improve), Effort()
+    cores = CoreBounds(statement, start.signs)
+    for rows in blocks(statement.rows, BLOCK_ROWS):
+        if should_stop():
+            break
+        cores.add(rows)
+
+    terms = len(start.signs)
+    candidates = terms + int(np.count_nonzero(start.signs))
+    with_boxes = allowance is None or is_within_reach(allowance, statement.rows, terms, candidates)
+    most_work = np.inf if allowance is None else allowance * (1.0 if with_boxes else LOST_CAUSE_SHARE)
+    tree = SignTree(statement, cores, incumbent, effort)
+    while True:
+        proof = _proof(tree.bound, incumbent, cores.size_of_y, effort)
+        progress(proof.gap)
+        if proof.is_optimal or not tree.is_open or (tree.needs_boxes and not with_boxes):
+            return proof
+        if not is_worth_more(most_work, effort.work, proof.gap - incumbent.gap) or should_stop():
+            return proof
+        tree.step()
+
+
+def _proof(bound: float, incumbent: Incumbent, size_of_y: float, effort: Effort) -> Proof:
+    loss = incumbent.loss
+    bound = float(max(np.sqrt(min(bound, loss)) - ROUNDING * size_of_y, 0.0) ** 2)
+    gap = 0.0 if np.sqrt(loss) <= EXACT_FIT * size_of_y else 1 - bound / loss
+    return Proof(incumbent.solution, bound, gap, gap <= incumbent.gap, effort.work, effort.boxes)
