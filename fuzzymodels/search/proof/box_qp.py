@@ -4,6 +4,7 @@
 
 Each constraint that is guessed to be active gets a stiff quadratic penalty, and the next guess is the constraints
 that the solution violates. An infeasible QP so ends with huge multipliers, which give its box a huge bound.
+The few QPs on which the guesses cycle are solved one by one, through their duals.
 """
 
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ import numpy as np
 from fuzzymodels.arrays import Bools, Floats
 from fuzzymodels.search.proof.boxes import Boxes
 from fuzzymodels.search.proof.elimination import solved
+from fuzzymodels.search.proof.local_fit import nonnegative_fit
 
 STIFFNESS = 1e8  # of the penalties, where H has a diagonal near 1
 RIDGE = 1e-6  # keeps in place what the QP does not depend on
@@ -54,8 +56,23 @@ class BoxQP:
             if len(unsolved) == 0:
                 break
         multipliers = STIFFNESS * np.maximum(d @ self.normals[:count].T - slack[:, :count], 0.0)
-        multipliers[unsolved] = 0.0
+        for i in unsolved:
+            d[i], every_multiplier = self._by_dual(hessian[i], g[i], slack[i])
+            multipliers[i], active[i] = every_multiplier[:count], every_multiplier > 0
         return Steps(np.clip(d, lower - x, upper - x), multipliers, active)
+
+    def _by_dual(self, hessian: Floats, g: Floats, slack: Floats) -> tuple[Floats, Floats]:
+        """One QP's step and multipliers m. With H = L L' and the constraints N d <= slack, m >= 0 minimises
+
+        |L^-1 (g + N' m)|^2 + |m + STIFFNESS slack|^2 / STIFFNESS
+        """
+        values, vectors = np.linalg.eigh(hessian)
+        inverse_root, root = vectors.T / np.sqrt(np.maximum(values, RIDGE))[:, None], np.sqrt(STIFFNESS)
+        columns = np.concatenate([inverse_root @ self.normals.T, np.eye(len(slack)) / root])
+        m = nonnegative_fit(columns, -np.concatenate([inverse_root @ g, root * slack]))
+        if m is None:
+            return np.zeros(self.size), np.zeros(len(slack))
+        return -inverse_root.T @ (inverse_root @ (g + m @ self.normals)), m
 
 
 def _one_change(held: Bools, excess: Floats) -> Bools:
