@@ -16,6 +16,7 @@ from fuzzymodels.search.proof.statement import Limits, SideForms
 
 DEPENDENT = 1e-13  # a column of norm 1 that is this near to the span of others lies in it
 VIOLATION = 1e-11  # the share of a constraint's terms by which a solution may exceed it
+CANCELLATION = 1e10  # how many times larger than y a solution's terms may be
 
 
 @dataclass(frozen=True)
@@ -88,8 +89,10 @@ class Frame:
     def variables(self, x: Floats) -> Floats:
         return np.clip(self.basis @ x, self.limits.lower, self.limits.upper)
 
-    def is_feasible(self, v: Floats) -> bool:
-        """In the user's variables, since nearly dependent columns can hide a violation from the coordinates."""
+    def is_sound(self, v: Floats) -> bool:
+        """Whether v is feasible, and its loss more than rounding. Nearly dependent columns can hide either from x."""
+        if np.abs(v / self._unit_steps).max() > CANCELLATION * (1 + linalg.norm([self._y_core, self._y_spread])):
+            return False
         rows, ends = self.limits.one_sided()
         return bool((rows @ v - ends <= VIOLATION * (np.abs(rows) @ (np.abs(v) + self._unit_steps))).all())
 

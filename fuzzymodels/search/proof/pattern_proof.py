@@ -127,6 +127,6 @@ class PatternProof:
         found = local_fit(whole, x)
         if found is not None and (self.best is None or found.value < self.best.value):
             self.best, v = found, self.frame.variables(found.x)
-            if self.frame.is_feasible(v):
+            if self.frame.is_sound(v):
                 self.incumbent.offer(Solution(self.signs, v, self.forms.loss(self.distance, v)))
         return found
