@@ -53,12 +53,15 @@ class CoreBounds:
         lengths, y = linalg.norm(columns, axis=0), self.factor[:, -1]
         columns = columns[:, lengths > 0] / lengths[lengths > 0]
         u = nonnegative_fit(columns, y)
-        if u is None:
-            return 0.0
-        # The residual is the optimum's only if no column can reduce it further.
-        residual = y - columns @ u
-        noise = STATIONARY * linalg.norm(residual) + DEPENDENT * linalg.norm(y)
-        return float(residual @ residual) if (residual @ columns <= noise).all() else 0.0
+        if u is not None:
+            # The residual is the optimum's only if it is orthogonal to the fit, and no column can reduce it further.
+            residual = y - columns @ u
+            slopes, noise = residual @ columns, STATIONARY * linalg.norm(residual) + DEPENDENT * linalg.norm(y)
+            if (slopes <= noise).all() and abs(slopes @ u) <= noise * linalg.norm(y):
+                return float(residual @ residual)
+        # Dependent columns can defeat SciPy's method. Plain least squares gives a lower bound still.
+        residual = y - columns @ np.linalg.lstsq(columns, y)[0]
+        return float(residual @ residual)
 
 
 def _triangular(columns: Floats) -> Floats:
