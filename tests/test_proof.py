@@ -10,10 +10,9 @@ from support import DATA, fuzzy_data
 
 import fuzzymodels as fm
 from fuzzymodels.data.inputs import checked_sample
-from fuzzymodels.formulations.coefficients import Coefficients
-from fuzzymodels.formulations.weakest import Sides
 from fuzzymodels.numbers.distance import as_distance
-from fuzzymodels.search.proof import AUTOMATIC_ALLOWANCE, Limits, SideForms, Solution, Statement, box_tree, prove
+from fuzzymodels.responses.weakest import WeakestResponse
+from fuzzymodels.search.proof import AUTOMATIC_ALLOWANCE, LinearLimits, Solution, Statement, box_tree, prove
 from fuzzymodels.search.proof.boxes import Boxes
 from fuzzymodels.search.proof.first_box import first_region
 from fuzzymodels.search.proof.frame import Frame
@@ -23,28 +22,22 @@ BEST_KNOWN = json.loads((DATA / "tw" / "best_known_losses.json").read_text())
 GAP = 1e-3
 
 
-def arrays_of(X, y, weights, intercept):
-    """The only link from data to the proof: the number of terms, the fuzzy ones, and the sides for a pattern."""
-    sample = checked_sample(X, y, weights, intercept)[1]
-
-    def forms(signs, rows):
-        return SideForms(**vars(Sides.of(sample.take(rows), Coefficients("trapezoidal", sample.terms, signs))))
-
-    return len(sample.terms), sample.fuzzy_terms, forms
-
-
 def problem(X, y, *, weights=None, intercept=True, distance="xu-li", constraints=lambda *parts: []):
     """A statement and a poor start. `constraints(core_low, core_high, left, right)` gives (lower, row, upper)."""
-    terms, fuzzy, forms = arrays_of(X, y, weights, intercept)
+    sample = checked_sample(X, y, weights, intercept)[1]
+    terms = len(sample.terms)
     low, high, left, right = np.eye(4 * terms).reshape(4, terms, -1)
+
+    def sides(signs, rows):
+        return WeakestResponse(sample.take(rows), signs).sides
 
     def limits(signs):
         shape = np.r_[high - low, (low - left)[signs > 0], -(high + right)[signs < 0]]
         rows = [(0, row, np.inf) for row in shape] + constraints(low, high, left, right)
         lower, matrix, upper = (np.array(part, dtype=float) for part in zip(*rows, strict=True))
-        return Limits(np.repeat([-np.inf, 0], 2 * terms), np.full(4 * terms, np.inf), matrix, lower, upper)
+        return LinearLimits(np.repeat([-np.inf, 0], 2 * terms), np.full(4 * terms, np.inf), matrix, lower, upper)
 
-    statement = Statement(len(X), fuzzy, as_distance(distance), forms, limits)
+    statement = Statement(len(X), sample.fuzzy_terms, as_distance(distance), sides, limits)
     for signs in patterns(statement, terms):
         found = linprog(np.zeros(4 * terms), *limits(signs).one_sided(), bounds=(None, None))
         if found.success:
@@ -59,7 +52,7 @@ def patterns(statement, terms):
 
 
 def solution(statement, signs, v):
-    return Solution(signs, v, statement.forms(signs, slice(None)).loss(statement.distance, v))
+    return Solution(signs, v, statement.sides(signs, slice(None)).loss(statement.distance, v))
 
 
 def stored(name):
@@ -205,7 +198,7 @@ def test_the_first_box_holds_every_better_point_and_the_frame_keeps_the_loss(cas
     statement, start = problem(*data, **options)
     best, random = prove(statement, start, gap=0.1).solution, np.random.default_rng(0)
     frame = Frame(
-        statement.forms(best.signs, slice(None)), statement.limits(best.signs), statement.distance, 2 * best.loss
+        statement.sides(best.signs, slice(None)), statement.limits(best.signs), statement.distance, 2 * best.loss
     )
     region = first_region(frame.whole, 1.0)
     width, x = region.upper - region.lower, frame.coordinates(best.v)
@@ -255,20 +248,20 @@ def by_scip(statement, signs, limit=30):
     """SCIP's optimum, from the maximum written with binary selectors."""
     from pyscipopt import Model
 
-    forms, distance, m = statement.forms(signs, slice(None)), statement.distance, Model()
-    v, terms, loss = np.array([m.addVar(lb=-limit, ub=limit) for _ in range(4 * forms.terms)]), forms.terms, 0
+    sides, distance, m = statement.sides(signs, slice(None)), statement.distance, Model()
+    v, terms, loss = np.array([m.addVar(lb=-limit, ub=limit) for _ in range(4 * sides.terms)]), sides.terms, 0
     for row, end in zip(*statement.limits(signs).one_sided(), strict=True):
         m.addCons(row @ v <= end)
-    for i, (a, b) in enumerate(zip(forms.a.T, forms.b.T, strict=True)):
+    for i, (a, b) in enumerate(zip(sides.plus.T, sides.minus.T, strict=True)):
         e, d, cost = (m.addVar(lb=None) for _ in range(3))
-        picks, t = [m.addVar(vtype="B") for _ in a], d + forms.y_spread[i]
+        picks, t = [m.addVar(vtype="B") for _ in a], d + sides.y_spread[i]
         m.addCons(sum(picks) == 1)
-        for candidate, picked in zip(a * v[forms.first] + b * v[forms.second], picks, strict=True):
+        for candidate, picked in zip(a * v[sides.on_plus] + b * v[sides.on_minus], picks, strict=True):
             m.addCons(t >= candidate)
             m.addCons(t <= candidate + limit * (1 - picked))
-        m.addCons(e == a[:terms] @ v[:terms] - b[:terms] @ v[terms : 2 * terms] - forms.y_core[i])
+        m.addCons(e == a[:terms] @ v[:terms] - b[:terms] @ v[terms : 2 * terms] - sides.y_core[i])
         m.addCons(cost >= distance.core * e**2 + distance.spread * d**2 - distance.cross * e * d)
-        loss += forms.weights[i] * cost
+        loss += sides.weights[i] * cost
     m.setObjective(loss)
     m.setParam("limits/gap", 1e-5)
     m.hideOutput()

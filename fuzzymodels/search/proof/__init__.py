@@ -2,6 +2,6 @@
 
 from fuzzymodels.search.proof.effort import AUTOMATIC_ALLOWANCE
 from fuzzymodels.search.proof.prover import Proof, prove
-from fuzzymodels.search.proof.statement import Limits, SideForms, Solution, Statement
+from fuzzymodels.search.proof.statement import LinearLimits, Solution, Statement
 
-__all__ = ["AUTOMATIC_ALLOWANCE", "Limits", "Proof", "SideForms", "Solution", "Statement", "prove"]
+__all__ = ["AUTOMATIC_ALLOWANCE", "LinearLimits", "Proof", "Solution", "Statement", "prove"]

@@ -11,8 +11,9 @@ from scipy import linalg
 
 from fuzzymodels.arrays import Bools, Floats, Ints
 from fuzzymodels.numbers.distance import Distance
+from fuzzymodels.responses.weakest import Sides
 from fuzzymodels.search.proof.scaled_loss import ScaledLoss
-from fuzzymodels.search.proof.statement import Limits, SideForms
+from fuzzymodels.search.proof.statement import LinearLimits
 
 DEPENDENT = 1e-13  # a column of norm 1 that is this near to the span of others lies in it
 VIOLATION = 1e-11  # the share of a constraint's terms by which a solution may exceed it
@@ -34,14 +35,14 @@ class Frame:
     groups    the sides and the coordinates of each half, if the halves share no coordinate; otherwise of the whole
     """
 
-    def __init__(self, forms: SideForms, limits: Limits, distance: Distance, unit: float) -> None:
+    def __init__(self, sides: Sides, limits: LinearLimits, distance: Distance, unit: float) -> None:
         self.unit, self.limits, self._distance = unit, limits, distance
-        size, sides = len(limits.lower), len(forms.weights)
-        root = np.sqrt(forms.weights * (distance.spread / unit))
-        core, factors = np.zeros((2, size, sides))
-        core[: 2 * forms.terms] = forms.core_factors() * root
-        factors[forms.first], factors[forms.second] = forms.a * root, forms.b * root
-        self._y_core, self._y_spread = forms.y_core * root, forms.y_spread * root
+        size = len(limits.lower)
+        root = np.sqrt(sides.weights * (distance.spread / unit))
+        core = sides.core_slopes(np.zeros((size, len(sides)))) * root
+        factors = np.zeros((size, len(sides)))
+        factors[sides.on_plus], factors[sides.on_minus] = sides.plus * root, sides.minus * root
+        self._y_core, self._y_spread = sides.y_core * root, sides.y_spread * root
         groups = _groups((core != 0) | (factors != 0))
 
         rows, ends = limits.one_sided()
@@ -56,7 +57,7 @@ class Frame:
         lengths = linalg.norm(rows, axis=1)
         lengths[lengths == 0] = 1.0
 
-        pairs = np.column_stack([forms.first, forms.second])
+        pairs = np.column_stack([sides.on_plus, sides.on_minus])
         order = _ordered(pairs, factors.any(axis=1), np.ones(size, dtype=bool))[0]
         self._pairs = np.argsort(order)[pairs]
         self._core, self._factors = (core * scale[:, None])[order], (factors * scale[:, None])[order]

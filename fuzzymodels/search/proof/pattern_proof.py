@@ -31,13 +31,13 @@ class PatternProof:
 
     def __init__(self, statement: Statement, signs: Floats, incumbent: Incumbent, effort: Effort) -> None:
         self.signs, self.incumbent, self.effort, self.distance = signs, incumbent, effort, statement.distance
-        self.forms, self.limits = statement.forms(signs, slice(None)), statement.limits(signs)
+        self.sides, self.limits = statement.sides(signs, slice(None)), statement.limits(signs)
         self.best: LocalFit | None = None  # under these signs
 
     def bounds(self) -> Iterator[float]:
         """One after each batch of work. Each holds for the points that beat the incumbent."""
         while True:
-            self.frame = Frame(self.forms, self.limits, self.distance, self.incumbent.loss)
+            self.frame = Frame(self.sides, self.limits, self.distance, self.incumbent.loss)
             for bound in self._search():
                 yield bound * self.frame.unit
                 if self.ceiling < STALE:
@@ -128,5 +128,5 @@ class PatternProof:
         if found is not None and (self.best is None or found.value < self.best.value):
             self.best, v = found, self.frame.variables(found.x)
             if self.frame.is_sound(v):
-                self.incumbent.offer(Solution(self.signs, v, self.forms.loss(self.distance, v)))
+                self.incumbent.offer(Solution(self.signs, v, self.sides.loss(self.distance, v)))
         return found

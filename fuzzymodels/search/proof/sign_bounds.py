@@ -36,10 +36,11 @@ class CoreBounds:
         self.size_of_y = 0.0  # in the units of the root of the loss
 
     def add(self, rows: slice) -> None:
-        positive = self.statement.forms(self.extremes[0], rows)
-        negative = self.statement.forms(self.extremes[1], rows) if self.statement.free else positive
+        positive = self.statement.sides(self.extremes[0], rows)
+        negative = self.statement.sides(self.extremes[1], rows) if self.statement.free else positive
         distance = self.statement.distance
-        columns = np.concatenate([positive.core_factors(), negative.core_factors(), positive.y_core[None]])
+        slopes = [sides.core_slopes(np.zeros((2 * self.terms, len(sides)))) for sides in (positive, negative)]
+        columns = np.concatenate([*slopes, positive.y_core[None]])
         columns *= np.sqrt(distance.rest * positive.weights)
         factors = [self.factor, *(_triangular(half) for half in np.split(columns, 2, axis=1))]
         self.factor = _triangular(np.concatenate(factors).T)

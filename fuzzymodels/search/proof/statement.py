@@ -9,7 +9,9 @@ constraints use. For one pattern of signs the fit minimises, over the sides i of
     z_i = y_spread_i + lean e_i         the spread that would fit best, which is linear
     t_i = max_k candidate_ik(v)         the fitted spread
 
-`rest`, `spread` and `lean` are the constants of the `Distance`.
+`rest`, `spread` and `lean` are the constants of the `Distance`. The proof relies on three facts about `Sides`: no
+variable is in two candidates, no candidate is negative at a feasible point, and a term's factors depend on no sign
+but its own.
 """
 
 from collections.abc import Callable
@@ -17,43 +19,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats, Ints
+from fuzzymodels.arrays import Floats
 from fuzzymodels.numbers.distance import Distance
+from fuzzymodels.responses.weakest import Sides
 
 
 @dataclass(frozen=True)
-class SideForms:
-    """The lower sides of some rows, then their upper sides. With T terms:
-
-        core_i       = sum_{j < T} (v[j] a[j, i] - v[T + j] b[j, i])
-        candidate_ik = v[first[k]] a[k, i] + v[second[k]] b[k, i]
-
-    No variable is in two candidates, no candidate is negative at a feasible point, and a term's factors depend on
-    no sign but its own.
-    """
-
-    terms: int
-    first: Ints
-    second: Ints
-    a: Floats
-    b: Floats
-    y_core: Floats
-    y_spread: Floats
-    weights: Floats
-
-    def core_factors(self) -> Floats:
-        """Row j multiplies v[j], for the 2T variables of the cores."""
-        return np.concatenate([self.a[: self.terms], -self.b[: self.terms]])
-
-    def loss(self, distance: Distance, v: Floats) -> float:
-        core = v[: 2 * self.terms] @ self.core_factors()
-        spread = (v[self.first, None] * self.a + v[self.second, None] * self.b).max(axis=0)
-        squares = distance.side_squares(core - self.y_core, spread - self.y_spread)
-        return float(sum(factor * (self.weights @ error**2) for factor, error in squares))
-
-
-@dataclass(frozen=True)
-class Limits:
+class LinearLimits:
     """lower <= v <= upper and row_lower <= matrix v <= row_upper, where an end may be infinite.
 
     They must imply core_low <= core_high, with core_low >= 0 under the sign 1 and core_high <= 0 under -1.
@@ -79,15 +51,15 @@ class Statement:
 
     A pattern has 1 or -1 for a term whose coefficient keeps to one side of zero, and 0 for the others.
 
-    forms(signs, rows)    the sides of a slice of the rows
+    sides(signs, rows)    the sides of a slice of the rows
     limits(signs)         the constraints on the variables
     """
 
     rows: int
     free: list[int]
     distance: Distance
-    forms: Callable[[Floats, slice], SideForms]
-    limits: Callable[[Floats], Limits]
+    sides: Callable[[Floats, slice], Sides]
+    limits: Callable[[Floats], LinearLimits]
 
 
 @dataclass(frozen=True)
