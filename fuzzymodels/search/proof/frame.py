@@ -37,7 +37,7 @@ class Frame:
 
     def __init__(self, sides: Sides, limits: LinearLimits, distance: Distance, unit: float) -> None:
         self.unit, self.limits, self._distance = unit, limits, distance
-        size = len(limits.lower)
+        self._columns, size = sides.columns, len(limits.lower)
         root = np.sqrt(sides.weights * (distance.spread / unit))
         core = sides.core_slopes(np.zeros((size, len(sides)))) * root
         factors = np.zeros((size, len(sides)))
@@ -88,7 +88,11 @@ class Frame:
         return np.linalg.solve(self.basis, v).astype(float)
 
     def variables(self, x: Floats) -> Floats:
-        return np.clip(self.basis @ x, self.limits.lower, self.limits.upper)
+        """With the bounds and the order of the cores exact, which rounding can break."""
+        v: Floats = np.clip(self.basis @ x, self.limits.lower, self.limits.upper)
+        low, high = self._columns.core_low, self._columns.core_high
+        v[high] = np.maximum(v[low], v[high])
+        return v
 
     def is_sound(self, v: Floats) -> bool:
         """Whether v is feasible, and its loss more than rounding. Nearly dependent columns can hide either from x."""
