@@ -105,7 +105,7 @@ def test_the_stored_instances_are_proved_from_a_poor_start(name):
 @pytest.mark.parametrize(("seed", "rows", "columns"), [(0, 30, 2), (1, 30, 2), (2, 30, 2), (3, 50, 3)])
 def test_triangular_data_is_proved_although_the_halves_are_linked(seed, rows, columns):
     X, y = triangles(seed, rows, columns)
-    assert_proves(checked(X, y), fm.TWRegressor(n_starts=2).fit(X, y).objective_)
+    assert_proves(checked(X, y), fm.TWRegressor(prove=False, n_starts=2).fit(X, y).objective_)
 
 
 def mixed_columns(seed):
@@ -143,7 +143,7 @@ CASES = {
 
 def searched(X, y, weights=None, intercept=True, distance="xu-li", constraints=None):
     estimator = fm.TWRegressor(
-        n_starts=2, fit_intercept=intercept, distance=distance, constraints=constraints and linked_in_pyomo
+        prove=False, n_starts=2, fit_intercept=intercept, distance=distance, constraints=constraints and linked_in_pyomo
     )
     return estimator.fit(X, y, sample_weight=weights).objective_
 
@@ -239,7 +239,9 @@ def test_a_constraint_can_rule_out_the_best_signs():
     X, y = fuzzy_data(0, 12, 1)
     sign = checked(X, y).solution.signs[1]
     proof = checked(X, y, constraints=lambda low, high, *spreads: [(0.2, -sign * (low[1] + high[1]), np.inf)])
-    known = fm.TWRegressor(n_starts=2, constraints=lambda m: -sign * m.center["a"] >= 0.1).fit(X, y).objective_
+    known = (
+        fm.TWRegressor(prove=False, n_starts=2, constraints=lambda m: -sign * m.center["a"] >= 0.1).fit(X, y).objective_
+    )
     assert proof.solution.signs[1] == -sign
     assert_proves(proof, known)
 
@@ -369,11 +371,3 @@ def test_a_stopped_proof_has_a_valid_bound(polls):
     assert proof.bound < BEST_KNOWN[name]
     assert gaps == sorted(gaps, reverse=True)
     assert gaps[-1] == proof.gap == pytest.approx(1 - proof.bound / proof.solution.loss)
-
-
-def test_a_better_point_from_the_descent_is_taken_and_a_worse_one_is_not():
-    statement, start = problem(*stored("tw_04_n24_p2.csv"))
-    best = prove(statement, start, gap=1e-6).solution
-    assert prove(statement, start, gap=0.5, improve=lambda found: best).solution.loss == pytest.approx(best.loss)
-    assert prove(statement, start, gap=0.5).solution.loss > best.loss * (1 + 1e-5)
-    assert_proves(prove(statement, start, improve=lambda found: start), best.loss)

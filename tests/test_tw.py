@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import sys
 from contextlib import redirect_stderr
 from dataclasses import replace
@@ -13,6 +14,7 @@ from support import DATA, fuzzy_data, parts
 
 import fuzzymodels as fm
 import fuzzymodels.progress
+import fuzzymodels.search.tw.patterns
 
 BEST_KNOWN = json.loads((DATA / "tw" / "best_known_losses.json").read_text())  # from long searches, not proofs
 
@@ -25,22 +27,154 @@ def loss(coefficients, X, y):
     return fm.squared_distance(fit, y).sum()
 
 
-@pytest.mark.parametrize("name", BEST_KNOWN)
-def test_the_best_known_losses(name, solver):
+def stored(name):
     table = fm.read_table(DATA / "tw" / name)
-    X, y = table.drop(columns="y"), table["y"]
-    fitted = fm.TWRegressor(solver=solver).fit(X, y)
+    return table.drop(columns="y"), table["y"]
+
+
+@pytest.mark.parametrize("name", BEST_KNOWN)
+def test_the_search_alone_meets_the_best_known_losses(name, solver):
+    X, y = stored(name)
+    fitted = fm.TWRegressor(solver=solver, prove=False).fit(X, y)
     assert fitted.objective_ <= 1.001 * BEST_KNOWN[name]
     assert fitted.objective_ == pytest.approx(loss(list(fitted.coefficients_), X, y), rel=1e-12)
     assert (fitted.result_.status, fitted.result_.solver) == ("best found", solver)
+    assert 0 < fitted.result_.bound < BEST_KNOWN[name]
     for term, sign in fitted.signs_.items():
         assert min(sign * end for end in fitted.coefficients_[term].support) >= 0
+
+
+def assert_proven(fitted, known):
+    """`known` is the loss of allowed coefficients that were found in another way."""
+    result = fitted.result_
+    assert (result.status, result.message) == ("optimal", "")
+    assert 0.999 * fitted.objective_ <= result.bound <= known
+    assert result.gap == pytest.approx(1 - result.bound / fitted.objective_)
+
+
+@pytest.mark.parametrize("name", BEST_KNOWN)
+def test_one_start_and_the_proof_meet_the_best_known_losses(name):
+    """The default work is enough for up to three inputs."""
+    X, y = stored(name)
+    fitted = fm.TWRegressor(n_starts=1, prove=X.shape[1] > 3 or "auto", solver="highs").fit(X, y)
+    assert_proven(fitted, BEST_KNOWN[name])
+    assert fitted.objective_ == pytest.approx(loss(list(fitted.coefficients_), X, y), rel=1e-12)
+    assert [stage.solver for stage in fitted.result_.stages if stage.name == "proof"] == ["fuzzymodels"]
+
+
+def test_the_bound_covers_exactly_the_allowed_signs():
+    X, y = fuzzy_data(1, rows=10, noise=1)
+    patterns = [{"a": a, "b": b} for a in (1, -1) for b in (1, -1)]
+    losses = [fm.TWRegressor(signs=signs, prove=False).fit(X, y).objective_ for signs in patterns]
+    assert max(losses) > 1.1 * min(losses)
+    for signs, known in zip(patterns, losses, strict=True):
+        assert_proven(fm.TWRegressor(signs=signs).fit(X, y), known)
+    assert_proven(fm.TWRegressor(n_starts=1).fit(X, y), min(losses))
+    assert fm.TWRegressor(prove=False).fit(X, y).result_.bound <= min(losses)
+
+
+def test_the_proof_finds_signs_that_the_search_missed(monkeypatch):
+    X, y = fuzzy_data(0, rows=14)
+    best = fm.TWRegressor(prove=False).fit(X, y)
+    wrong = np.array([0.0, *(-sign for sign in best.signs_.values())])
+    monkeypatch.setattr(fuzzymodels.search.tw.patterns, "starting_signs", lambda *_: (wrong, []))
+    missed, proven = (fm.TWRegressor(prove=prove).fit(X, y) for prove in (False, True))
+    assert missed.result_.bound <= best.objective_ < missed.objective_ / 2
+    assert_proven(proven, best.objective_)
+    assert (proven.signs_, proven.objective_) == (best.signs_, pytest.approx(best.objective_, rel=1e-6))
+    assert fm.TWRegressor().build(X, y).loss() == pytest.approx(best.objective_, rel=1e-6)
+
+
+def shared_limit(m):
+    m.limit = pyo.Var()
+    return [m.left["a"] <= m.limit, m.right["b"] <= m.limit, m.limit + m.left["intercept"] <= 0.1]
+
+
+def tied_by_a_variable(m):
+    m.t, m.unused = pyo.Var(), pyo.Var(bounds=(1, None))
+    return [m.center["a"] == m.t, m.center["b"] == 2 * m.t, m.unused >= m.center["a"]]
+
+
+# Each hook, and the same constraints on the coefficients alone.
+RESTATED = {
+    "a limit": (shared_limit, lambda m: [s + m.left["intercept"] <= 0.1 for s in (m.left["a"], m.right["b"])]),
+    "equations": (tied_by_a_variable, lambda m: m.center["b"] == 2 * m.center["a"]),
+    "abs": (
+        lambda m: abs(m.center["a"]) + abs(m.center["b"]) <= 1.5,
+        lambda m: [a * m.center["a"] + b * m.center["b"] <= 1.5 for a in (1, -1) for b in (1, -1)],
+    ),
+    "fixed": (lambda m: m.left["intercept"].fix(3), lambda m: m.left["intercept"] == 3),
+}
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("name", RESTATED)
+def test_linear_constraints_are_proven(name, seed):
+    (X, y), (hook, restated) = fuzzy_data(seed, rows=14), RESTATED[name]
+    known = fm.TWRegressor(constraints=restated, prove=False).fit(X, y).objective_
+    assert known > 1.002 * fm.TWRegressor(prove=False).fit(X, y).objective_
+    fitted = fm.TWRegressor(constraints=hook, n_starts=1).fit(X, y)
+    assert_proven(fitted, known)
+    assert fitted.objective_ == pytest.approx(known, rel=1e-3)
+
+
+@pytest.mark.parametrize("distance", ["diamond", fm.Distance(1, 2, -1.5)])
+def test_weights_distances_crisp_columns_and_inputs_across_zero_are_proven(distance):
+    X, y = fuzzy_data(3, rows=12, low=-5)
+    X, counts = X.assign(b=X["b"].array.center), np.resize([2, 0, 1, 3], 12)
+    rows = np.repeat(np.arange(12), counts)
+    known = fm.TWRegressor(distance=distance, prove=False).fit(X.iloc[rows], y[rows]).objective_
+    assert_proven(fm.TWRegressor(distance=distance, n_starts=1).fit(X, y, sample_weight=counts), known)
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ({"loss": "huber"}, "a robust loss"),
+        ({"extend": lambda m: None}, "a changed model"),
+        ({"constraints": lambda m: m.core_order.deactivate()}, "own declaration"),
+        ({"constraints": lambda m: setattr(m.left["intercept"], "domain", pyo.Reals)}, "own"),
+        pytest.param({"constraints": lambda m: m.center["a"] ** 2 <= 9}, "linear", marks=pytest.mark.needs("ipopt")),
+        pytest.param(
+            {"constraints": lambda m: setattr(m.left["a"], "domain", pyo.Binary)},
+            "continuous",
+            marks=pytest.mark.needs("scip"),
+        ),
+    ],
+)
+def test_what_the_proof_does_not_cover_has_no_bound(options, reason):
+    result = fm.TWRegressor(n_starts=2, prove=True, **options).fit(*fuzzy_data(0, 30, 1, noise=0.01)).result_
+    assert (result.bound, result.gap) == (None, None)
+    assert result.status != "optimal"
+    assert reason in result.message
+
+
+def test_the_solvers_limits_apply_to_the_proof(capsys):
+    name = "tw_04_n24_p2.csv"
+    loose, tight = (fm.TWRegressor(solver={"gap": gap}).fit(*stored(name)) for gap in (0.2, 1e-5))
+    assert tight.result_.gap <= 1e-5 < 1e-3 < loose.result_.gap <= 0.2
+    assert "best found: the best of 30 starts, not a proven optimum; the gap is within" in loose.summary()
+    assert capsys.readouterr().out == ""
+    fm.TWRegressor(solver={"log": True}).fit(*stored(name))
+    assert "T_W proof: a gap of" in capsys.readouterr().out
+    X, y = fuzzy_data(0, 40, 8, low=-7)  # its proof would take days
+    late = fm.TWRegressor(n_starts=1, prove=True, solver={"time_limit": 1}).fit(X, y).result_
+    assert "time limit" in late.message
+    assert 0 <= late.bound < late.objective
+
+
+@pytest.mark.parametrize("value", ["yes", 1, None, np.ones(2)])
+def test_prove_is_checked(value):
+    with pytest.raises(fm.InputError, match='prove must be "auto", True or False'):
+        fm.TWRegressor(prove=value).fit(*fuzzy_data(0))
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_noise_free_data_has_zero_loss(seed):
     X, y = fuzzy_data(seed, columns=1 + seed % 3, noise=0, low=[1, -7][seed % 2])
-    assert fm.TWRegressor().fit(X, y).objective_ < 1e-12
+    result = fm.TWRegressor().fit(X, y).result_
+    assert result.bound <= result.objective < 1e-12
+    assert (result.status, result.gap) == ("optimal", 0)
 
 
 def test_any_mix_of_columns():
@@ -62,7 +196,8 @@ def test_the_default_is_reproducible_and_needs_no_ipopt(monkeypatch):
     monkeypatch.setitem(sys.modules, "cyipopt", None)
     alone = fm.TWRegressor().fit(X, y)
     assert (alone.result_.solver, alone.objective_) == ("highs", pytest.approx(first.objective_, rel=1e-5))
-    assert "not a proven optimum" in alone.summary()
+    assert re.search(r"status +optimal\n", alone.summary())
+    assert "not a proven optimum" in fm.TWRegressor(prove=False).fit(X, y).summary()
 
 
 def test_an_unidentified_spread_is_reported_with_its_range():
@@ -146,7 +281,9 @@ def test_progress_shows_on_a_terminal_only(monkeypatch, capsys):
     termios.tcsetwinsize(terminal, (24, 80))
     with os.fdopen(terminal, "w") as stream, redirect_stderr(stream):
         fm.TWRegressor(n_starts=1).fit(*fuzzy_data(0))
-        assert b"T_W starts" in os.read(screen, 1000)
+        shown = os.read(screen, 4000)
+        assert b"T_W starts" in shown
+        assert b"T_W proof" in shown
 
 
 def test_many_rows_fit_at_least_as_well_as_a_sample():

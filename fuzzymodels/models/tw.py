@@ -32,6 +32,7 @@ from fuzzymodels.search.ranges import Ranges
 from fuzzymodels.search.signs import starting_signs
 from fuzzymodels.search.tw.finish import start_at
 from fuzzymodels.search.tw.fitting import WeakestFit
+from fuzzymodels.search.tw.proving import Prove
 from fuzzymodels.search.tw.robust import LOSSES
 from fuzzymodels.tables import number
 
@@ -45,6 +46,8 @@ class TWRegressor(LinearRegressor):
     random_state   their seed; None draws a new one
     distance       "xu-li", "diamond" or a `Distance`
     loss           "squared", or "huber" or "bisquare" to reweight outlying rows (see `robust_weights_`)
+    prove          "auto" spends a fixed amount of work on proving the fit optimal, True goes on to the solver's
+                   `gap` or `time_limit`, and False only searches; `result_.bound` and `gap` say how far it got
     signs          {column: 1 or -1} fixes the side of zero of those coefficients; `signs_` has the ones used
 
     The coefficient of a fuzzy input stays on one side of zero, as in the paper. `unidentified_` maps
@@ -58,6 +61,7 @@ class TWRegressor(LinearRegressor):
     random_state: Any = 0
     distance: str | Distance = "xu-li"
     loss: str = "squared"
+    prove: Prove = "auto"
 
     def response(self, sample: Sample) -> WeakestResponse:
         return WeakestResponse(sample, starting_signs(sample, self.signs)[0])
@@ -88,6 +92,8 @@ class TWRegressor(LinearRegressor):
             check_number("random_state", self.random_state, 0, whole=True)
         if self.loss not in LOSSES:
             raise unknown("loss", self.loss, LOSSES)
+        if not (isinstance(self.prove, bool | np.bool_) or (isinstance(self.prove, str) and self.prove == "auto")):
+            raise InputError(f'prove must be "auto", True or False, not {self.prove!r}.')
 
     def details(self) -> tuple[dict[str, str], dict[Hashable, str]]:
         ranges: dict[Hashable, list[str]] = {}
@@ -119,7 +125,8 @@ class TWRegressor(LinearRegressor):
         if declaration.override and self.loss != "squared":
             raise InputError("A robust loss sets the rows' weights itself: use extend= instead of build().")
         is_changed = declaration.override or self.extend or type(self).formulate is not TWRegressor.formulate
-        options = as_distance(self.distance), self.signs, self.n_starts, self.random_state, self.loss
+        prove = self.prove if self.prove == "auto" else bool(self.prove)
+        options = as_distance(self.distance), self.signs, self.n_starts, self.random_state, self.loss, prove
         return WeakestFit(
             job.sample, lambda r: replace(declaration, response=r), not is_changed, job.dispatcher, *options
         )
@@ -128,13 +135,13 @@ class TWRegressor(LinearRegressor):
         return self._fitter(job).run()
 
     def _build(self, job: Job) -> Any:
-        """For the signs that the search ends with, and started at its point."""
+        """For the signs that a fit ends with, and started at its point."""
         if "_given_response" in vars(self):
             return super()._build(job)
         fitter = replace(self._without_override()._fitter(job), loss="squared")
         response, start = self.response(job.sample), None
         with suppress(SolveError, SolverUnavailableError):  # a model that does not solve here is still worth having
-            (descent, point), _, _ = fitter.search()
+            descent, point = fitter.search().found
             response, start = descent.response, descent.coordinates.variables(point.z)[: descent.size]
         model = fitter.declare(response).complete()
         if start is not None:

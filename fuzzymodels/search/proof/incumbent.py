@@ -1,6 +1,5 @@
 """The best solution so far, and the bound that would prove it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from fuzzymodels.search.proof.statement import Solution
@@ -12,7 +11,6 @@ USED_SHARE = 0.95  # of the target gap; the rest is kept for rounding
 class Incumbent:
     solution: Solution
     gap: float
-    improve: Callable[[Solution], Solution] | None
 
     @property
     def loss(self) -> float:
@@ -28,7 +26,5 @@ class Incumbent:
         return self.loss - self.tolerance
 
     def offer(self, found: Solution) -> None:
-        if found.loss < self.cutoff and self.improve is not None:
-            found = min(found, self.improve(found), key=lambda solution: solution.loss)
         if found.loss < self.loss:
             self.solution = found

@@ -23,6 +23,7 @@ class Proof:
     """No allowed coefficients have a loss below `bound`.
 
     gap           (loss - bound) / loss, or 0 for a fit that is exact up to rounding
+    rounding      the loss up to which a fit is exact
     is_optimal    whether the gap has reached its target
     work, boxes   the work spent, in the units of the allowance, and the number of boxes that were bounded
     """
@@ -30,6 +31,7 @@ class Proof:
     solution: Solution
     bound: float
     gap: float
+    rounding: float
     is_optimal: bool
     work: int
     boxes: int
@@ -41,19 +43,19 @@ def prove(
     *,
     gap: float = 1e-3,
     allowance: int | None = None,
+    with_boxes: bool = True,
     should_stop: Callable[[], bool] = lambda: False,
     progress: Callable[[float], object] = lambda gap: None,
-    improve: Callable[[Solution], Solution] | None = None,
 ) -> Proof:
     """Find the best coefficients from a feasible `start`, and bound the loss from below. The bound is always valid.
 
     gap            the relative gap at which to stop
     allowance      the most work to spend, such as `AUTOMATIC_ALLOWANCE`; a proof out of its reach is given up early
+    with_boxes     if false, only the cores' cheap bound is sought
     should_stop    asked before each batch of work
     progress       gets the gap before each batch of work
-    improve        a local descent, which gets each clearly better solution and returns a feasible one
     """
-    incumbent, effort = Incumbent(start, max(gap, LEAST_GAP), improve), Effort()
+    incumbent, effort = Incumbent(start, max(gap, LEAST_GAP)), Effort()
     cores = CoreBounds(statement, start.signs)
     for rows in blocks(statement.rows, BLOCK_ROWS):
         if should_stop():
@@ -62,7 +64,7 @@ def prove(
 
     terms = len(start.signs)
     candidates = terms + int(np.count_nonzero(start.signs))
-    with_boxes = allowance is None or is_within_reach(allowance, statement.rows, terms, candidates)
+    with_boxes &= allowance is None or is_within_reach(allowance, statement.rows, terms, candidates)
     most_work = np.inf if allowance is None else allowance * (1.0 if with_boxes else LOST_CAUSE_SHARE)
     tree = SignTree(statement, cores, incumbent, effort)
     while True:
@@ -78,5 +80,6 @@ def prove(
 def _proof(bound: float, incumbent: Incumbent, size_of_y: float, effort: Effort) -> Proof:
     loss = incumbent.loss
     bound = float(max(np.sqrt(min(bound, loss)) - ROUNDING * size_of_y, 0.0) ** 2)
-    gap = 0.0 if np.sqrt(loss) <= EXACT_FIT * size_of_y else 1 - bound / loss
-    return Proof(incumbent.solution, bound, gap, gap <= incumbent.gap, effort.work, effort.boxes)
+    rounding = (EXACT_FIT * size_of_y) ** 2
+    gap = 0.0 if loss <= rounding else 1 - bound / loss
+    return Proof(incumbent.solution, bound, gap, rounding, gap <= incumbent.gap, effort.work, effort.boxes)

@@ -1,6 +1,8 @@
 """The best point over the plausible patterns of signs, on samples of the rows where there are many."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +19,7 @@ from fuzzymodels.search.tw.descent import FINE, ROUGH, Descent, Point
 from fuzzymodels.search.tw.starts import Multistart
 from fuzzymodels.solvers.compile import Compiled, component_key
 from fuzzymodels.solvers.dispatch import Dispatcher
+from fuzzymodels.solvers.result import Stage
 
 START_ROWS, COMPARISON_ROWS = 400, 10_000
 _PATIENCE = 4096  # infeasible patterns after which the search gives up
@@ -59,6 +62,15 @@ class Search:
 
     def refined(self, descent: Descent, point: Point) -> Point:
         return descent.run(point, FINE, through_ties=len(descent.sides) < 10 * START_ROWS)
+
+    @contextmanager
+    def own_stage(self, name: str, problem_class: str) -> Iterator[None]:
+        """Record work that runs in this package, not on a solver."""
+        key, started = (name, "fuzzymodels", problem_class), time.perf_counter()
+        yield
+        stage = self.dispatcher.stages.setdefault(key, Stage(*key))
+        stage.solves += 1
+        stage.seconds += time.perf_counter() - started
 
     def subsample(self, sample: Sample, rows: int) -> Sample:
         if len(sample) <= rows:

@@ -1,0 +1,81 @@
+"""Hand the search's best point to the proof, and take back a bound and perhaps a better point."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from fuzzymodels.arrays import Floats
+from fuzzymodels.progress import gap_progress
+from fuzzymodels.responses.weakest import Sides, WeakestResponse
+from fuzzymodels.search.proof import AUTOMATIC_ALLOWANCE, LinearLimits, Proof, Solution, Statement, prove
+from fuzzymodels.search.tw.patterns import Found, Search
+from fuzzymodels.solvers.compile import Compiled, component_key
+from fuzzymodels.solvers.limits import OPTIMAL_GAP
+from fuzzymodels.solvers.matrices import dense
+
+Prove = bool | Literal["auto"]
+PROOF = "proof"
+
+
+class NotCoveredError(Exception):
+    """The proof would not hold for this model. The message says why."""
+
+
+@dataclass
+class Prover:
+    """For the rows that `found` was fitted to, and all patterns that differ from its own in the `free` terms."""
+
+    search: Search
+    found: Found
+    free: list[int]
+
+    def run(self, effort: Prove) -> tuple[Found, Proof]:
+        """The best point, which has yet to be settled, and its proof. Raises NotCoveredError."""
+        (descent, point), limits = self.found, self.search.dispatcher.limits
+        response = descent.response
+        self._limits(response.signs)  # a proof without boxes would never ask for them
+        statement = Statement(len(response.sample), self.free, descent.distance, self._sides, self._limits)
+        start = Solution(response.signs, descent.coordinates.variables(point.z), point.loss)
+        with self.search.own_stage(PROOF, "NLP"), gap_progress("T_W proof", limits.say) as show:
+            proof = prove(
+                statement,
+                start,
+                gap=OPTIMAL_GAP if limits.gap is None else limits.gap,
+                allowance=None if effort is True else AUTOMATIC_ALLOWANCE,
+                with_boxes=bool(effort),
+                should_stop=lambda: limits.is_up,
+                progress=show,
+            )
+        limits.say(f"no loss is below {proof.bound:.8g}; the proof bounded {proof.boxes} boxes")
+        return self.found if proof.solution is start else self._refined(proof.solution), proof
+
+    def _refined(self, solution: Solution) -> Found:
+        """The proof stops improving its point once that is within the gap."""
+        descent = self.search.descent(self.found[0].response.sample, solution.signs)
+        return descent, self.search.refined(descent, descent.point(descent.coordinates.inverse(solution.v)))
+
+    def _sides(self, signs: Floats, rows: slice) -> Sides:
+        response = self.found[0].response
+        if rows == slice(None) and (signs == response.signs).all():
+            return response.sides
+        return WeakestResponse(response.sample.take(rows), signs).sides
+
+    def _limits(self, signs: Floats) -> LinearLimits:
+        descent = self.found[0]
+        response = WeakestResponse(descent.response.sample, signs)
+        compiled = self.search.constraints_for(response)
+        program = compiled.program
+        if not program.is_convex:
+            raise NotCoveredError("the proof takes only linear constraints on continuous variables")
+        if list(map(component_key, compiled.variables)) != descent.names or not _keeps_shape(compiled, response):
+            raise NotCoveredError("constraints= changes the coefficients' own declaration")
+        return LinearLimits(program.lower, program.upper, dense(program.matrix), program.row_lower, program.row_upper)
+
+
+def _keeps_shape(compiled: Compiled, response: WeakestResponse) -> bool:
+    """Whether the spreads are still not negative, and the order of the cores and the signs are still imposed."""
+    needed = {("core_order", term) for term in response.terms}
+    for term, sign in zip(response.terms, response.signs, strict=True):
+        if sign:
+            needed.add(("positive" if sign > 0 else "negative", term))
+    least = response.read(compiled.program.lower)
+    return needed <= set(map(component_key, compiled.constraints)) and min(*least.left, *least.right) >= 0
