@@ -258,7 +258,7 @@ def by_scip(statement, signs, limit=30):
         e, d, cost = (m.addVar(lb=None) for _ in range(3))
         picks, t = [m.addVar(vtype="B") for _ in a], d + sides.y_spread[i]
         m.addCons(sum(picks) == 1)
-        for candidate, picked in zip(a * v[sides.on_plus] + b * v[sides.on_minus], picks, strict=True):
+        for candidate, picked in zip(a * v[sides.on[:, 0]] + b * v[sides.on[:, 1]], picks, strict=True):
             m.addCons(t >= candidate)
             m.addCons(t <= candidate + limit * (1 - picked))
         m.addCons(e == a[:terms] @ v[:terms] - b[:terms] @ v[terms : 2 * terms] - sides.y_core[i])

@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 import pyomo.core as pyo
 
-from fuzzymodels.arrays import Bools, Floats, Ints
+from fuzzymodels.arrays import Floats, Ints
 from fuzzymodels.data.sample import Sample
 from fuzzymodels.numbers.distance import Distance
 from fuzzymodels.numbers.trapezoid import Trapezoid
@@ -34,16 +34,16 @@ SIDES = ("left", "right")
 class Sides:
     """The lower sides of all rows, then their upper sides. The vector v holds the coefficients' variables.
 
-    Each candidate has two terms, as above. Row k of `plus` and `minus` has their factors on every side, and
-    `on_plus[k]` and `on_minus[k]` are their variables. For k = j below the number of terms, those factors are
-    u_j+ and u_j-. The candidates from the inputs' spreads follow.
+    Each candidate has two terms, as above. `factors[k]` has their factors on every side, and `on[k]` their
+    variables. For k = j below the number of terms, those factors are u_j+ and u_j-. The candidates from the
+    inputs' spreads follow.
+
+    Where v has a row for each of several points, a result has an axis for the points before that for the sides.
     """
 
     columns: Trapezoid[Ints]  # of the coefficients' parts in v
-    on_plus: Ints
-    on_minus: Ints
-    plus: Floats
-    minus: Floats
+    on: Ints
+    factors: Floats
     y_core: Floats
     y_spread: Floats
     weights: Floats
@@ -55,33 +55,51 @@ class Sides:
     def terms(self) -> int:
         return len(self.columns.left)
 
+    @property
+    def plus(self) -> Floats:
+        return self.factors[:, 0]
+
+    @property
+    def minus(self) -> Floats:
+        return self.factors[:, 1]
+
     def take(self, sides: Any) -> "Sides":
-        by_side = {name: getattr(self, name)[..., sides] for name in ("plus", "minus", "y_core", "y_spread", "weights")}
+        by_side = {name: getattr(self, name)[..., sides] for name in ("factors", "y_core", "y_spread", "weights")}
         return replace(self, **by_side)
 
     def core(self, v: Floats) -> Floats:
         u_plus, u_minus = self.plus[: self.terms], self.minus[: self.terms]
-        return v[self.columns.core_low] @ u_plus - v[self.columns.core_high] @ u_minus
+        return v[..., self.columns.core_low] @ u_plus - v[..., self.columns.core_high] @ u_minus
 
-    def candidates(self, v: Floats, k: Any = slice(None)) -> Floats:
-        """A row for each candidate, or candidate k alone."""
-        values: Floats = v[self.on_plus[k], None] * self.plus[k] + v[self.on_minus[k], None] * self.minus[k]
+    def candidates(self, v: Floats) -> Floats:
+        """The first axis is for the candidates."""
+        values: Floats = np.atleast_2d(v)[:, self.on].swapaxes(0, 1) @ self.factors
+        return values if v.ndim > 1 else values[:, 0]
+
+    def candidate(self, v: Floats, k: int) -> Floats:
+        values: Floats = v[..., self.on[k]] @ self.factors[k]
         return values
 
-    def loss(self, distance: Distance, v: Floats) -> float:
+    def losses(self, distance: Distance, v: Floats) -> Floats:
         core_error, spread_error = self.core(v) - self.y_core, self.candidates(v).max(axis=0) - self.y_spread
-        return float(sum(k * (self.weights @ (e * e)) for k, e in distance.side_squares(core_error, spread_error)))
+        return np.asarray(sum(k * ((e * e) @ self.weights) for k, e in distance.side_squares(core_error, spread_error)))
+
+    def loss(self, distance: Distance, v: Floats) -> float:
+        return float(self.losses(distance, v))
+
+    def core_matrix(self) -> Floats:
+        """The core's derivatives in the cores' variables, which come first in v, with a row for each side."""
+        return self.core_slopes(np.empty((len(self), 2 * self.terms)).T).T
+
+    @cached_property
+    def core_gram(self) -> Floats:
+        rooted = self.core_slopes(np.empty((2 * self.terms, len(self)))) * np.sqrt(self.weights)
+        return rooted @ rooted.T
 
     def core_slopes(self, out: Floats) -> Floats:
         """Put the core's derivatives in v into the zeros of `out`, which has a column for each side."""
         out[self.columns.core_low] = self.plus[: self.terms]
         out[self.columns.core_high] = -self.minus[: self.terms]
-        return out
-
-    def spread_slopes(self, shares: Floats | Bools, out: Floats) -> Floats:
-        """Likewise for a spread that takes these shares of the candidates."""
-        out[self.on_plus] = self.plus * shares
-        out[self.on_minus] = self.minus * shares
         return out
 
 
@@ -97,23 +115,23 @@ class WeakestResponse(FuzzyCoefficients):
     def sides(self) -> Sides:
         sample, columns, fuzzy = self.sample, self.columns, self.sample.fuzzy_terms
         terms = len(self.terms)
-        plus, minus = np.empty((2, terms + len(fuzzy), 2, len(sample)))
+        factors = np.empty((terms + len(fuzzy), 2, 2, len(sample)))
         for j in range(terms):
             column = j - sample.has_intercept
             x = Trapezoid(*np.array([[1.0], [1.0], [0.0], [0.0]])) if column < 0 else sample.x.column(column)
             rays = POSITIVE if self.signs[j] >= 0 else NEGATIVE
             u_plus, u_minus = _facing(rays, (x.core_low, x.core_high))
-            plus[j], minus[j] = u_plus, u_minus
+            factors[j] = u_plus, u_minus
             if j in fuzzy:
                 w_plus, w_minus = _facing(rays, x.support)
-                plus[terms + fuzzy.index(j)], minus[terms + fuzzy.index(j)] = u_plus - w_plus, w_minus - u_minus
+                factors[terms + fuzzy.index(j)] = u_plus - w_plus, w_minus - u_minus
         y = sample.y
         return Sides(
             columns,
-            on_plus=np.r_[columns.left, columns.core_low[fuzzy]],
-            on_minus=np.r_[columns.right, columns.core_high[fuzzy]],
-            plus=plus.reshape(len(plus), -1),
-            minus=minus.reshape(len(minus), -1),
+            on=np.column_stack(
+                [np.r_[columns.left, columns.core_low[fuzzy]], np.r_[columns.right, columns.core_high[fuzzy]]]
+            ),
+            factors=factors.reshape(len(factors), 2, -1),
             y_core=np.r_[y.core_low, -y.core_high],
             y_spread=np.r_[y.left, y.right],
             weights=np.tile(sample.row_weights, 2),
@@ -130,8 +148,7 @@ class WeakestResponse(FuzzyCoefficients):
         names, is_possible = [(side, row) for side in SIDES for row in m.rows], (sides.plus != 0) | (sides.minus != 0)
         is_possible[0] = True
         candidates = {
-            (*names[i], k): float(sides.plus[k, i]) * v[sides.on_plus[k]]
-            + float(sides.minus[k, i]) * v[sides.on_minus[k]]
+            (*names[i], k): float(sides.plus[k, i]) * v[sides.on[k, 0]] + float(sides.minus[k, i]) * v[sides.on[k, 1]]
             for i, k in np.argwhere(is_possible.T).tolist()
         }
         m.candidates = pyo.Set(initialize=list(candidates), dimen=3)

@@ -41,7 +41,7 @@ class Frame:
         root = np.sqrt(sides.weights * (distance.spread / unit))
         core = sides.core_slopes(np.zeros((size, len(sides)))) * root
         factors = np.zeros((size, len(sides)))
-        factors[sides.on_plus], factors[sides.on_minus] = sides.plus * root, sides.minus * root
+        factors[sides.on] = sides.factors * root
         self._y_core, self._y_spread = sides.y_core * root, sides.y_spread * root
         groups = _groups((core != 0) | (factors != 0))
 
@@ -57,9 +57,8 @@ class Frame:
         lengths = linalg.norm(rows, axis=1)
         lengths[lengths == 0] = 1.0
 
-        pairs = np.column_stack([sides.on_plus, sides.on_minus])
-        order = _ordered(pairs, factors.any(axis=1), np.ones(size, dtype=bool))[0]
-        self._pairs = np.argsort(order)[pairs]
+        order = _ordered(sides.on, factors.any(axis=1), np.ones(size, dtype=bool))[0]
+        self._pairs = np.argsort(order)[sides.on]
         self._core, self._factors = (core * scale[:, None])[order], (factors * scale[:, None])[order]
         self.basis: Floats = (basis * scale)[:, order]
         self.groups = [(own_sides, members[order]) for own_sides, members in groups]

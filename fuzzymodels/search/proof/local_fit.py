@@ -7,9 +7,10 @@ Hanson's least distance problem, whose dual is a non-negative least squares.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, optimize
+from scipy import linalg
 
 from fuzzymodels.arrays import Floats
+from fuzzymodels.search.proof.least_distance import least_distance
 from fuzzymodels.search.proof.scaled_loss import ScaledLoss, largest_shares
 
 ROUNDS = 12
@@ -17,8 +18,6 @@ LEAST_GAIN = 1e-6  # the share of the loss below which a gain ends the descent
 STEP_LENGTHS = np.array([1.0, 0.5, 0.25, 0.1, 0.03, 0.01])
 ANCHOR = 1e-4  # the weight of the residuals that keep in place what the loss does not depend on
 ROUNDING = 1e-14  # the share of a constraint's terms by which it may be exceeded
-INCONSISTENT = 1e-12  # the dual's residual below which the constraints have no solution
-NNLS_ROUNDS = 30  # for each variable
 
 
 @dataclass(frozen=True)
@@ -50,17 +49,6 @@ def local_fit(loss: ScaledLoss, start: Floats) -> LocalFit | None:
     return None if x is None else LocalFit(x, float(loss.value(x[None])[0]), multipliers)
 
 
-def nonnegative_fit(columns: Floats, target: Floats) -> Floats | None:
-    """The u >= 0 that minimises |columns u - target|, or None if SciPy's method does not converge."""
-    if columns.shape[1] == 0:
-        return np.zeros(0)
-    try:
-        u: Floats = optimize.nnls(columns, target, maxiter=NNLS_ROUNDS * columns.shape[1])[0]
-    except RuntimeError:
-        return None
-    return u
-
-
 def _slack(loss: ScaledLoss, x: Floats) -> Floats:
     """With an allowance for rounding, without which an equation would be two conflicting inequalities."""
     return loss.ends - loss.rows @ x + _rounding(loss, x)
@@ -76,7 +64,7 @@ def _nearest_feasible(loss: ScaledLoss, x: Floats) -> Floats | None:
         slack = _slack(loss, x)
         if (slack >= -_rounding(loss, x)).all():
             return x
-        found = _least_distance(loss.rows, slack)
+        found = least_distance(loss.rows, slack)
         if found is None:
             return None
         x = x + found[0]
@@ -94,22 +82,5 @@ def _step(loss: ScaledLoss, x: Floats) -> tuple[Floats, Floats] | None:
     # With y = R d + r, the loss is |y|^2 plus a constant.
     inverse, r = linalg.solve_triangular(factor[:-1, :-1], np.eye(loss.size)), factor[:-1, -1]
     rows = loss.rows @ inverse
-    found = _least_distance(rows, _slack(loss, x) + rows @ r)
+    found = least_distance(rows, _slack(loss, x) + rows @ r)
     return None if found is None else (inverse @ (found[0] - r), found[1])
-
-
-def _least_distance(rows: Floats, ends: Floats) -> tuple[Floats, Floats] | None:
-    """The y of least |y|^2 with rows y <= ends, and the multipliers."""
-    lengths = linalg.norm(rows, axis=1)
-    lengths[lengths == 0] = 1.0
-    unit = float((-ends / lengths).max(initial=0.0))
-    if unit == 0:
-        return np.zeros(rows.shape[1]), np.zeros(len(ends))
-    columns, target = -np.r_[rows.T, ends[None] / unit] / lengths, np.r_[np.zeros(rows.shape[1]), 1.0]
-    u = nonnegative_fit(columns, target)
-    if u is None:
-        return None
-    residual = columns @ u - target
-    if -residual[-1] < INCONSISTENT:
-        return None
-    return -unit * residual[:-1] / residual[-1], -2 * unit * u / lengths / residual[-1]

@@ -14,7 +14,7 @@ from scipy import linalg
 
 from fuzzymodels.arrays import Floats
 from fuzzymodels.search.proof.frame import DEPENDENT
-from fuzzymodels.search.proof.local_fit import nonnegative_fit
+from fuzzymodels.search.proof.least_distance import nonnegative_fit
 from fuzzymodels.search.proof.statement import Statement
 
 RAYS = np.array([[1, 1], [0, 1], [-1, -1], [-1, 0]])

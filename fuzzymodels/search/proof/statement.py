@@ -22,6 +22,8 @@ import numpy as np
 from fuzzymodels.arrays import Floats
 from fuzzymodels.numbers.distance import Distance
 from fuzzymodels.responses.weakest import Sides
+from fuzzymodels.solvers.matrices import dense
+from fuzzymodels.solvers.program import Program
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,10 @@ class LinearLimits:
     matrix: Floats
     row_lower: Floats
     row_upper: Floats
+
+    @classmethod
+    def of(cls, program: Program) -> "LinearLimits":
+        return cls(program.lower, program.upper, dense(program.matrix), program.row_lower, program.row_upper)
 
     def one_sided(self) -> tuple[Floats, Floats]:
         """The same limits as A v <= b."""

@@ -7,24 +7,27 @@ Two kinds of move are repeated until neither helps.
 
     A sweep minimises the exact loss along each spread in turn, since one that is largest nowhere has no
     gradient.
+
+Several points, the rows of an array, descend together: with few sides, a numpy call costs more than its arithmetic.
 """
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats, Ints, blocks
+from fuzzymodels.arrays import Bools, Floats, Ints, blocks
 from fuzzymodels.data.sample import Sample
-from fuzzymodels.errors import LimitError, SolveError
+from fuzzymodels.errors import SolveError
 from fuzzymodels.numbers.distance import Distance
 from fuzzymodels.reductions.coordinates import Coordinates
 from fuzzymodels.responses.predictors import Coefficients
 from fuzzymodels.responses.weakest import Sides, WeakestResponse
 from fuzzymodels.search.tw.quadratics import LocalModels
-from fuzzymodels.search.tw.spreads import best_spread
+from fuzzymodels.search.tw.small_qps import SmallQPs
+from fuzzymodels.search.tw.spreads import best_spreads
 from fuzzymodels.solvers.dispatch import Dispatcher
-from fuzzymodels.solvers.matrices import dense
+from fuzzymodels.solvers.matrices import dense, is_dense
 from fuzzymodels.solvers.program import Program
 
 SEARCH = "search"
@@ -35,6 +38,7 @@ _BLOCK = 4096  # sides, whose temporaries stay in the CPU's cache
 _ZERO_ERROR = 1e-11  # in units
 _SAME_LOSS = 1e-9
 _FEASIBLE = 1e-7
+Targets = Callable[[Floats], Floats]  # where each point heads in a step
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,8 @@ class Descent:
         self.blocks = in_blocks(self.sides)
         self.models = LocalModels(self.distance, self.coordinates.origin, self.basis, self.coordinates.unit)
         self.zero = (_ZERO_ERROR * self.coordinates.unit) ** 2 * float(self.sides.weights.sum())
-        self._optima: dict[bytes, Point] = {}
+        is_small = self.program.is_convex and is_dense(self.program.matrix)
+        self.small_qps = SmallQPs(self.program) if is_small else None
 
     def on_rows(self, sample: Sample) -> "Descent":
         return replace(self, response=self.response.on_rows(sample))
@@ -74,34 +79,57 @@ class Descent:
     def predictor(self, z: Floats) -> Coefficients:
         return self.response.predictor(self.coordinates.variables(z), self.coordinates.noise)
 
-    def point(self, z: Floats) -> Point:
+    def losses(self, z: Floats) -> Floats:
         v = self.variables(z)
-        return Point(z, sum(block.loss(self.distance, v) for block in self.blocks))
+        return np.asarray(sum(block.losses(self.distance, v) for block in self.blocks))
+
+    def point(self, z: Floats) -> Point:
+        return Point(z, float(self.losses(z)))
 
     def run(self, point: Point, tolerance: float, *, through_ties: bool = False) -> Point:
-        """From a feasible point, until a round gains less than `tolerance` of the loss, or time is up."""
+        """From a feasible point, with every QP on the solver."""
 
-        def has_gained(before: Point, after: Point) -> bool:
-            return after.loss < before.loss * (1 - tolerance) - self.zero
+        def targets(z: Floats) -> Floats:
+            program = self._with_ties(z[0]) if through_ties else self._with_largest_fixed(z[0])
+            return self._target(z[0], program)[None]
 
+        return self._descend(point.z[None].copy(), np.array([point.loss]), tolerance, targets)[0]
+
+    def run_from(self, starts: Floats, tolerance: float) -> list[Point]:
+        """From points that may be infeasible. Those that cannot be made feasible are left out, unless all are."""
+        z, is_found = self._quick_optima(starts)
+        failures = []
+        for i in np.flatnonzero(~is_found):
+            try:
+                z[i], is_found[i] = self._solve(self._with_largest_fixed(starts[i])), True
+            except SolveError as error:
+                failures.append(error)
+        if not is_found.any():
+            raise failures[0]
+        return self._descend(z[is_found], self.losses(z[is_found]), tolerance, self._quick_targets)
+
+    def _descend(self, z: Floats, losses: Floats, tolerance: float, targets: Targets) -> list[Point]:
+        """Each point goes on until a round gains less than `tolerance` of its loss, or time is up."""
+
+        def move(which: Ints, method: Callable[[Floats, Floats], tuple[Floats, Floats]]) -> Ints:
+            """Returns those that have gained."""
+            if len(which) == 0 or self.dispatcher.limits.is_up:
+                return which[:0]
+            before = losses[which]
+            z[which], losses[which] = method(z[which], before)
+            return which[losses[which] < before * (1 - tolerance) - self.zero]
+
+        going = np.arange(len(z))
         for _ in range(_ROUNDS):
+            stepping = going
             for _ in range(_STEPS):
-                try:
-                    before, point = point, self.step(point, through_ties=through_ties)
-                except LimitError:
-                    return point
-                except SolveError:  # the point is feasible, so that is the solver's failure; a sweep may still gain
+                stepping = move(stepping, lambda z, losses: self._backtracked(z, losses, targets(z)))
+                if len(stepping) == 0:
                     break
-                if not has_gained(before, point):
-                    break
-            before, point = point, self.sweep(point)
-            if not has_gained(before, point):
+            going = move(going, self._swept)
+            if len(going) == 0:
                 break
-        return point
-
-    def enter(self, z: Floats) -> Point:
-        """A feasible point: the optimum for the candidates that are largest at z, which may be infeasible."""
-        return self.point(self._solve(self.models.with_largest_fixed(self.program, z, self.blocks)))
+        return list(map(Point, z, losses.tolist()))
 
     def core_bound(self) -> Point:
         """The best cores, and their part of the loss: a lower bound for these signs."""
@@ -109,26 +137,47 @@ class Descent:
         z = self._solve(program)
         return Point(z, program.objective(z))
 
-    def step(self, point: Point, *, through_ties: bool = False) -> Point:
-        if through_ties:
-            return self.towards(point, self._solve(_with_integers_of(point, self._with_ties(point.z))))
-        # The QP depends on the point only through the largest candidates, which many descents share.
-        key = self.sides.candidates(self.variables(point.z)).argmax(axis=0).astype(np.int16).tobytes()
-        key += point.z[self.program.integer].tobytes()
-        known = self._optima.get(key)
-        if known is None or known.loss > point.loss * (1 + _SAME_LOSS):
-            program = self.models.with_largest_fixed(self.program, point.z, self.blocks)
-            known = self._optima[key] = self.point(self._solve(_with_integers_of(point, program)))
-        return known if known.loss <= point.loss else self.towards(point, known.z)
+    def _with_largest_fixed(self, z: Floats) -> Program:
+        return self.models.with_largest_fixed(self.program, z, self.blocks)
+
+    def _quick_optima(self, z: Floats) -> tuple[Floats, Bools]:
+        """For the candidates that are largest at each point, where no solver is needed; and which were found."""
+        if self.small_qps is None:
+            return z.copy(), np.zeros(len(z), dtype=bool)
+        return self.small_qps.optima(z, self.models.grams(z, self.blocks))
+
+    def _quick_targets(self, z: Floats) -> Floats:
+        targets, is_found = self._quick_optima(z)
+        for i in np.flatnonzero(~is_found):
+            targets[i] = self._target(z[i], self._with_largest_fixed(z[i]))
+        return targets
+
+    def _target(self, z: Floats, program: Program) -> Floats:
+        """The optimum with the integers of z. Branching in every step would cost a hundred times as much."""
+        if program.integer.any():
+            program = program.with_fixed(program.integer, np.append(z, program.start[len(z) :]))
+        try:
+            return self._solve(program)[: len(z)]
+        except SolveError:  # z is feasible, so that is the solver's failure; a sweep may still gain
+            return z
 
     def towards(self, point: Point, target: Floats) -> Point:
-        """The first point that gains, going from the target back towards `point`."""
-        direction = target[: len(point.z)] - point.z
+        z, losses = self._backtracked(point.z[None], np.array([point.loss]), target[None, : len(point.z)])
+        return Point(z[0], float(losses[0]))
+
+    def _backtracked(self, z: Floats, losses: Floats, targets: Floats) -> tuple[Floats, Floats]:
+        """The first point that gains, going from each target back towards its z."""
+        directions, z, losses, waiting = targets - z, z.copy(), losses.copy(), np.arange(len(z))
         for length in _BACKTRACKING:
-            trial = self.point(point.z + length * direction)
-            if trial.loss < point.loss and self.is_allowed(trial.z):
-                return trial
-        return point
+            trials = z[waiting] + length * directions[waiting]
+            found, before = self.losses(trials), losses[waiting]
+            is_at_optimum = np.abs(found - before) <= _SAME_LOSS * before
+            gains = self._allowed(trials, found < before)
+            z[waiting[gains]], losses[waiting[gains]] = trials[gains], found[gains]
+            waiting = waiting[~(gains | is_at_optimum)]
+            if len(waiting) == 0:
+                break
+        return z, losses
 
     def settled(self, point: Point) -> Point:
         """The point moved exactly onto its constraints, which the search's QPs meet only to a tolerance."""
@@ -147,42 +196,54 @@ class Descent:
         return self.models.with_ties(self.program, z, self.sides.take(tied), running, self.without(tied))
 
     def without(self, sides: Ints) -> list[Sides]:
+        """The blocks, with no weight on these sides. The other blocks keep what they have cached."""
         weights = self.sides.weights.copy()
         weights[sides] = 0.0
-        return in_blocks(replace(self.sides, weights=weights))
+        changed = zip(self.blocks, in_blocks(replace(self.sides, weights=weights)), strict=True)
+        return [block if np.array_equal(block.weights, new.weights) else new for block, new in changed]
 
-    def sweep(self, point: Point) -> Point:
-        sides, z, v = self.sides, point.z.copy(), self.variables(point.z)
-        candidates = sides.candidates(v)
+    def _swept(self, start: Floats, losses: Floats) -> tuple[Floats, Floats]:
+        sides, z, v = self.sides, start.copy(), self.variables(start)
         # With its core as it is, this is the spread that each side would like best.
         ideal = sides.y_spread + self.distance.lean * (sides.core(v) - sides.y_core)
+        # Row k becomes the largest of the candidates from k on. `earlier` is that of those already swept.
+        later, earlier = sides.candidates(v), np.zeros(ideal.shape)
+        for k in reversed(range(len(later) - 1)):
+            np.maximum(later[k], later[k + 1], out=later[k])
         for j in range(sides.terms):
-            candidates[j] = 0.0
-            others = candidates.max(axis=0)
-            for column, factors in ((sides.on_plus[j], sides.plus[j]), (sides.on_minus[j], sides.minus[j])):
-                best = best_spread(factors, others, ideal, sides.weights, *self.room(z, column))
-                if best is not None and self.is_allowed(trial := self.with_spread(z, column, best)):
-                    z, v[column] = trial, best
-            candidates[j] = sides.candidates(v, j)
-        swept = self.point(z)
-        return swept if swept.loss < point.loss else point
+            others = np.maximum(earlier, later[j + 1]) if j + 1 < len(later) else earlier
+            for column, factors in zip(sides.on[j], sides.factors[j], strict=True):
+                best = best_spreads(factors, others, ideal, sides.weights, *self.room(z, column))
+                trials = self.with_spread(z, column, best)
+                moves = self._allowed(trials, ~np.isnan(best))
+                z[moves], v[moves, column] = trials[moves], best[moves]
+            earlier = np.maximum(earlier, sides.candidate(v, j))
+        found = self.losses(z)
+        return np.where((found < losses)[:, None], z, start), np.minimum(found, losses)
 
-    def with_spread(self, z: Floats, column: int, value: float) -> Floats:
+    def with_spread(self, z: Floats, column: int, value: Floats) -> Floats:
         moved = z.copy()
-        moved[column] = (value - self.coordinates.origin[column]) / self.basis[column, column]
+        moved[..., column] = (value - self.coordinates.origin[column]) / self.basis[column, column]
         return moved
 
-    def room(self, z: Floats, column: int) -> tuple[float, float]:
+    def room(self, z: Floats, column: int) -> tuple[Floats, Floats]:
         """The values that the linear constraints allow one spread while everything else stays."""
-        program = self.program
-        slopes, activity = dense(program.matrix[:, column : column + 1]).ravel(), program.activity(z)
+        program, now = self.program, z[..., column]
+        slopes = dense(program.matrix[:, column : column + 1]).ravel()
         rows = np.flatnonzero(slopes)
-        to_lower = (program.row_lower - activity)[rows] / slopes[rows]
-        to_upper = (program.row_upper - activity)[rows] / slopes[rows]
-        down = np.minimum(to_lower, to_upper).max(initial=program.lower[column] - z[column])
-        up = np.maximum(to_lower, to_upper).min(initial=program.upper[column] - z[column])
+        activity = np.apply_along_axis(program.activity, -1, z) if program.nonlinear else (program.matrix @ z.T).T
+        to_lower = (program.row_lower - activity)[..., rows] / slopes[rows]
+        to_upper = (program.row_upper - activity)[..., rows] / slopes[rows]
+        down = np.maximum(np.minimum(to_lower, to_upper).max(axis=-1, initial=-np.inf), program.lower[column] - now)
+        up = np.minimum(np.maximum(to_lower, to_upper).min(axis=-1, initial=np.inf), program.upper[column] - now)
         scale, origin = self.basis[column, column], self.coordinates.origin[column]
-        return origin + scale * (z[column] + min(down, 0.0)), origin + scale * (z[column] + max(up, 0.0))
+        return origin + scale * (now + np.minimum(down, 0.0)), origin + scale * (now + np.maximum(up, 0.0))
+
+    def _allowed(self, z: Floats, wanted: Bools) -> Bools:
+        """Which of the wanted points are allowed."""
+        if self.program.is_convex:
+            return wanted
+        return np.array([is_wanted and self.is_allowed(point) for point, is_wanted in zip(z, wanted, strict=True)])
 
     def is_allowed(self, z: Floats) -> bool:
         """Moves between feasible points, or within `room`, can only break a hook that is not linear."""
@@ -194,13 +255,6 @@ class Descent:
 
     def _solve(self, program: Program, exact: bool = False) -> Floats:
         return self.dispatcher.solve(program, SEARCH, exact=exact).x
-
-
-def _with_integers_of(point: Point, program: Program) -> Program:
-    """Only `enter` chooses the integers. Branching in every step would cost a hundred times as much."""
-    if not program.integer.any():
-        return program
-    return program.with_fixed(program.integer, np.append(point.z, program.start[len(point.z) :]))
 
 
 def in_blocks(sides: Sides) -> list[Sides]:

@@ -17,6 +17,7 @@ from fuzzymodels.solvers.program import Program
 
 Unidentified = dict[tuple[Hashable, str], tuple[float, float]]
 _RUNNING = 0.9  # a smaller share of the largest candidate cannot overtake it in the final NLP
+_TIE = 1e-3  # the search has brought the candidates that tie at the optimum closer than this
 _LEAST_UNIT = 1e-2  # as a share of the search's
 _NOISE = 1e-7  # in units
 
@@ -27,7 +28,7 @@ def finish(descent: Descent, point: Point, declaration: Declaration, dispatcher:
     Only the rows near a tie are written out. On the others the loss is a quadratic.
     """
     sample, variables = descent.response.sample, descent.coordinates.variables(point.z)
-    tied = descent.models.ties(point.z, descent.blocks, 4 + descent.size // 4)[0]
+    tied = descent.models.ties(point.z, descent.blocks, 4 + descent.size // 4, within=_TIE)[0]
     rows = np.unique(tied % len(sample)) if len(tied) else np.zeros(1, np.intp)  # one row keeps the model an NLP
     response = descent.response.on_rows(sample.take(rows))
     model = replace(declaration, response=response).complete()
@@ -89,19 +90,16 @@ def smallest_spreads(descent: Descent, z: Floats) -> tuple[Floats, Unidentified]
     for j in reversed(range(sides.terms)):  # of two spreads that could serve, the earlier term keeps its own
         candidates[j] = 0.0
         others = candidates.max(axis=0)
-        for side, column, factors in (
-            ("left", sides.on_plus[j], sides.plus[j]),
-            ("right", sides.on_minus[j], sides.minus[j]),
-        ):
+        for side, column, factors in zip(SIDES, sides.on[j], sides.factors[j], strict=True):
             if (factors * v[column] <= others + noise).all():
                 lowered = descent.with_spread(z, column, descent.room(z, column)[0])
                 z = lowered if descent.is_allowed(lowered) else z
                 idle.append((j, side, column, factors))
         v = descent.variables(z)
-        candidates[j] = sides.candidates(v, j)
+        candidates[j] = sides.candidate(v, j)
     ranges = {}
     for j, side, column, factors in sorted(idle, key=lambda item: item[:2]):
-        high = (fitted[factors > 0] / factors[factors > 0]).min(initial=descent.room(z, column)[1])
+        high = (fitted[factors > 0] / factors[factors > 0]).min(initial=float(descent.room(z, column)[1]))
         if high - v[column] > 10 * noise / descent.coordinates.sizes[column]:
             ranges[descent.response.terms[j], side] = max(float(v[column]), 0.0), float(high)
     return z, ranges

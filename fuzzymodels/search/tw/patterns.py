@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +21,7 @@ from fuzzymodels.solvers.compile import Compiled, component_key
 from fuzzymodels.solvers.dispatch import Dispatcher
 from fuzzymodels.solvers.result import Stage
 
+STARTS = "starts"
 START_ROWS, COMPARISON_ROWS = 400, 10_000
 _PATIENCE = 4096  # infeasible patterns after which the search gives up
 _GAIN = 1e-9
@@ -41,7 +42,7 @@ class Search:
     def best(self, sample: Sample, fixed: Signs) -> Found:
         compared = self.subsample(sample, COMPARISON_ROWS + 100 * len(sample.terms))
         rows = START_ROWS + 20 * len(sample.terms)
-        small = self.subsample(compared, rows) if len(compared) > 3 * rows else compared
+        small = self.subsample(compared, rows) if len(compared) > 2 * rows else compared
 
         def attempt(signs: Floats, to_beat: float) -> Found | None:
             descent = self.descent(compared, signs)
@@ -49,7 +50,8 @@ class Search:
             if cores.loss >= to_beat:
                 return None
             quick = descent if small is compared else descent.on_rows(small)
-            found = Multistart(quick, descent, self.random, self.bar).run(cores.z, self.starts, to_beat)
+            with self.own_stage(STARTS, "QP") if quick.small_qps else nullcontext():
+                found = Multistart(quick, descent, self.random, self.bar).run(cores.z, self.starts, to_beat)
             ends = (self.refined(descent, p) if compared is sample else descent.run(p, ROUGH) for p in found)
             return descent, min(ends, key=lambda p: p.loss)
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from fuzzymodels.arrays import Floats
 from fuzzymodels.progress import gap_progress
 from fuzzymodels.responses.weakest import Sides, WeakestResponse
@@ -10,7 +12,6 @@ from fuzzymodels.search.proof import AUTOMATIC_ALLOWANCE, LinearLimits, Proof, S
 from fuzzymodels.search.tw.patterns import Found, Search
 from fuzzymodels.solvers.compile import Compiled, component_key
 from fuzzymodels.solvers.limits import OPTIMAL_GAP
-from fuzzymodels.solvers.matrices import dense
 
 Prove = bool | Literal["auto"]
 PROOF = "proof"
@@ -57,7 +58,8 @@ class Prover:
         response = self.found[0].response
         if rows == slice(None) and (signs == response.signs).all():
             return response.sides
-        return WeakestResponse(response.sample.take(rows), signs).sides
+        positions = np.arange(*rows.indices(len(response.sample)))
+        return WeakestResponse(response.sample.take(positions), signs).sides
 
     def _limits(self, signs: Floats) -> LinearLimits:
         descent = self.found[0]
@@ -68,7 +70,7 @@ class Prover:
             raise NotCoveredError("the proof takes only linear constraints on continuous variables")
         if list(map(component_key, compiled.variables)) != descent.names or not _keeps_shape(compiled, response):
             raise NotCoveredError("constraints= changes the coefficients' own declaration")
-        return LinearLimits(program.lower, program.upper, dense(program.matrix), program.row_lower, program.row_upper)
+        return LinearLimits.of(program)
 
 
 def _keeps_shape(compiled: Compiled, response: WeakestResponse) -> bool:

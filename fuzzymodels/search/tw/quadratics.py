@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
 from fuzzymodels.arrays import Bools, Floats, Ints
 from fuzzymodels.numbers.distance import Distance
@@ -10,7 +11,7 @@ from fuzzymodels.responses.weakest import Sides
 from fuzzymodels.solvers.matrices import padded
 from fuzzymodels.solvers.program import Program
 
-_PULL = 1e-9  # towards the point, beside the largest curvature; it keeps in place what the loss does not see
+PULL = 1e-9  # towards the point, beside the largest curvature; it keeps in place what the loss does not see
 _TIE, _RUNNING = 0.05, 0.1  # how far below the largest a candidate may be, to tie and to be in the running
 
 
@@ -18,7 +19,7 @@ _TIE, _RUNNING = 0.05, 0.1  # how far below the largest a candidate may be, to t
 class LocalModels:
     """The coefficients' variables are v = origin + basis z.
 
-    An error is a matrix of linear forms, with a column for each side, in (step of the variables, 1).
+    A gram is the matrix of a quadratic form in (the variables or their step, 1).
     """
 
     distance: Distance
@@ -27,21 +28,35 @@ class LocalModels:
     unit: float  # of the fitted spreads
 
     def variables(self, z: Floats) -> Floats:
-        return self.origin + self.basis @ z[: len(self.origin)]
+        return self.origin + z[..., : len(self.origin)] @ self.basis.T
 
     def cores_alone(self, program: Program, parts: list[Sides]) -> Program:
         """`program` plus the part of the loss that no choice of the spreads can lower."""
-        z = np.zeros(program.size)
-        errors = ((sides, self._core_error(sides, self.origin)) for sides in parts)
-        gram = sum(self.distance.rest * (error * sides.weights) @ error.T for sides, error in errors)
-        return self._with_gram(program, z, np.asarray(gram), pull=0.0)
+        gram = np.zeros((len(self.origin) + 1,) * 2)
+        for sides in parts:
+            cores, error = slice(2 * sides.terms), sides.core(self.origin) - sides.y_core
+            gram[cores, cores] += sides.core_gram
+            gram[cores, -1] += sides.core_matrix().T @ (sides.weights * error)
+            gram[-1, -1] += sides.weights @ error**2
+        gram[-1] = gram[:, -1]
+        return self.around(program, np.zeros(program.size), self._in_z(self.distance.rest * gram), pull=0.0)
+
+    def grams(self, z: Floats, parts: list[Sides]) -> Floats:
+        """For each row of z, the loss on `parts` after a step in z, for as long as the largest candidates stay so."""
+        v = self.variables(z)
+        return self._in_z(np.asarray(sum(self._grams(sides, v) for sides in parts)))
 
     def with_largest_fixed(self, program: Program, z: Floats, parts: list[Sides]) -> Program:
-        """`program` plus the loss on `parts`, for as long as the largest candidates at z stay so."""
-        v, gram = self.variables(z), np.zeros((len(self.origin) + 1,) * 2)
-        for sides in parts:
-            gram += self._gram(sides, self._core_error(sides, v), self._spread_error(sides, v))
-        return self._with_gram(program, z, gram, _PULL)
+        """`program` plus the loss that `grams` gives for one point."""
+        return self.around(program, z, self.grams(z[None], parts)[0])
+
+    def around(self, program: Program, z: Floats, gram: Floats, pull: float = PULL) -> Program:
+        """`program` plus a quadratic in the step from z."""
+        size = len(self.origin)
+        shift = np.eye(size + 1)
+        shift[:size, size] = -z[:size]
+        pulled = gram + np.diag(np.append(np.full(size, pull * gram.diagonal()[:size].max()), 0.0))
+        return replace(_plus_quadratic(program, shift.T @ pulled @ shift), start=np.append(z, program.start[len(z) :]))
 
     def with_ties(self, program: Program, z: Floats, tied: Sides, running: Bools, others: list[Sides]) -> Program:
         """Where a spread is too wide and two candidates tie, the loss has a convex kink that stops plain steps.
@@ -59,13 +74,16 @@ class LocalModels:
         core_error, spread_error = v @ tied.core_slopes(np.zeros((size, count))), t.copy()
         core_error[-1] -= tied.y_core
         spread_error[-1] -= tied.y_spread
-        gram = self._gram(tied, core_error, spread_error)
+        squares = self.distance.side_squares(core_error, spread_error)
+        gram = np.asarray(sum(factor * (error * tied.weights) @ error.T for factor, error in squares))
         k, i = np.nonzero(running)
-        above = t[:, i] - v[:, tied.on_plus[k]] * tied.plus[k, i] - v[:, tied.on_minus[k]] * tied.minus[k, i]
+        above = t[:, i] - v[:, tied.on[k, 0]] * tied.plus[k, i] - v[:, tied.on[k, 1]] * tied.minus[k, i]
         program = program.with_rows(above[:-1].T, -above[-1], np.full(len(i), np.inf))
         return _plus_quadratic(program, gram)
 
-    def ties(self, z: Floats, parts: list[Sides], limit: int, *, too_wide_only: bool = False) -> tuple[Ints, Bools]:
+    def ties(
+        self, z: Floats, parts: list[Sides], limit: int, *, within: float = _TIE, too_wide_only: bool = False
+    ) -> tuple[Ints, Bools]:
         """The sides whose two largest candidates are closest, and which candidates are in the running there."""
         v, gaps, running = self.variables(z), [], []
         for sides in parts:
@@ -76,40 +94,50 @@ class LocalModels:
             gaps.append(np.where((too_wide > 0) | (not too_wide_only), gap, np.nan))
             running.append(candidates >= (1 - _RUNNING) * largest)
         gap = np.concatenate(gaps)
-        close = np.flatnonzero(gap < _TIE)
+        close = np.flatnonzero(gap < within)
         close = close[np.argsort(gap[close], kind="stable")[:limit]]
         return close, np.hstack(running)[:, close]
 
-    def _core_error(self, sides: Sides, v: Floats) -> Floats:
-        error = sides.core_slopes(np.zeros((len(v) + 1, len(sides))))
-        error[-1] = sides.core(v) - sides.y_core
-        return error
-
-    def _spread_error(self, sides: Sides, v: Floats) -> Floats:
+    def _grams(self, sides: Sides, v: Floats) -> Floats:
+        """In steps of v. A side costs core e^2 - cross e d + spread d^2, for errors e and d of its core and spread."""
+        (points, size), distance, weights = v.shape, self.distance, sides.weights
         candidates = sides.candidates(v)
         largest = candidates.max(axis=0)
-        shares = candidates == largest
-        if np.count_nonzero(shares) > len(sides):  # equal candidates share their side
-            shares = shares / shares.sum(axis=0)
-        error = sides.spread_slopes(shares, np.zeros((len(v) + 1, len(sides))))
-        error[-1] = largest - sides.y_spread
-        return error
+        e, d = sides.core(v) - sides.y_core, largest - sides.y_spread
+        by_e = weights * (distance.core * e - distance.cross / 2 * d)  # half of the cost's derivative
+        by_d = weights * (distance.spread * d - distance.cross / 2 * e)
+        cores, e_slopes = slice(2 * sides.terms), sides.core_matrix()
 
-    def _gram(self, sides: Sides, core_error: Floats, spread_error: Floats) -> Floats:
-        """The loss as a quadratic form."""
-        gram, root = np.zeros((len(core_error),) * 2), np.sqrt(sides.weights)
-        for factor, error in self.distance.side_squares(core_error * root, spread_error * root):
-            gram += factor * (error @ error.T)
-        return gram
+        # d has slopes only in the two variables of the largest candidate. Equal candidates share their side.
+        k, cell = np.divmod(np.flatnonzero(candidates == largest), largest.size)
+        point, side = np.divmod(cell, len(sides))
+        shares = 1 / np.bincount(cell)[cell] if len(cell) > largest.size else 1.0
+        d_slopes = sides.plus[k, side], sides.minus[k, side]
+        group, groups = k * points + point, len(candidates) * points  # one for each candidate at each point
+        starts = np.searchsorted(group, np.arange(groups + 1))
 
-    def _with_gram(self, program: Program, z: Floats, gram: Floats, pull: float) -> Program:
-        """For a quadratic form in (v - v(z), 1)."""
-        size = len(self.origin)
-        from_z = np.c_[np.eye(size), -z[:size]]
-        shift = np.vstack([self.basis @ from_z, np.eye(1, size + 1, size)])
-        gram = shift.T @ gram @ shift
-        gram += pull * gram.diagonal()[:-1].max() * from_z.T @ from_z
-        return replace(_plus_quadratic(program, gram), start=np.append(z, program.start[len(z) :]))
+        def summed(values: Floats) -> Floats:
+            return np.bincount(group, values, groups).reshape(-1, points).T
+
+        mixed = np.zeros((points, size + 1, size + 1))  # the terms that stand on both sides of the diagonal
+        grams = np.zeros(mixed.shape)
+        for columns, slopes in zip(sides.on.T, d_slopes, strict=True):
+            weighted = shares * weights[side] * slopes
+            with_e = sparse.csr_array((weighted, side, starts), shape=(groups, len(sides))) @ e_slopes
+            mixed[:, columns, cores] = -distance.cross / 2 * with_e.reshape(len(columns), points, -1).swapaxes(0, 1)
+            mixed[:, columns, size] = summed(shares * slopes * by_d.take(cell))
+            for other_columns, other_slopes in zip(sides.on.T, d_slopes, strict=True):
+                grams[:, columns, other_columns] = distance.spread * summed(weighted * other_slopes)
+        mixed[:, size, cores] = by_e @ e_slopes
+        grams[:, cores, cores] += distance.core * sides.core_gram
+        grams[:, size, size] = np.vecdot(e, by_e) + np.vecdot(d, by_d)
+        return grams + mixed + mixed.swapaxes(1, 2)
+
+    def _in_z(self, grams: Floats) -> Floats:
+        """From steps of v to steps of z."""
+        lift = np.eye(len(self.origin) + 1)
+        lift[:-1, :-1] = self.basis
+        return lift.T @ grams @ lift
 
 
 def _plus_quadratic(program: Program, gram: Floats) -> Program:

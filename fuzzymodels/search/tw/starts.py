@@ -1,7 +1,7 @@
 """Where the T_W descents start, for one pattern of signs."""
 
 from collections.abc import Iterator
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,9 @@ from fuzzymodels.search.tw.descent import ROUGH, Descent, Point
 _HOPELESS, _CLOSE = 1.25, 1.05
 _DISTINCT, _PROMISING, _KEPT = 3e-5, 1.01, 4  # which ends are refined
 _EXACT = 1e8  # times the loss of rounding: the data is fitted exactly
+_BATCH_CELLS, _BATCH_POINTS = 200_000, 32  # points x candidates x sides; more would leave the CPU's cache
+_TRIAL_STARTS = 3  # after which signs may be called hopeless
+_NEIGHBOUR_ROUNDS = 3
 
 
 class Multistart:
@@ -30,6 +33,7 @@ class Multistart:
         lower, upper = (half.sum(axis=1) for half in np.split(self.factors, 2, axis=1))
         self.shapes_lower_sides = np.flatnonzero(np.tile(lower > upper, 2))
         self.scale = quick.basis.diagonal()[self.spreads]
+        self.batch = int(np.clip(_BATCH_CELLS // sides.plus.size, 1, _BATCH_POINTS))
 
     def run(self, cores: Floats, starts: int, to_beat: float) -> list[Point]:
         """The few best distinct ends. Gives up early on signs that clearly cannot beat `to_beat`."""
@@ -45,54 +49,57 @@ class Multistart:
         return distinct[: 1 if self.found[0].loss > _HOPELESS * to_beat else _KEPT]
 
     def _explore(self, cores: Floats, starts: int, to_beat: float) -> None:
-        sides, found = self.quick.sides, self.found
-        # The value at which each spread alone would best match the observed spreads.
-        typical = self.factors @ (sides.weights * sides.y_spread) / np.maximum(self.factors**2 @ sides.weights, 1e-300)
-        for start in range(starts):
-            z = (found[0].z if found else cores).copy()
-            z[self.spreads] = typical * self.random.uniform(0, 1.3, len(typical)) / self.scale
-            self._try(z)
-            if found[0].loss <= _EXACT * self.judge.zero or (start >= 2 and found[0].loss > _HOPELESS * to_beat):
+        random_starts = islice(self._random_starts(cores), starts)
+        count = self.batch if to_beat == np.inf else _TRIAL_STARTS
+        while batch := list(islice(random_starts, count)):
+            self._try(batch)
+            if self.found[0].loss <= _EXACT * self.judge.zero or self.found[0].loss > _HOPELESS * to_beat:
                 return
-        for _ in range(3):
-            before = found[0].loss
-            for term in self.random.permutation(sides.terms)[: starts // 2]:
-                for z in self._neighbours(term):
-                    self._try(z)
-            if found[0].loss > min(before * (1 - 3 * self.tolerance), _CLOSE * to_beat):
+            count = self.batch
+        for _ in range(_NEIGHBOUR_ROUNDS):
+            before, terms = self.found[0].loss, self.random.permutation(self.quick.sides.terms)[: starts // 2]
+            neighbours = (z for term in terms for z in self._neighbours(term))
+            while batch := list(islice(neighbours, self.batch)):
+                self._try(batch)
+            if self.found[0].loss > min(before * (1 - 3 * self.tolerance), _CLOSE * to_beat):
                 break
 
-    def _try(self, z: Floats) -> None:
-        """Descend from z. The lower and upper sides are nearly separate problems, so if the end beats the
-        best point on only one of them, also descend from the better half of each."""
-        best, new = self.found[0].z if self.found else None, self._descend(z)
-        if best is None:
-            return
-        new_losses = self._half_losses(new)
-        gains = self._half_losses(best) - new_losses
-        if gains.max() > self.tolerance * new_losses.sum() and gains.min() < 0:
-            lower, upper = (new, best) if gains[0] > 0 else (best, new)
-            mixed = self.quick.variables(upper)
-            mixed[self.shapes_lower_sides] = self.quick.variables(lower)[self.shapes_lower_sides]
-            z = new.copy()
-            z[: len(mixed)] = np.linalg.solve(self.quick.basis, mixed - self.quick.coordinates.origin)
-            self._descend(z)
+    def _random_starts(self, cores: Floats) -> Iterator[Floats]:
+        sides = self.quick.sides
+        # The value at which each spread alone would best match the observed spreads.
+        typical = self.factors @ (sides.weights * sides.y_spread) / np.maximum(self.factors**2 @ sides.weights, 1e-300)
+        while True:
+            z = (self.found[0].z if self.found else cores).copy()
+            z[self.spreads] = typical * self.random.uniform(0, 1.3, len(typical)) / self.scale
+            yield z
 
-    def _descend(self, z: Floats) -> Floats:
+    def _try(self, starts: list[Floats]) -> None:
+        """Descend from the starts. The lower and upper sides are nearly separate problems, so if different
+        points are best on each, also descend from those two halves together."""
+        ends = np.array([point.z for point in self.found[:1] + self._descend(starts)])
+        v = self.quick.variables(ends)
+        losses = np.array([half.losses(self.quick.distance, v) for half in self.halves])
+        if losses.min(axis=1).sum() < losses.sum(axis=0).min() * (1 - self.tolerance):
+            lower, upper = losses.argmin(axis=1)
+            mixed, z = v[upper].copy(), ends[upper].copy()
+            mixed[self.shapes_lower_sides] = v[lower, self.shapes_lower_sides]
+            z[: len(mixed)] = np.linalg.solve(self.quick.basis, mixed - self.quick.coordinates.origin)
+            self._descend([z])
+
+    def _descend(self, starts: list[Floats]) -> list[Point]:
+        limits = self.quick.dispatcher.limits
+        if limits.is_up:
+            raise limits.error()
         try:
-            point = self.quick.run(self.quick.enter(z), self.tolerance)
+            ends = self.quick.run_from(np.array(starts), self.tolerance)
         except SolveError as error:
             if isinstance(error, LimitError) or not self.found:
                 raise
-            return self.found[0].z
-        self.found.append(point if self.judge is self.quick else self.judge.point(point.z))
+            return []
+        self.found += ends if self.judge is self.quick else [self.judge.point(point.z) for point in ends]
         self.found.sort(key=lambda p: p.loss)
-        self.bar.update()
-        return point.z
-
-    def _half_losses(self, z: Floats) -> Floats:
-        v, distance = self.quick.variables(z), self.quick.distance
-        return np.array([half.loss(distance, v) for half in self.halves])
+        self.bar.update(len(starts))
+        return ends
 
     def _neighbours(self, term: int) -> Iterator[Floats]:
         """Rival optima differ in which spreads take part, or in which sides each one wins."""
@@ -116,5 +123,6 @@ class Multistart:
         candidates[spread % sides.terms] = 0.0
         joins = candidates.max(axis=0)[factors > 0] / factors[factors > 0]
         share = np.mean(joins < v[self.spreads[spread]])
-        others = [1.001 * np.quantile(joins, target) for target in (0.25, 0.7) if abs(target - share) > 0.12]
+        joins.sort()
+        others = [1.001 * joins[int(target * len(joins))] for target in (0.25, 0.7) if abs(target - share) > 0.12]
         return [0.0] * int(share > 0) + others

@@ -1,0 +1,42 @@
+"""Many small QPs under the same linear constraints. A call of a solver would cost ten times their arithmetic."""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from fuzzymodels.arrays import Bools, Floats
+from fuzzymodels.search.proof import LinearLimits
+from fuzzymodels.search.proof.least_distance import least_distance
+from fuzzymodels.search.tw.quadratics import PULL
+from fuzzymodels.solvers.program import Program
+
+# For constraints whose rows have a length of 1:
+_GIVE = 1e-11  # without it, an equation would be two conflicting inequalities
+_FEASIBLE = 1e-8
+
+
+class SmallQPs:
+    def __init__(self, program: Program) -> None:
+        rows, ends = LinearLimits.of(program).one_sided()
+        lengths = np.linalg.norm(rows, axis=1)
+        lengths[lengths == 0] = 1.0
+        self.rows, self.ends = rows / lengths[:, None], ends / lengths
+
+    def optima(self, z: Floats, grams: Floats) -> tuple[Floats, Bools]:
+        """The optimum of each quadratic in the step from a row of z, and whether it was found."""
+        (points, size), curved = z.shape, grams.shape[1] - 1
+        hessians, slopes = np.zeros((points, size, size)), np.zeros((points, size))
+        hessians[:, :curved, :curved], slopes[:, :curved] = grams[:, :-1, :-1], grams[:, :-1, -1]
+        hessians += PULL * hessians.max(axis=(1, 2), keepdims=True) * np.eye(size)
+        slacks = self.ends + _GIVE - z @ self.rows.T
+        steps = np.array([self._step(*qp) for qp in zip(hessians, slopes, slacks, strict=True)])
+        return z + steps, (steps @ self.rows.T <= slacks + _FEASIBLE).all(axis=1)
+
+    def _step(self, hessian: Floats, slope: Floats, slack: Floats) -> Floats:
+        """With hessian = R' R and y = R step + r, the quadratic is |y|^2 plus a constant. NaN if that fails."""
+        factor, has_failed = lapack.dpotrf(hessian)
+        if not has_failed:
+            inverse = lapack.dtrtri(factor)[0]
+            rows, r = self.rows @ inverse, slope @ inverse
+            if found := least_distance(rows, slack + rows @ r):
+                return np.asarray(inverse @ (found[0] - r))
+        return np.full(len(slope), np.nan)
