@@ -43,14 +43,22 @@ def tanaka_by_pyomo(X, y):
     return pyo.value(model.objective)
 
 
-def tw_by_slsqp(X, y):
-    """One SLSQP run on the vectorised exact loss, for positive inputs, from least squares on the centres."""
+def tw_factors(X, y):
+    """For positive inputs: least squares on the centres, which of its terms are positive, and for those signs
+    the inputs' core ends and spreads that make the lower and the upper side of the fit."""
     low, high, left, right = np.stack([values.array.parts for _, values in X.items()], axis=2)
     start = np.linalg.lstsq(with_ones((low + high) / 2), y.center)[0]
-    positive, terms = np.r_[True, start[1:] > 0], len(start)
+    positive = np.r_[True, start[1:] > 0]
     low, high, left, right = with_ones(low), with_ones(high), np.c_[0 * y.left, left], np.c_[0 * y.left, right]
     lower, upper = np.where(positive, low, high), np.where(positive, high, low)
     below, above = np.where(positive, left, right), np.where(positive, right, left)
+    return start, positive, (lower, below), (upper, above)
+
+
+def tw_by_slsqp(X, y):
+    """One SLSQP run on the vectorised exact loss, from least squares on the centres."""
+    start, positive, (lower, below), (upper, above) = tw_factors(X, y)
+    terms = len(start)
 
     def loss(v):
         b_low, b_high, b_left, b_right = v.reshape(4, terms)
@@ -70,3 +78,42 @@ def tw_by_slsqp(X, y):
         loss, first, method="SLSQP", bounds=bounds, constraints={"type": "ineq", "fun": shape}, options=options
     )
     return found.fun * len(y)
+
+
+def tw_by_scip(X, y, gap, seconds, limit=10):
+    """SCIP's bound and best loss, with a binary variable for each candidate for a fitted spread.
+
+    It has the easier task: the signs are given, and no coefficient or spread may exceed `limit`.
+    """
+    from pyscipopt import Model
+
+    _, positive, lower_side, upper_side = tw_factors(X, y)
+    m, loss, sign = Model(), 0, np.where(positive, 1.0, -1.0)
+    b_low, b_high, b_left, b_right = (
+        np.array([m.addVar(lb=least, ub=limit) for _ in sign]) for least in (-limit, -limit, 0, 0)
+    )
+    for j in range(len(sign)):
+        m.addCons(b_low[j] <= b_high[j])
+        if j:
+            m.addCons(b_low[j] >= b_left[j] if positive[j] else b_high[j] + b_right[j] <= 0)
+    sides = [
+        (lower_side, b_low, b_left, y.core_low, y.left, -1),
+        (upper_side, b_high, b_right, y.core_high, y.right, 1),
+    ]
+    for (x_cores, x_spreads), b_core, b_spread, y_core, y_spread, outwards in sides:
+        for i in range(len(X)):
+            candidates = [*(x_cores[i] * b_spread), *(x_spreads[i] * sign * b_core)[1:]]
+            picks = [m.addVar(vtype="B") for _ in candidates]
+            d_core, d_spread, cost = (m.addVar(lb=None) for _ in range(3))
+            m.addCons(sum(picks) == 1)
+            for candidate, picked in zip(candidates, picks, strict=True):
+                m.addCons(d_spread + y_spread[i] >= candidate)
+                m.addCons(d_spread + y_spread[i] <= candidate + limit * (1 - picked))
+            m.addCons(d_core == x_cores[i] @ b_core - y_core[i])
+            m.addCons(cost >= d_core**2 / 2 + d_spread**2 / 12 + outwards * d_core * d_spread / 3)
+            loss += cost
+    m.setObjective(loss)
+    m.setParams({"limits/gap": gap, "limits/time": seconds})
+    m.hideOutput()
+    m.optimize()
+    return m.getDualbound(), m.getPrimalbound()
