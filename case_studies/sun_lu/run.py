@@ -23,12 +23,15 @@ def estimates(fitted: fm.TWRegressor) -> pd.Series:
     return pd.Series({(term, part): getattr(b, part) for term, b in fitted.coefficients_.items() for part in PARTS})
 
 
-fitted = fm.TWRegressor(solver=solver).fit(X, y)
+fitted = fm.TWRegressor(prove=True, solver=solver).fit(X, y)
 published = printed.loc["SL"].set_axis(PARTS, axis=1).stack()
 side_by_side("Example 1: the paper's draw against ours (seed 0)", published, estimates(fitted))
 
 draws = [fm.datasets.make_sun_lu(random_state=seed) for seed in range(options.seeds)]
-refits = [fm.TWRegressor(solver=solver).fit(draw[["x"]], draw["y"]) for draw in draws]
+refits = [fm.TWRegressor(prove=True, solver=solver).fit(draw[["x"]], draw["y"]) for draw in draws]
+results = [fit.result_ for fit in (fitted, *refits)]
+proven, largest_gap = sum(result.status == "optimal" for result in results), max(result.gap for result in results)
+print(f"{proven} of {len(results)} fits are proven optimal. The largest gap is {largest_gap:.4%}.\n")
 spread = pd.DataFrame([estimates(refit) for refit in refits])
 table = pd.DataFrame({"published": published, "2.5%": spread.quantile(0.025), "97.5%": spread.quantile(0.975)})
 table["inside"] = table["published"].between(table["2.5%"], table["97.5%"])
