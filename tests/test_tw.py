@@ -163,6 +163,29 @@ def test_the_solvers_limits_apply_to_the_proof(capsys):
     assert 0 <= late.bound < late.objective
 
 
+def test_more_work_is_advised_only_where_it_can_help():
+    X, y = fuzzy_data(9, 15, 1)
+    assert "prove=True" in fm.TWRegressor(prove=False).fit(X, y).result_.message
+    unbounded = X.assign(constant=2.0, faint=fm.triangular(np.ones(15), 1e-13))
+    assert fm.TWRegressor().fit(unbounded, y).result_.message.endswith("the proof can get no further")
+
+
+@pytest.mark.needs("scip")
+def test_a_global_solvers_bound_holds_for_given_signs_only():
+    def binary_selectors(m):
+        m.selector.domain = pyo.Binary
+        for part in (m.core_low, m.core_high, m.left, m.right):
+            for variable in part.values():
+                variable.bounds = (variable.lb if variable.has_lb() else -10, 10)
+
+    X, y = fuzzy_data(0, 4, 1, noise=0.5)
+    ours = fm.TWRegressor(solver={"gap": 1e-5}).fit(X, y)
+    by_scip = fm.TWRegressor(extend=binary_selectors, solver={"use": "scip", "time_limit": 60})
+    assert by_scip.fit(X, y).result_.bound is None
+    result = by_scip.set_params(signs=ours.signs_).fit(X, y).result_
+    assert (result.status, result.bound) == ("optimal", pytest.approx(ours.result_.bound, rel=1e-4))
+
+
 @pytest.mark.parametrize("value", ["yes", 1, None, np.ones(2)])
 def test_prove_is_checked(value):
     with pytest.raises(fm.InputError, match='prove must be "auto", True or False'):

@@ -25,6 +25,7 @@ class Proof:
     gap           (loss - bound) / loss, or 0 for a fit that is exact up to rounding
     rounding      the loss up to which a fit is exact
     is_optimal    whether the gap has reached its target
+    is_open       whether more work could raise the bound
     work, boxes   the work spent, in the units of the allowance, and the number of boxes that were bounded
     """
 
@@ -33,6 +34,7 @@ class Proof:
     gap: float
     rounding: float
     is_optimal: bool
+    is_open: bool
     work: int
     boxes: int
 
@@ -68,18 +70,20 @@ def prove(
     most_work = np.inf if allowance is None else allowance * (1.0 if with_boxes else LOST_CAUSE_SHARE)
     tree = SignTree(statement, cores, incumbent, effort)
     while True:
-        proof = _proof(tree.bound, incumbent, cores.size_of_y, effort)
+        proof = _proof(tree, incumbent, cores.size_of_y, effort)
         progress(proof.gap)
-        if proof.is_optimal or not tree.is_open or (tree.needs_boxes and not with_boxes):
+        if proof.is_optimal or not proof.is_open or (tree.needs_boxes and not with_boxes):
             return proof
         if not is_worth_more(most_work, effort.work, proof.gap - incumbent.gap) or should_stop():
             return proof
         tree.step()
 
 
-def _proof(bound: float, incumbent: Incumbent, size_of_y: float, effort: Effort) -> Proof:
+def _proof(tree: SignTree, incumbent: Incumbent, size_of_y: float, effort: Effort) -> Proof:
     loss = incumbent.loss
-    bound = float(max(np.sqrt(min(bound, loss)) - ROUNDING * size_of_y, 0.0) ** 2)
+    bound = float(max(np.sqrt(min(tree.bound, loss)) - ROUNDING * size_of_y, 0.0) ** 2)
     rounding = (EXACT_FIT * size_of_y) ** 2
     gap = 0.0 if loss <= rounding else 1 - bound / loss
-    return Proof(incumbent.solution, bound, gap, rounding, gap <= incumbent.gap, effort.work, effort.boxes)
+    return Proof(
+        incumbent.solution, bound, gap, rounding, gap <= incumbent.gap, tree.is_open, effort.work, effort.boxes
+    )

@@ -24,6 +24,7 @@ from fuzzymodels.search.tw.proving import NotCoveredError, Prove, Prover
 from fuzzymodels.search.tw.robust import reweighted
 from fuzzymodels.solvers.compile import Compiled
 from fuzzymodels.solvers.dispatch import FIT, Dispatcher
+from fuzzymodels.solvers.limits import OPTIMAL_GAP
 from fuzzymodels.solvers.result import Result
 
 
@@ -126,15 +127,16 @@ class WeakestFit:
                 return
         if result.status != "optimal":
             effort = "stopped at the time limit" if is_late else f"the best of {self.n_starts} starts"
-            notes = [f"{effort}, not a proven optimum", self._advice(searched), result.message]
+            notes = [f"{effort}, not a proven optimum", "" if is_late else self._why_unproven(searched), result.message]
             result.message = "; ".join(filter(None, notes))
 
-    def _advice(self, searched: Searched) -> str:
-        if searched.proof is None:
+    def _why_unproven(self, searched: Searched) -> str:
+        proof, asked = searched.proof, self.dispatcher.limits.gap
+        if proof is None:
             return searched.why_no_proof if self.prove is True else ""
-        if searched.proof.is_optimal and self.dispatcher.limits.gap is not None:
-            return "the gap is within the one asked for"
-        return "" if self.prove is True else "prove=True works on the gap for longer"
+        if proof.is_optimal:
+            return "the gap is within the one asked for" if asked is not None and asked > OPTIMAL_GAP else ""
+        return "prove=True works on the gap for longer" if proof.is_open else "the proof can get no further"
 
     def _finished(self, descent: Descent, point: Point) -> tuple[Fit, Unidentified]:
         dispatcher, stage, message = self.dispatcher, SEARCH, ""
