@@ -9,11 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.arrays import Floats, blocks
 from fuzzymodels.search.proof.least_distance import least_distance
 from fuzzymodels.search.proof.scaled_loss import ScaledLoss, largest_shares
 
 ROUNDS = 12
+BLOCK_SIDES = 4096  # in one factorisation, which Ctrl-C cannot interrupt
 LEAST_GAIN = 1e-6  # the share of the loss below which a gain ends the descent
 STEP_LENGTHS = np.array([1.0, 0.5, 0.25, 0.1, 0.03, 0.01])
 ANCHOR = 1e-4  # the weight of the residuals that keep in place what the loss does not depend on
@@ -76,9 +77,11 @@ def _step(loss: ScaledLoss, x: Floats) -> tuple[Floats, Floats] | None:
     candidates, (e, z) = loss.candidates(x[None]), loss.errors(x[None])
     t, root = candidates.max(axis=0), np.sqrt(loss.core_weight)
     jacobian = loss.jacobian(largest_shares(candidates, t))[0]
-    anchors = ANCHOR * np.eye(loss.size, loss.size + 1)
-    squares = np.concatenate([np.r_[root * loss.core, root * e].T, np.r_[jacobian, t - z].T, anchors])
-    factor = np.linalg.qr(squares, mode="r")
+    factor = ANCHOR * np.eye(loss.size, loss.size + 1)
+    for sides in blocks(loss.sides, BLOCK_SIDES):
+        cores = root * np.concatenate([loss.core[:, sides], e[:, sides]])
+        spreads = np.concatenate([jacobian[:, sides], t[:, sides] - z[:, sides]])
+        factor = np.linalg.qr(np.concatenate([cores.T, spreads.T, factor]), mode="r")
     # With y = R d + r, the loss is |y|^2 plus a constant.
     inverse, r = linalg.solve_triangular(factor[:-1, :-1], np.eye(loss.size)), factor[:-1, -1]
     rows = loss.rows @ inverse
