@@ -15,6 +15,7 @@ from support import DATA, fuzzy_data, parts
 import fuzzymodels as fm
 import fuzzymodels.progress
 import fuzzymodels.search.tw.patterns
+from fuzzymodels.search.tw.spreads import best_spreads
 
 BEST_KNOWN = json.loads((DATA / "tw" / "best_known_losses.json").read_text())  # from long searches, not proofs
 
@@ -327,3 +328,37 @@ def test_a_robust_loss_resists_outliers(kind):
         assert robust.robust_weights_[:5].max() < 0.05
     robust_error, clean_error = np.median(errors, axis=0)
     assert robust_error <= 2 * clean_error
+
+
+def test_the_best_spread_of_each_point_beats_a_grid():
+    random = np.random.default_rng(0)
+    factors, weights = random.random(12) * (np.arange(12) % 3 > 0), random.lognormal(size=12)
+    others, ideal = random.random((2, 50, 12))
+    low = random.uniform(0, 1, 50) * random.integers(0, 2, 50)
+    high = np.where(np.arange(50) % 2, np.inf, low + random.random(50))
+    best = best_spreads(factors, others, ideal, weights, low, high)
+    best = np.where(np.isnan(best), low, best)
+
+    def losses(spreads):
+        return (np.maximum(spreads[..., None] * factors, others) - ideal) ** 2 @ weights
+
+    assert ((low <= best) & (best <= high)).all()
+    assert (losses(best) <= losses(np.linspace(low, np.minimum(high, 10), 2000)).min(axis=0) + 1e-12).all()
+
+
+@pytest.mark.parametrize("low", [1, -5])
+def test_a_batch_of_steps_is_exact_and_agrees_with_the_solver(low):
+    X, y = fuzzy_data(0, 20, low=low)
+    estimator = fm.TWRegressor(constraints=tied_by_a_variable, prove=False, n_starts=1)
+    descent, point = estimator._fitter(estimator._job(X, y, np.arange(1.0, 21))).search().found
+    random, size = np.random.default_rng(0), descent.size
+    z = point.z + 0.1 * random.normal(size=(5, len(point.z)))
+    grams, step = descent.models.grams(z, descent.blocks), 1e-5 * random.normal(size=len(point.z))
+    with_one = np.append(step[:size], 1)
+    assert_allclose(with_one @ grams @ with_one, descent.losses(z + step), rtol=1e-12)
+    optima, is_found = descent.small_qps.optima(z, grams)
+    assert is_found.all()
+    for start, gram, optimum in zip(z, grams, optima, strict=True):
+        program = descent.models.around(descent.program, start, gram)
+        assert program.violation(optimum) < 1e-7
+        assert program.objective(optimum) == pytest.approx(program.objective(descent.dispatcher.solve(program).x))

@@ -11,7 +11,7 @@ from fuzzymodels.responses.weakest import Sides
 from fuzzymodels.solvers.matrices import padded
 from fuzzymodels.solvers.program import Program
 
-PULL = 1e-9  # towards the point, beside the largest curvature; it keeps in place what the loss does not see
+_PULL = 1e-9  # towards the point, beside the largest curvature; it keeps in place what the loss does not see
 _TIE, _RUNNING = 0.05, 0.1  # how far below the largest a candidate may be, to tie and to be in the running
 
 
@@ -50,7 +50,7 @@ class LocalModels:
         """`program` plus the loss that `grams` gives for one point."""
         return self.around(program, z, self.grams(z[None], parts)[0])
 
-    def around(self, program: Program, z: Floats, gram: Floats, pull: float = PULL) -> Program:
+    def around(self, program: Program, z: Floats, gram: Floats, pull: float = _PULL) -> Program:
         """`program` plus a quadratic in the step from z."""
         size = len(self.origin)
         shift = np.eye(size + 1)

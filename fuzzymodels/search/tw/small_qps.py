@@ -6,9 +6,9 @@ from scipy.linalg import lapack
 from fuzzymodels.arrays import Bools, Floats
 from fuzzymodels.search.proof import LinearLimits
 from fuzzymodels.search.proof.least_distance import least_distance
-from fuzzymodels.search.tw.quadratics import PULL
 from fuzzymodels.solvers.program import Program
 
+_PULL = 1e-6  # towards the point, beside the largest curvature; with less, rounding would break the constraints
 # For constraints whose rows have a length of 1:
 _GIVE = 1e-11  # without it, an equation would be two conflicting inequalities
 _FEASIBLE = 1e-8
@@ -26,7 +26,7 @@ class SmallQPs:
         (points, size), curved = z.shape, grams.shape[1] - 1
         hessians, slopes = np.zeros((points, size, size)), np.zeros((points, size))
         hessians[:, :curved, :curved], slopes[:, :curved] = grams[:, :-1, :-1], grams[:, :-1, -1]
-        hessians += PULL * hessians.max(axis=(1, 2), keepdims=True) * np.eye(size)
+        hessians += _PULL * hessians.max(axis=(1, 2), keepdims=True) * np.eye(size)
         slacks = self.ends + _GIVE - z @ self.rows.T
         steps = np.array([self._step(*qp) for qp in zip(hessians, slopes, slacks, strict=True)])
         return z + steps, (steps @ self.rows.T <= slacks + _FEASIBLE).all(axis=1)
