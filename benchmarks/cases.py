@@ -73,13 +73,7 @@ def least_absolute_against_sklearn(_):
         yield Case("least absolute", label(X, kind), ours, "QuantileRegressor", theirs, agrees, goal)
 
 
-def tw(_):
-    for rows, columns, goal in ((50, 3, None), (20_000, 5, 1 / 2)):
-        X, y = inputs.fuzzy(rows, columns)
-        ours, theirs = partial(fm.TWRegressor().fit, X, y), partial(baselines.tw_by_slsqp, X, y)
-        yield Case(
-            "T_W", label(X, "fuzzy"), ours, "one SLSQP run", theirs, lambda a, b: a.objective_ <= b * (1 + 1e-9), goal
-        )
+def large_fuzzy_inputs(_):
     models = {"T_W": fm.TWRegressor(), "least squares": fm.LeastSquaresRegressor("xu-li")}
     for rows, columns in ((100_000, 5), (1_000_000, 5), (2000, 20)):
         X, y = inputs.fuzzy(rows, columns)
@@ -323,7 +317,7 @@ def exports(folder):
 GROUPS = [
     tanaka_against_solvers,
     least_absolute_against_sklearn,
-    tw,
+    large_fuzzy_inputs,
     large_fits,
     variants,
     after_a_fit,

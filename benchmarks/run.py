@@ -11,8 +11,11 @@ import time
 import tracemalloc
 from pathlib import Path
 
+from analysis_cases import decisions, significance
 from cases import GROUPS
+from formula_cases import formulas
 from methods import comparison_methods
+from tw_cases import tw_against_solvers
 
 GROWTH_LIMIT = 12  # for ten times the rows
 
@@ -78,7 +81,8 @@ def report_growth(results):
 
 
 def main():
-    groups = {group.__name__: group for group in (*GROUPS, comparison_methods)}
+    others = tw_against_solvers, comparison_methods, formulas, decisions, significance
+    groups = {group.__name__: group for group in (*GROUPS, *others)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", help=f"any of {', '.join(groups)}")
     chosen = parser.parse_args().groups or list(groups)
