@@ -140,9 +140,10 @@ class WeakestFit:
 
     def _finished(self, descent: Descent, point: Point) -> tuple[Fit, Unidentified]:
         dispatcher, stage, message = self.dispatcher, SEARCH, ""
+        is_exact = point.loss <= descent.zero  # the NLP could gain nothing, and is slow to see that
         if descent.program.integer.any():  # the search has solved these already, but a named solver must take them
             dispatcher.choose("MINLP")
-        elif dispatcher.can_solve("NLP"):
+        elif dispatcher.can_solve("NLP") and (dispatcher.config.use or not is_exact):
             try:
                 finished = finish(descent, point, self.declare(descent.response), dispatcher)
             except SolveError as error:
