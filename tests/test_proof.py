@@ -339,7 +339,7 @@ def test_an_exact_fit_is_found_and_is_optimal(seed):
 
 
 def test_the_allowance_is_kept_and_the_result_is_reproducible():
-    name, allowance = "tw_08_n60_p4.csv", 2_500_000
+    name, allowance = "tw_08_n60_p4.csv", 5_000_000
     first, second = (checked(*stored(name), {"allowance": allowance}) for _ in range(2))
     assert (first.bound, first.work, first.solution.v.tolist()) == (
         second.bound,
@@ -358,7 +358,7 @@ def test_a_proof_out_of_reach_costs_little_and_still_has_a_bound(rows, columns):
     X, y = pd.concat([X for X, _ in samples], axis=1, ignore_index=True), samples[0][1]
     proof = prove(*problem(X, y), allowance=AUTOMATIC_ALLOWANCE)
     assert (proof.boxes, proof.is_optimal) == (0, False)
-    assert proof.work < 0.05 * AUTOMATIC_ALLOWANCE
+    assert proof.work < 0.025 * AUTOMATIC_ALLOWANCE
     noise = fm.squared_distance(y, fuzzy_data(0, rows, 5, noise=0)[1]).sum()
     assert 0.2 * noise < proof.bound < noise
 
