@@ -38,6 +38,11 @@ class Searched:
     proof: Proof | None = None
     why_no_proof: str = ""
 
+    @property
+    def rounding(self) -> float:
+        """The loss up to which a fit is exact."""
+        return max(self.found[0].zero, self.proof.rounding if self.proof else 0.0)
+
 
 @dataclass
 class WeakestFit:
@@ -104,7 +109,7 @@ class WeakestFit:
         searched = self.search()
         (descent, point), sample, is_late = searched.found, searched.sample, self.dispatcher.limits.is_up
         if self.is_standard:
-            fit, ranges = self._finished(descent, point)
+            fit, ranges = self._finished(searched)
         else:
             declaration = self.declare(descent.response.on_rows(sample))
             fit, ranges = solve_complete(declaration, descent, point, self.dispatcher)
@@ -116,7 +121,7 @@ class WeakestFit:
         """Set the bound, and say what is missing from a fit that is not optimal."""
         if proof := searched.proof:
             result.set_bound(min(proof.bound, result.objective))
-            if result.objective <= max(proof.rounding, searched.found[0].zero):
+            if result.objective <= searched.rounding:
                 result.status, result.gap = "optimal", 0.0  # between two rounding errors, a ratio means nothing
         elif result.bound is not None and (self._free_terms or self.loss != "squared"):
             # A global solver has seen one model: one pattern of signs, and one set of weights.
@@ -138,9 +143,10 @@ class WeakestFit:
             return "the gap is within the one asked for" if asked is not None and asked > OPTIMAL_GAP else ""
         return "prove=True works on the gap for longer" if proof.is_open else "the proof can get no further"
 
-    def _finished(self, descent: Descent, point: Point) -> tuple[Fit, Unidentified]:
+    def _finished(self, searched: Searched) -> tuple[Fit, Unidentified]:
+        descent, point = searched.found
         dispatcher, stage, message = self.dispatcher, SEARCH, ""
-        is_exact = point.loss <= descent.zero  # the NLP could gain nothing, and is slow to see that
+        is_exact = point.loss <= searched.rounding  # the NLP could gain nothing, and is slow to see that
         if descent.program.integer.any():  # the search has solved these already, but a named solver must take them
             dispatcher.choose("MINLP")
         elif dispatcher.can_solve("NLP") and (dispatcher.config.use or not is_exact):
