@@ -1,13 +1,27 @@
 """Tables of results whose exports keep users' text as text."""
 
 import re
+import unicodedata
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
+from fuzzymodels.errors import InputError
+
+NumberFormat = str | Callable[[float], str] | None
+
+# pdfLaTeX has Greek letters only as mathematics, and none that looks like a Latin one.
+_GREEK = {
+    letter: unicodedata.name(letter).split()[-1].replace("LAMDA", "LAMBDA") for letter in "αβγδεζηθικλμνξπρστυφχψω"
+}
 _LATEX = {
+    **{letter: rf"\ensuremath{{\{name.lower()}}}" for letter, name in _GREEK.items()},
+    **{letter: rf"\ensuremath{{\{_GREEK[letter.lower()].title()}}}" for letter in "ΓΔΘΛΞΠΣΦΨΩ"},
+    "≤": r"\ensuremath{\le}",
+    "≥": r"\ensuremath{\ge}",
     **{character: "\\" + character for character in "&%$#_{}"},
     **{character: "{" + character + "}" for character in "[]*`"},  # a row may not begin with [ or *
     "\\": r"\textbackslash{}",
@@ -27,8 +41,30 @@ def number(value: float) -> str:
     return f"{value:.4f}" if value == 0 or 0.01 <= abs(value) < 1e7 else f"{value:.5g}"
 
 
+def formatter(float_format: NumberFormat, default: Callable[[float], str] = number) -> Callable[[float], str]:
+    """A function from any of the usual ways to state a number format."""
+    if float_format is None:
+        return default
+    if callable(float_format):
+        return float_format
+    if isinstance(float_format, str):
+        ways = (
+            [float_format.format] if "{" in float_format else [lambda v: format(v, float_format), float_format.__mod__]
+        )
+        for way in ways:
+            with suppress(ValueError, TypeError, LookupError, AttributeError):
+                way(1.0)
+                return way
+    raise InputError(f"The number format {float_format!r} is not like '.2f', '%.2f' or '{{:.2f}}', nor a function.")
+
+
 def latex_text(text: str) -> str:
-    return text.translate(str.maketrans(_LATEX))
+    return re.sub("-(?=-)", "-{}", text.translate(str.maketrans(_LATEX)))  # two hyphens would make a dash
+
+
+def latex_percent(text: str) -> str:
+    """A number format may write LaTeX of its own, but a bare percent sign would hide the rest of the line."""
+    return re.sub(r"(?<!\\)%", r"\\%", text)
 
 
 def markdown_text(text: str) -> str:
@@ -67,15 +103,25 @@ class ResultTable(pd.DataFrame):  # type: ignore[misc]
     def _constructor(self) -> type["ResultTable"]:
         return ResultTable
 
-    def to_latex(self, buf: Any = None, *, escape: bool = True, **options: Any) -> Any:
-        frame = escaped(self, latex_text) if escape else pd.DataFrame(self)
-        return frame.to_latex(buf, **{"float_format": number, "na_rep": "--", "multirow": False, **options})
+    def to_latex(
+        self, buf: Any = None, *, escape: bool = True, float_format: NumberFormat = None, **options: Any
+    ) -> Any:
+        frame, shown = escaped(self, latex_text) if escape else pd.DataFrame(self), formatter(float_format)
+        defaults = {"float_format": lambda value: latex_percent(shown(value)), "na_rep": "--", "multirow": False}
+        return frame.to_latex(buf, **defaults | options)
 
-    def to_markdown(self, buf: Any = None, **options: Any) -> Any:
-        frame = escaped(self, markdown_text).map(lambda v: ("" if v != v else number(v)) if isinstance(v, float) else v)
+    def to_markdown(self, buf: Any = None, *, float_format: NumberFormat = None, **options: Any) -> Any:
+        """tabulate's `floatfmt` is another name for `float_format`."""
+        shown = formatter(options.pop("floatfmt", float_format))
+        frame = escaped(self, markdown_text)
+        sides = ["right" if is_numeric_dtype(dtype) else "left" for dtype in frame.dtypes]
+        frame = frame.map(lambda v: ("" if v != v else shown(v)) if isinstance(v, float) else v)
         if options.pop("index", True):
+            sides = ["left"] * frame.index.nlevels + sides
             frame = frame.reset_index(allow_duplicates=True, names=[name or "" for name in frame.index.names])
-        return frame.to_markdown(buf, **{"index": False, "disable_numparse": True, **options})
+        defaults = {"index": False, "disable_numparse": True, "colalign": sides if len(frame) else None}
+        return frame.to_markdown(buf, **defaults | options)
 
-    def to_csv(self, path_or_buf: Any = None, **options: Any) -> Any:
-        return escaped(self, spreadsheet_text).to_csv(path_or_buf, **options)
+    def to_csv(self, path_or_buf: Any = None, *, float_format: NumberFormat = None, **options: Any) -> Any:
+        shown = None if float_format is None else formatter(float_format)  # by default, every digit
+        return escaped(self, spreadsheet_text).to_csv(path_or_buf, float_format=shown, **options)
