@@ -48,6 +48,7 @@ from fuzzymodels.solvers.config import SolverChoice
 from fuzzymodels.solvers.dispatch import Dispatcher
 from fuzzymodels.solvers.result import Indexed, Result
 from fuzzymodels.summary import Summary, summarise
+from fuzzymodels.tables import NumberFormat
 
 BAND_CRITERIA = (metrics.total_uncertainty, metrics.mean_membership, metrics.confidence_index, metrics.credibility)
 DISTANCE_CRITERIA = (metrics.r2, metrics.error_index, metrics.similarity, metrics.distance_criterion)
@@ -161,12 +162,13 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
         weights = checked_weights(sample_weight, row_labels(X, len(observed)))
         return float(metrics.totals([metrics.r2], observed, fitted, weights)["r2"])
 
-    def summary(self) -> Summary:
-        """The equation, the estimates, how they were found, and the criteria, as text."""
+    def summary(self, intervals: pd.DataFrame | None = None, *, float_format: NumberFormat = None) -> Summary:
+        """The equation, the estimates, how they were found, and the criteria, as text that also exports.
+
+        `intervals` is a table from `fm.bootstrap`. See docs/reporting.md.
+        """
         check_is_fitted(self)
-        if not isinstance(self.features_, Formula):
-            return summarise(self)
-        return Summary(f"{summarise(self)}\n\n{self.features_.description()}")
+        return summarise(self, intervals, float_format)
 
     def adopt(self, features: Features, predictor: Predictor, result: Result, attributes: Attributes) -> Self:
         """Take on a fit, from `fit` or from a file, in place of any earlier one."""

@@ -15,10 +15,10 @@ from fuzzymodels.numbers.arithmetic import TNorm, negative, plus, times
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.construct import trapezoidal
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
+from fuzzymodels.responses.styles import Style
 from fuzzymodels.responses.trees import Tree, as_text, check, evaluate
 
 _BLOCK, _TREE_BLOCK = 8192, 32768  # rows
-_LINE = 100  # characters of an equation
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ class Predictor:
         """Every estimated number, by term and part."""
         raise NotImplementedError
 
-    def equation(self, name: str, has_intercept: bool) -> str:
+    def equation(self, name: str, has_intercept: bool, style: Style) -> str:
         raise NotImplementedError
 
     def as_data(self) -> dict[str, Any]:
@@ -93,12 +93,11 @@ class Coefficients(Predictor):
                 target[rows] = part
         return FuzzyArray(result)
 
-    def equation(self, name: str, has_intercept: bool) -> str:
-        products = [f"({value:.4g}) {term}" for term, value in zip(self.terms, self.numbers, strict=True)]
-        if has_intercept:
-            products[0] = f"({self.numbers[0]:.4g})"
-        one_line = f"{name} = {' + '.join(products)}"
-        return one_line if len(one_line) <= _LINE else f"{name} = " + f"\n{' ' * len(name)} + ".join(products)
+    def equation(self, name: str, has_intercept: bool, style: Style) -> str:
+        factors = [f"({style.fuzzy(value)})" for value in self.numbers]
+        pairs = list(zip(factors, self.terms, strict=True))[has_intercept:]
+        products = [style.product(factor, style.name(term), self.tnorm) for factor, term in pairs]
+        return style.sum(style.name(name), factors[:has_intercept] + products, self.tnorm)
 
 
 def crisp_products(b: Trapezoid[Floats], x_plus: Floats, x_minus: Floats) -> Trapezoid[Floats]:
@@ -156,16 +155,16 @@ class Trees(Predictor):
             raise InputError(f"{term!r} is fuzzy, but the model takes crisp inputs.")
         return getattr(x.column(position, rows), part)
 
-    def equation(self, name: str, has_intercept: bool) -> str:
+    def equation(self, name: str, has_intercept: bool, style: Style) -> str:
         def leaf(kind: str, position: int, part: str = "") -> str:
             if kind == "variable":
-                return f"{self.values[position]:.4g}"
-            return str(self.terms[position + has_intercept]) + f".{part}" * (part != "center")
+                return style.number(self.values[position])
+            return style.name(self.terms[position + has_intercept], "" if part == "center" else part)
 
-        low, high, left, right = (as_text(tree, leaf) for tree in self.output)
+        low, high, left, right = (as_text(tree, leaf, style) for tree in self.output)
         lines = {"center": low} if low == high else {"core_low": low, "core_high": high}
         lines |= {"spread": left} if left == right else {"left": left, "right": right}
-        return "\n".join(f"{name}.{part} = {text}" for part, text in lines.items())
+        return style.system({style.name(name, part): text for part, text in lines.items()})
 
 
 def predictor_from(data: dict[str, Any]) -> Predictor:

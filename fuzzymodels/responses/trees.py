@@ -17,6 +17,7 @@ from pyomo.core.expr.numvalue import NumericValue
 
 from fuzzymodels.data.linear import Linear
 from fuzzymodels.data.table import SampleTable
+from fuzzymodels.responses.styles import Style
 
 Tree = Any
 LEAVES = ("variable", "x", "y", "fit", "weight")
@@ -217,13 +218,19 @@ _IN_PYOMO: dict[str, Callable[..., Any]] = {
 }
 
 
-def as_text(tree: Tree, leaf: Callable[..., str], *, inside: bool = False) -> str:
+def as_text(tree: Tree, leaf: Callable[..., str], style: Style, *, inside: bool = False) -> str:
+    """`inside` says that the tree is an operand, which needs brackets unless it is a single thing."""
     if not isinstance(tree, list):
-        return f"{tree:.4g}"
+        return style.number(tree)
     name, arguments = tree[0], tree[1:]
     if name in LEAVES:
         return leaf(*tree)
     if name.isalnum() and name != "and":
-        return f"{name}({', '.join(as_text(argument, leaf) for argument in arguments)})"
-    text = f" {name} ".join(as_text(argument, leaf, inside=name in ("*", "/", "**")) for argument in arguments)
-    return f"({text})" if inside else text.replace("+ -", "- ")
+        return style.call(name, [as_text(argument, leaf, style) for argument in arguments])
+
+    def needs_brackets(argument: Tree) -> bool:
+        is_condition = isinstance(argument, list) and argument[0] in ("<", "<=", "==", "and")
+        return name in ("*", "/", "**") or (is_condition and name != "and")
+
+    text = style.operation(name, [as_text(each, leaf, style, inside=needs_brackets(each)) for each in arguments])
+    return f"({text})" if inside else text

@@ -1,0 +1,121 @@
+"""What a summary says, whatever it is written in."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fuzzymodels.data.formula import Formula
+from fuzzymodels.errors import InputError
+from fuzzymodels.responses.predictors import Predictor
+from fuzzymodels.responses.styles import Style
+from fuzzymodels.solvers.limits import EXACT_GAP
+from fuzzymodels.tables import NumberFormat, formatter
+
+NOT_IDENTIFIED = "not identified"
+_SAME_FIT = 1e-4  # the share of the largest estimate by which two solves of one problem may differ
+
+Fact = tuple[str | float, ...]  # pieces of a line; the numbers among them await a format
+
+
+@dataclass(frozen=True, eq=False)
+class Content:
+    """It holds no estimator, so a later fit leaves it as it is.
+
+    `table` has a row for each term, or with intervals for each term and part. `notes` has a text for each row.
+    """
+
+    title: str
+    predictor: Predictor
+    output_name: str
+    has_intercept: bool
+    formula: str | None
+    parameters: dict[str, float]
+    table: pd.DataFrame
+    notes: list[str]
+    facts: dict[str, Fact]
+    float_format: NumberFormat
+
+    @classmethod
+    def of(cls, estimator: Any, intervals: pd.DataFrame | None, float_format: NumberFormat) -> "Content":
+        lines, remarks = estimator.details()
+        aliased = list(getattr(estimator, "aliased_", []))
+        table = estimator.response_.table() if intervals is None else _with_intervals(estimator, intervals, aliased)
+        return cls(
+            estimator.title,
+            estimator.response_,
+            estimator.output_name_,
+            estimator.has_intercept_,
+            estimator.features_.text if isinstance(estimator.features_, Formula) else None,
+            estimator.parameters_,
+            table,
+            _notes(table.index.get_level_values(0), remarks, aliased),
+            _facts(estimator, lines),
+            float_format,
+        )
+
+    def equation(self, style: Style) -> str:
+        return self.predictor.equation(self.output_name, self.has_intercept, style)
+
+    def fact_lines(self) -> dict[str, str]:
+        shown = formatter(self.float_format)
+        return {
+            label: "".join(piece if isinstance(piece, str) else shown(piece) for piece in pieces)
+            for label, pieces in self.facts.items()
+        }
+
+    def parameter_lines(self) -> list[str]:
+        shown = formatter(self.float_format, "{:.6g}".format)
+        return [f"{name} = {shown(value)}" for name, value in self.parameters.items()]
+
+
+def _facts(estimator: Any, lines: dict[str, str]) -> dict[str, Fact]:
+    result = estimator.result_
+    facts: dict[str, Fact] = {"rows": (str(estimator.n_rows_),), **{label: (text,) for label, text in lines.items()}}
+    facts["objective"] = (estimator.objective_,)
+    if result.gap is not None and result.gap > EXACT_GAP:
+        facts["bound"] = (result.bound, f" (a gap of {result.gap:.2%})")
+    facts["status"] = (f"{result.status}: {result.message}" if result.message else result.status,)
+    stages = "; ".join(f"{stage.name} on {stage.solver} ({stage.problem_class})" for stage in result.stages)
+    facts["solver"] = (stages or result.solver,)
+    for name, value in estimator.statistics_.items():
+        left_out = f" (undefined for {value.left_out} of the rows, which are left out)" if value.left_out else ""
+        facts[name.replace("_", " ")] = (float(value), left_out) if value == value else ("undefined: zero spreads",)
+    return facts
+
+
+def _notes(terms: pd.Index, remarks: dict[Hashable, str], aliased: list[Hashable]) -> list[str]:
+    """The estimator's remark stands in a term's first row, and the mark of an aliased term in each."""
+    notes = []
+    for term, is_repeat in zip(terms, terms.duplicated(), strict=True):
+        texts = [NOT_IDENTIFIED if term in aliased else "", "" if is_repeat else remarks.get(term, "")]
+        notes.append("; ".join(filter(None, texts)))
+    return notes
+
+
+def _with_intervals(estimator: Any, intervals: Any, aliased: list[Hashable]) -> pd.DataFrame:
+    """Every estimate with its interval; none for an aliased term, or for one that `intervals` lacks."""
+    is_table = isinstance(intervals, pd.DataFrame) and intervals.index.nlevels == 2 and intervals.index.is_unique
+    if not (is_table and {"low", "high"} <= set(intervals.columns)):
+        raise InputError("intervals must be a table from fm.bootstrap: rows (term, part), and columns low and high.")
+    estimates = estimator.estimates()
+    if foreign := [key for key in intervals.index if key not in estimates]:
+        raise InputError(f"The intervals are of another model: this one has no estimate {foreign[0]}.")
+    tolerance = _SAME_FIT * max(map(abs, estimates.values()), default=0.0)
+    for key, value in intervals.get("estimate", {}).items():
+        if abs(value - estimates[key]) > tolerance:
+            raise InputError(
+                f"The intervals are of another fit: their estimate of {key} is {value:.6g}, and this model's is "
+                f"{estimates[key]:.6g}. Give fm.bootstrap the same estimator, data and weights."
+            )
+    ends = {key: (low, high) for key, low, high in intervals[["low", "high"]].itertuples() if key[0] not in aliased}
+    order = {term: position for position, term in enumerate(dict.fromkeys(term for term, _ in estimates))}
+    keys = sorted(estimates, key=lambda key: order[key[0]])
+    level = f"{100 * intervals.attrs['level']:g}% " if "level" in intervals.attrs else ""
+    return pd.DataFrame(
+        [(estimates[key], *ends.get(key, (np.nan, np.nan))) for key in keys],
+        pd.MultiIndex.from_tuples(keys, names=["term", "part"]),
+        ["estimate", f"{level}low", f"{level}high"],
+    )

@@ -1,0 +1,106 @@
+"""A summary's content as plain text, HTML, LaTeX and Markdown."""
+
+import html
+import re
+from collections.abc import Callable
+
+import pandas as pd
+
+from fuzzymodels.responses.styles import LatexStyle, Style
+from fuzzymodels.summary.content import Content
+from fuzzymodels.tables import formatter, latex_text, markdown_text, number
+
+_NO_MATHJAX = "tex2jax_ignore mathjax_ignore"  # a notebook would typeset what stands between dollar signs
+
+
+def as_plain_text(content: Content) -> str:
+    shown = formatter(content.float_format)
+    table = content.table.map(lambda value: shown(value) if value == value else "")
+    if width := max(map(len, content.notes), default=0):
+        table[""] = [note.ljust(width) for note in content.notes]
+    table_text = "\n".join(line.rstrip() for line in table.to_string().splitlines())
+    lines = content.fact_lines()
+    width = max(map(len, lines)) + 2
+    facts = "\n".join(label.ljust(width) + text for label, text in lines.items())
+    blocks = [content.title, content.equation(Style(content.float_format)), table_text, facts]
+    if content.formula is not None:
+        blocks.append("\n".join([f"formula: {content.formula}", *content.parameter_lines()]))
+    return "\n\n".join(blocks)
+
+
+def as_html(content: Content) -> str:
+    shown = formatter(content.float_format)
+    header, *body = _cells(content, _html_text, lambda value: _html_text(shown(value)))
+    facts = content.fact_lines() | ({} if content.formula is None else {"formula": content.formula})
+
+    def row(tag: str, cells: list[str], sides: list[str]) -> str:
+        pairs = zip(cells, sides, strict=True)
+        return "<tr>" + "".join(f'<{tag} style="text-align: {side}">{cell}</{tag}>' for cell, side in pairs) + "</tr>"
+
+    sides = _sides(content)
+    lines = [
+        f'<div class="{_NO_MATHJAX}">',
+        f"<p><strong>{_html_text(content.title)}</strong></p>",
+        f'<pre style="white-space: pre-wrap">{_html_text(_equations(content))}</pre>',
+        f"<table>\n<thead>{row('th', header, sides)}</thead>\n<tbody>",
+        *(row("td", cells, sides) for cells in body),
+        "</tbody>\n</table>\n<table>\n<tbody>",
+        *(row("td", [_html_text(label), _html_text(text)], ["left", "left"]) for label, text in facts.items()),
+        "</tbody>\n</table>\n</div>",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def as_latex(content: Content) -> str:
+    style, in_table = LatexStyle(content.float_format), LatexStyle(formatter(content.float_format, number))
+    equations = [content.equation(style)]
+    equations += [f"{style.name(name)} &= {style.number(value)}" for name, value in content.parameters.items()]
+    cells = _cells(content, latex_text, lambda value: f"${in_table.number(value)}$")
+    header, *body = (" & ".join(row) + r" \\" for row in cells)
+    lines = [
+        f"% {' '.join(content.title.split())}",
+        r"\begin{align*}",
+        " \\\\\n".join(equations),
+        r"\end{align*}",
+        r"\begin{center}",
+        rf"\begin{{tabular}}{{{''.join(side[0] for side in _sides(content))}}}",
+        *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
+        r"\end{tabular}",
+        r"\end{center}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def as_markdown(content: Content) -> str:
+    """The equation is a block of code: Markdown's dialects agree on neither mathematics nor its escapes."""
+    equations = _equations(content)
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", equations))])
+    header, *body = _cells(content, markdown_text, formatter(content.float_format))
+    table = pd.DataFrame(body, columns=header).to_markdown(index=False, disable_numparse=True, colalign=_sides(content))
+    return f"**{markdown_text(content.title)}**\n\n{fence}text\n{equations}\n{fence}\n\n{table}\n"
+
+
+def _equations(content: Content) -> str:
+    return "\n".join([content.equation(Style(content.float_format)), *content.parameter_lines()])
+
+
+def _cells(content: Content, text: Callable[[str], str], shown: Callable[[float], str]) -> list[list[str]]:
+    """The header and the rows of the table. A term is named in the first of its rows."""
+    table, has_notes = content.table, any(content.notes)
+    has_parts = table.index.nlevels == 2
+    rows = [[text(str(name)) for name in ["term", *["part"] * has_parts, *table.columns, *["note"] * has_notes]]]
+    is_repeat = table.index.get_level_values(0).duplicated()
+    for key, values, note, repeats in zip(table.index, table.to_numpy(), content.notes, is_repeat, strict=True):
+        labels = ["" if repeats else key[0], key[1]] if has_parts else [key]
+        numbers = [shown(value) if value == value else "" for value in values.tolist()]
+        rows.append([*(text(str(label)) for label in labels), *numbers, *[text(note)] * has_notes])
+    return rows
+
+
+def _sides(content: Content) -> list[str]:
+    return ["left"] * content.table.index.nlevels + ["right"] * content.table.shape[1] + ["left"] * any(content.notes)
+
+
+def _html_text(text: str) -> str:
+    """Not every notebook heeds the classes against MathJax, but it pairs no dollar signs across elements."""
+    return html.escape(text).replace("$", "<span>$</span>")

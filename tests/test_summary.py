@@ -1,0 +1,146 @@
+import pickle
+import re
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import crisp_data, fuzzy_data, fuzzy_output
+
+import fuzzymodels as fm
+from fuzzymodels.catalog import MODELS
+from fuzzymodels.responses.styles import LatexStyle, Style
+from fuzzymodels.responses.trees import as_text
+from fuzzymodels.tables import ResultTable, latex_text
+
+AWKWARD = "<b>50% & $x_1$ | *y* ``` \\z"
+
+
+def html_rows(summary):
+    table = ElementTree.fromstring(summary._repr_html_()).find("table")
+    return [["".join(cell.itertext()) for cell in row] for row in table.iter("tr")]
+
+
+def latex_rows(summary):
+    lines = summary.to_latex().partition(r"\toprule")[2].splitlines()
+    return [[cell.strip(" $") for cell in re.split(r"(?<!\\)&", line[:-2])] for line in lines if line.endswith(r"\\")]
+
+
+def markdown_rows(summary):
+    header, _, *body = (line for line in summary.to_markdown().splitlines() if line.startswith("|"))
+    return [[cell.strip() for cell in re.split(r"(?<!\\)\|", line)[1:-1]] for line in (header, *body)]
+
+
+every_format = pytest.mark.parametrize("rows", [html_rows, latex_rows, markdown_rows])
+
+
+def test_the_summary_is_text_that_outlives_its_fit(liu_chen):
+    model = fm.TanakaRegressor().fit(*liu_chen)
+    summary = model.summary()
+    assert isinstance(summary, str)
+    assert repr(summary) == str(summary)
+    assert "y = (12 ± 1) + (0.625 ± 0.125) x\n\n            center  spread\nintercept  12.0000  1.0000\n" in summary
+    model.fit(liu_chen[0], 2 * liu_chen[1])
+    assert r"\text{y} &= (12 \pm 1) + (0.625 \pm 0.125)\,\text{x}" in pickle.loads(pickle.dumps(summary)).to_latex()
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_every_model_shows_its_estimates_in_every_format_also_when_loaded(name, tmp_path):
+    model = getattr(fm, MODELS[name])().fit(*fuzzy_output(0, 15, 1))
+    fm.save(model, tmp_path / "model.json")
+    summary, loaded = (each.summary(float_format=".3f") for each in (model, fm.load(tmp_path / "model.json")))
+    for rows in (html_rows, latex_rows, markdown_rows):
+        header, *body = rows(summary)
+        cells = {(row[0], part.replace("\\", "")): cell for row in body for part, cell in zip(header, row, strict=True)}
+        for (term, part), value in model.response_.estimates().items():
+            assert cells[latex_text(term) if rows is latex_rows else term, part] == f"{value:.3f}"
+    assert (loaded.to_latex(), loaded.to_html()) == (summary.to_latex(), summary.to_html())
+
+
+@every_format
+def test_intervals_stand_beside_their_estimates(rows, liu_chen):
+    model = fm.OptimalHRegressor().fit(*liu_chen)
+    intervals = fm.bootstrap(model, *liu_chen, 40)
+    intervals.loc[("x", "center"), ["low", "high"]] = np.nan
+    summary = model.summary(intervals, float_format="%.2f")
+    numbers = intervals[["estimate", "low", "high"]].map(lambda value: f"{value:.2f}" if value == value else "")
+    assert [row[2:] for row in rows(summary)[1:]] == numbers.to_numpy().tolist()
+    assert [row[0] for row in rows(summary)] == ["term", "intercept", "", "x", "", "h"]
+    assert re.search(r"optimum +" + " +".join(numbers.iloc[-1]), summary)
+
+
+def test_intervals_of_something_else_are_refused(liu_chen):
+    X, y = liu_chen
+    model = fm.TanakaRegressor().fit(X, y)
+    for intervals, message in [
+        (fm.bootstrap(fm.TanakaRegressor(0.5), X, y, 40), "another fit"),
+        (fm.bootstrap(model, X.add_prefix("other "), y, 40), "another model"),
+        (fm.compare(model, X, y), "table from fm.bootstrap"),
+        (".2f", "table from fm.bootstrap"),
+    ]:
+        with pytest.raises(fm.InputError, match=message):
+            model.summary(intervals)
+
+
+@every_format
+def test_users_text_stays_text(rows):
+    X, y = crisp_data(0, 20, 1)
+    summary = fm.TanakaRegressor().fit(X.set_axis([AWKWARD], axis=1), y.rename(AWKWARD)).summary()
+    latex = r"\textless{}b\textgreater{}50\% \& \$x\_1\$ \textbar{} {*}y{*} {`}{`}{`} \textbackslash{}z"
+    markdown = r"\<b\>50% \& \$x_1\$ \| \*y\* \`\`\` \\z"
+    assert rows(summary)[2][0] == {html_rows: AWKWARD, latex_rows: latex, markdown_rows: markdown}[rows]
+    assert summary.to_latex().count(rf"\text{{{latex}}}") == 2
+    assert f"\n````text\n{AWKWARD} = " in summary.to_markdown()
+    assert "<b>" not in summary.to_html()
+
+
+def test_a_formula_shows_its_parameters():
+    X = pd.DataFrame({"t": np.linspace(0, 4, 12)})
+    model = fm.LeastSquaresRegressor(formula="exp(-k * t)", parameters={"k": (0.1, 2)}).fit(X, 3 * np.exp(-0.7 * X.t))
+    summary = model.summary(float_format=".2f")
+    assert summary.endswith("formula: exp(-k * t)\nk = 0.70")
+    assert r"\text{k} &= 0.70" in summary.to_latex()
+    assert "k = 0.7\n```" in summary.to_markdown(float_format=".1f")
+    assert "k = 0.70</pre>" in summary.to_html()
+
+
+def test_a_long_equation_is_broken_between_its_terms():
+    latex = fm.TWRegressor(n_starts=2).fit(*fuzzy_data(0, 30, 3)).summary().to_latex()
+    lines = latex.partition(r"\begin{align*}")[2].partition(r"\end{align*}")[0].strip().splitlines()
+    assert len(lines) > 1
+    assert all(line.startswith(r"&\quad \oplus_W (") for line in lines[1:])
+    assert latex.count(r"\otimes_W") == 3
+
+
+@pytest.mark.parametrize(
+    ("tree", "text", "latex"),
+    [
+        (["**", -2.0, ["+", 1.0, -3.0]], "(-2) ** (1 - 3)", "(-2)^{(1 - 3)}"),
+        (["/", 1.0, 2e-7], "1 / 2e-07", r"1 / (2 \times 10^{-7})"),
+        (["*", 2.0, -3.0], "2 * -3", r"2 \cdot (-3)"),
+        (["*", -1.0, ["abs", 2.0]], "-1 * abs(2)", r"-\lvert 2 \rvert"),
+        (["+", 1.0, ["<=", 2.0, 3.0]], "1 + (2 <= 3)", r"1 + (2 \le 3)"),
+    ],
+)
+def test_an_expression_reads_as_it_is_computed(tree, text, latex):
+    assert as_text(tree, str, Style()) == text
+    assert as_text(tree, str, LatexStyle()).replace("\n", " ") == latex
+
+
+@pytest.mark.parametrize("float_format", [".2f", "%.2f", "{:.2f}", "{:.2f}".format])
+def test_tables_honour_a_number_format(float_format):
+    table = ResultTable({"share": [0.12345, np.nan], "count": [3, 4]}, index=["a", "b"])
+    assert "a & 0.12 & 3 \\\\\nb & -- & 4" in table.to_latex(float_format=float_format)
+    assert table.to_markdown(float_format=float_format).replace(" ", "").endswith("|a|0.12|3|\n|b||4|")
+    assert table.to_markdown(floatfmt=float_format) == table.to_markdown(float_format=float_format)
+    assert table.to_csv(float_format=float_format).splitlines()[1] == "a,0.12,3"
+
+
+def test_odd_number_formats(liu_chen):
+    table, model = ResultTable({"μ--": [0.125]}), fm.TanakaRegressor().fit(*liu_chen)
+    assert r"12.5\% \\" in table.to_latex(float_format=".1%")
+    assert r"\ensuremath{\mu}-{}-" in table.to_latex()
+    assert r"$1.2 \times 10^{1}$" in model.summary().to_latex(float_format=".1e")
+    for wrong in ("two", 2, "{:d}"):
+        with pytest.raises(fm.InputError, match="number format"):
+            model.summary(float_format=wrong)
