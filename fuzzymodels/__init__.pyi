@@ -40,7 +40,7 @@ from .numbers.distance import Distance, squared_distance
 from .numbers.fuzzify import defuzzify, from_replicates, fuzzify
 from .numbers.operations import add, multiply, subtract
 from .numbers.scalar import FuzzyNumber
-from .plots import plot_band, plot_coefficients, plot_credibility, plot_membership, plot_observed
+from .plots import plot_band, plot_coefficients, plot_credibility, plot_effect, plot_membership, plot_observed
 from .responses.parts import LinearParts
 from .responses.response import Response
 from .solvers.api import solve, solver_table
@@ -109,6 +109,7 @@ __all__ = [
     "plot_band",
     "plot_coefficients",
     "plot_credibility",
+    "plot_effect",
     "plot_membership",
     "plot_observed",
     "plots",
