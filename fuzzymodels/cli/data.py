@@ -82,7 +82,7 @@ def input_data(arguments: Namespace, fitted: Any, remembered: Mapping[str, Any] 
     """
     features = fitted.features_
     names = [str(name) for name in features.names]
-    fuzzy = set(features.fuzzy if isinstance(features, Formula) else map(str, getattr(fitted, "signs_", {})))
+    fuzzy = _may_be_fuzzy(fitted)
     levels = {str(name): {str(level): level for level in known} for name, known in features.levels.items()}
     source, _ = _source(arguments.file)
     given = _given_options(arguments)
@@ -104,6 +104,18 @@ def input_data(arguments: Namespace, fitted: Any, remembered: Mapping[str, Any] 
         if str(name) in levels:
             frame[name] = values.map(lambda text, known=levels[str(name)]: known.get(text, text))
     return _numbered(frame)
+
+
+def _may_be_fuzzy(fitted: Any) -> set[str]:
+    """The inputs that were fuzzy in the fit. A model that does not record them takes any as its file has it."""
+    features = fitted.features_
+    if isinstance(features, Formula):
+        return set(features.fuzzy)
+    if hasattr(fitted, "signs_"):
+        return set(map(str, fitted.signs_))
+    if fitted.takes_fuzzy_inputs and getattr(fitted.response_, "reads_fuzzy_inputs", True):
+        return {str(name) for name in features.names if name not in features.levels}
+    return set()
 
 
 def tables_read(arguments: Namespace) -> list[str]:
