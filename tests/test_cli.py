@@ -159,6 +159,47 @@ def test_export_compare_and_solvers(run, tmp_path):
     assert run("solvers").splitlines()[1].split()[0] == "highs"
 
 
+@pytest.mark.parametrize("model", ["vertex", "center-range"])
+@pytest.mark.parametrize("cells", ["x,x_spread,y\n1,1,2\n2,0.5,4\n4,2,7\n", "x,y\n1 ± 1,2\n2 ± 0.5,4\n4 ± 2,7\n"])
+def test_a_saved_model_without_signs_reads_fuzzy_inputs(run, tmp_path, model, cells):
+    (tmp_path / "fuzzy.csv").write_text(cells, encoding="utf-8")
+    run(f"fit fuzzy.csv --target y --model {model} --save m.json")
+    loaded = fm.load("m.json")
+    assert not hasattr(loaded, "signs_")
+    predicted = fm.read_table(io.StringIO(run("predict m.json fuzzy.csv")))["y"]
+    assert_allclose(predicted.array.parts, loaded.predict(fm.read_table("fuzzy.csv")).parts, atol=1e-12)
+
+
+def test_fit_exports_its_summary_with_intervals(run, liu_chen, tmp_path):
+    model = fm.TanakaRegressor().fit(*liu_chen)
+    intervals = fm.bootstrap(model, *liu_chen, 40, level=0.8, random_state=3)
+    summary = model.summary(intervals, float_format=".2f")
+    command = "fit dataset:liu_chen --bootstrap 40 --level 0.8 --seed 3"
+    assert run(f"{command} --float-format .2f").startswith(summary)
+    assert run(f"{command} --float-format .2f --format markdown") == summary.to_markdown()
+    for name, expected in (("fit.tex", summary.to_latex()), ("fit.html", summary.to_html())):
+        assert run(f"{command} --float-format .2f -o {name}") == ""
+        assert (tmp_path / name).read_text(encoding="utf-8") == expected
+    found = pd.DataFrame(json.loads(run(f"{command} --json"))["intervals"]).set_index(["term", "part"])
+    assert_allclose(found.loc[intervals.index], intervals[["low", "high"]])
+
+
+def test_bootstrap_gives_the_same_numbers_in_several_processes(run, liu_chen):
+    expected = fm.bootstrap(fm.TanakaRegressor(0.5), *liu_chen, 40)
+    command = "bootstrap dataset:liu_chen --h 0.5 --resamples 40"
+    found = pd.read_csv(io.StringIO(run(f"{command} --jobs 2 --format csv")))
+    assert_allclose(found[["estimate", "low", "high"]], expected[["estimate", "low", "high"]])
+    assert run(f"{command} --format latex --float-format .1f") == expected.to_latex(float_format=".1f")
+    assert run(command).splitlines()[2].split()[:3] == ["intercept", "center", "12.0000"]
+
+
+@pytest.mark.parametrize("form", ["text", "latex", "markdown", "csv"])
+def test_compare_honours_the_number_format(run, form):
+    text = run(f"compare PUPILS --h 0.5 --models tanaka --float-format .1f --format {form}")
+    assert "13.1" in text
+    assert "13.07" not in text
+
+
 @pytest.mark.parametrize(
     ("command", "message"),
     [
@@ -177,6 +218,15 @@ def test_export_compare_and_solvers(run, tmp_path):
         ("fit PUPILS --save nowhere/m.json", "does not exist"),
         ("fit sites.csv --target w --save sites.csv", "would lose it"),
         ("predict sites.csv sites.csv", "not a saved fuzzymodels model"),
+        ("fit PUPILS --level 0.9", "needs --bootstrap"),
+        ("fit PUPILS --json --format latex", "--json has a format of its own"),
+        ("fit PUPILS --float-format two", "number format 'two'"),
+        ("fit PUPILS -o fit.docx", "Unknown table suffix"),
+        ("bootstrap PUPILS --level 95", "--level must be between"),
+        ("bootstrap PUPILS --seed -1", "--seed must be"),
+        ("bootstrap PUPILS --jobs 0", "--jobs must not be 0"),
+        ("bootstrap PUPILS --constraints hooks.py:clash", "user_constraints[down]"),
+        ("bootstrap sites.csv --target w -o sites.csv", "would lose it"),
         ("compare PUPILS --cv 99", "cv does not suit"),
     ],
 )

@@ -1,11 +1,16 @@
 """The command line's arguments."""
 
 from argparse import ArgumentParser
+from typing import Any
 
 from fuzzymodels import __version__
 from fuzzymodels.catalog import MODELS
 from fuzzymodels.cli.data_arguments import LIST, add_file, add_training_data
 
+TABLE_FORMATS = {".txt": "text", ".tex": "latex", ".md": "markdown", ".csv": "csv"}
+SUMMARY_FORMATS = {".txt": "text", ".tex": "latex", ".md": "markdown", ".html": "html"}
+_JOBS = "fit in N processes"
+_LEVEL = "of the intervals; default: 0.95"
 _MODELS = f"{', '.join(MODELS)}, or your own as FILE.py:Class"
 _SOLVER = "a solver's name, or a YAML file that overrides solvers.yaml"
 
@@ -25,6 +30,10 @@ def parser() -> ArgumentParser:
     output.add_argument("--json", action="store_true", help="print one JSON object instead of the summary")
     output.add_argument("--save", metavar="MODEL", help="save the fitted model as JSON")
     output.add_argument("--plot", metavar="FILE", help="draw the fit to a .png, .pdf or .svg file")
+    _add_output(fit, SUMMARY_FORMATS, output)
+    resampling = _add_resampling(fit)
+    resampling.add_argument("--bootstrap", type=int, metavar="N", help="add intervals from N resamples")
+    resampling.add_argument("--level", type=float, help=_LEVEL)
 
     predict = command("predict", "predict with a saved model")
     predict.add_argument("model", metavar="MODEL", help="a file from fit --save")
@@ -45,16 +54,40 @@ def parser() -> ArgumentParser:
     _add_model(compare, several=True)
     output = compare.add_argument_group("comparison")
     output.add_argument("--cv", type=int, metavar="FOLDS", help="score held-out rows instead of the training rows")
-    output.add_argument("--jobs", type=int, metavar="N", help="fit in N processes")
-    output.add_argument("--format", choices=["text", "latex", "markdown", "csv"], help="by default from --output")
-    output.add_argument(
-        "-o", "--output", metavar="FILE", help="a .tex, .md, .csv or .txt file instead of standard output"
-    )
+    output.add_argument("--jobs", type=int, metavar="N", help=_JOBS)
+    _add_output(compare, TABLE_FORMATS)
+
+    bootstrap = command("bootstrap", "give an interval for each estimate, from refits on resampled rows")
+    significance = command("significance", "test by permutation whether each input matters")
+    for each, count in ((bootstrap, 200), (significance, 999)):
+        add_training_data(each)
+        _add_model(each)
+        resampling = _add_resampling(each)
+        resampling.add_argument("--resamples", type=int, metavar="N", default=count, help=f"default: {count}")
+        if each is bootstrap:
+            resampling.add_argument("--level", type=float, help=_LEVEL)
+        _add_output(each, TABLE_FORMATS)
 
     command("solvers", "show which solvers are installed and which class of problem each gets").add_argument(
         "--solver", help=_SOLVER
     )
     return top
+
+
+def _add_resampling(command: ArgumentParser) -> Any:
+    group = command.add_argument_group("resampling")
+    group.add_argument("--seed", type=int, metavar="N", help="of the resamples; default: 0")
+    group.add_argument("--jobs", type=int, metavar="N", help=_JOBS)
+    return group
+
+
+def _add_output(command: ArgumentParser, formats: dict[str, str], group: Any = None) -> None:
+    group = group or command.add_argument_group("output")
+    group.add_argument("--format", choices=list(formats.values()), help="by default from --output")
+    group.add_argument("--float-format", metavar="FORMAT", help="for the numbers, as .2f or .3g")
+    group.add_argument(
+        "-o", "--output", metavar="FILE", help=f"a file instead of standard output: {', '.join(formats)}"
+    )
 
 
 def _add_model(command: ArgumentParser, *, several: bool = False) -> None:

@@ -3,37 +3,40 @@
 import json
 import math
 import sys
+import warnings
 from argparse import Namespace
-from contextlib import redirect_stdout
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import fuzzymodels as fm
 from fuzzymodels.catalog import ALL, MODELS, USUAL
+from fuzzymodels.checks import check_number
+from fuzzymodels.cli.arguments import SUMMARY_FORMATS, TABLE_FORMATS
 from fuzzymodels.cli.data import Training, input_data, refuse_overwriting, tables_read, training_data
 from fuzzymodels.cli.estimators import estimators
+from fuzzymodels.cli.output import Output, text_cells
 from fuzzymodels.errors import InfeasibleError, InputError, unknown
 from fuzzymodels.files.atomic import replacing
 from fuzzymodels.numbers.trapezoid import PARTS
-from fuzzymodels.tables import number
 
-_TABLE_FORMATS = {".tex": "latex", ".md": "markdown", ".csv": "csv", ".txt": "text"}
 _LINE = 120  # characters of a table as text
 
 
 def fit(arguments: Namespace) -> None:
-    refuse_overwriting(_files_read(arguments), [arguments.save, arguments.plot])
-    figure = _figure(arguments.plot) if arguments.plot else None
+    refuse_overwriting(_files_read(arguments), [arguments.save, arguments.plot, arguments.output])
+    if arguments.json and (arguments.format or arguments.float_format):
+        raise InputError("--json has a format of its own, so it takes neither --format nor --float-format.")
+    for option in ("level", "seed", "jobs"):
+        if arguments.bootstrap is None and getattr(arguments, option) is not None:
+            raise InputError(f"--{option} is for the intervals, so it needs --bootstrap N.")
+    output = Output(arguments.output, "json") if arguments.json else Output.of(arguments, SUMMARY_FORMATS)
+    figure, resampling = _figure(arguments.plot) if arguments.plot else None, _resampling(arguments)
     (estimator,), data = estimators(arguments, [arguments.model]).values(), training_data(arguments)
-    try:
-        with redirect_stdout(sys.stderr):  # a log must not mix with the results
-            estimator.fit(data.X, data.y, data.weights)
-    except InfeasibleError as error:
-        with redirect_stdout(sys.stderr):
-            found = fm.conflicts(estimator, data.X, data.y, sample_weight=data.weights).itertuples()
-        listed = "".join(f"\n  {row.kind} {row.name}: {row.statement}" for row in found)
-        raise InfeasibleError(f"{error} These cannot all hold:{listed}") from None
+    with _solving(estimator, data):
+        estimator.fit(data.X, data.y, data.weights)
     if arguments.save:
         estimator.read_options_ = data.read_options
         fm.save(estimator, arguments.save)
@@ -41,10 +44,26 @@ def fit(arguments: Namespace) -> None:
         _draw(figure, estimator, data)
         with replacing(arguments.plot) as scratch:
             figure.savefig(scratch, dpi=150)
+    intervals = None
+    if arguments.bootstrap is not None:
+        intervals = _resampled(fm.bootstrap, estimator, data, arguments.bootstrap, resampling)
     if arguments.json:
-        print(json.dumps(_as_json(arguments.model, estimator, data), indent=2, default=str))
+        output.write(json.dumps(_as_json(arguments.model, estimator, data, intervals), indent=2, default=str))
+        return
+    summary = estimator.summary(intervals, float_format=output.float_format)
+    if output.form == "text":
+        output.write(f"{summary}\n\n{_how_read(data)}")
     else:
-        print(estimator.summary(), _how_read(data), sep="\n\n")
+        _report_dropped(data.report)
+        output.write(getattr(summary, f"to_{output.form}")())
+
+
+def bootstrap(arguments: Namespace) -> None:
+    _resampling_command(fm.bootstrap, arguments)
+
+
+def significance(arguments: Namespace) -> None:
+    _resampling_command(fm.significance, arguments)
 
 
 def predict(arguments: Namespace) -> None:
@@ -68,29 +87,19 @@ def export(arguments: Namespace) -> None:
 
 def compare(arguments: Namespace) -> None:
     refuse_overwriting(_files_read(arguments), [arguments.output])
-    suffix = Path(arguments.output).suffix.lower() if arguments.output else ".txt"
-    if not arguments.format and suffix not in _TABLE_FORMATS:
-        raise unknown("table suffix", suffix, _TABLE_FORMATS)
-    if arguments.jobs == 0:
-        raise InputError("--jobs must not be 0.")
+    output, jobs = Output.of(arguments, TABLE_FORMATS), _jobs(arguments)
     data = training_data(arguments)
     has_fuzzy_inputs = any(values.dtype == "fuzzy" and values.array.area.any() for _, values in data.X.items())
     usual = [name for name in USUAL if getattr(fm, MODELS[name]).takes_fuzzy_inputs or not has_fuzzy_inputs]
     given = arguments.models or usual
     chosen = estimators(arguments, [name for entry in given for name in (MODELS if entry == ALL else [entry])])
-    options = {"solvers": arguments.solvers, "sample_weight": data.weights, "n_jobs": arguments.jobs}
+    options = {"solvers": arguments.solvers, "sample_weight": data.weights, "n_jobs": jobs}
     with redirect_stdout(sys.stderr):
         table = fm.compare(
             chosen, data.X, data.y, arguments.cv, errors="report" if ALL in given else "raise", **options
         )
-    form = arguments.format or _TABLE_FORMATS[suffix]
-    text = _as_text(table) if form == "text" else getattr(table, f"to_{form}")().rstrip()
     _report_dropped(data.report)
-    if not arguments.output:
-        print(text)
-        return
-    with replacing(arguments.output) as scratch:
-        scratch.write_text(text + "\n", encoding="utf-8", newline="")
+    output.write_table(table, _comparison_text)
 
 
 def solvers(arguments: Namespace) -> None:
@@ -100,6 +109,54 @@ def solvers(arguments: Namespace) -> None:
         print("  ".join(cell.ljust(width) for cell, width in zip(row, widths.values(), strict=True)).rstrip())
     if "NLP" not in " ".join(table["used for"]).split():
         print("\nNo solver takes an NLP: T_W fits use their search alone, and nonlinear hooks raise.")
+
+
+def _resampling_command(analysis: Callable[..., Any], arguments: Namespace) -> None:
+    refuse_overwriting(_files_read(arguments), [arguments.output])
+    output, resampling = Output.of(arguments, TABLE_FORMATS), _resampling(arguments)
+    (estimator,), data = estimators(arguments, [arguments.model]).values(), training_data(arguments)
+    table = _resampled(analysis, estimator, data, arguments.resamples, resampling)
+    _report_dropped(data.report)
+    output.write_table(table)
+
+
+def _resampling(arguments: Namespace) -> dict[str, Any]:
+    """The options that are given, checked before any fit."""
+    level, seed = getattr(arguments, "level", None), arguments.seed
+    if level is not None and not 0 < level < 1:
+        raise InputError(f"--level must be between 0 and 1, as 0.95, not {level:g}.")
+    if seed is not None:
+        check_number("--seed", seed, 0, whole=True)
+    given = {"level": level, "random_state": seed, "n_jobs": _jobs(arguments)}
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def _jobs(arguments: Namespace) -> Any:
+    if arguments.jobs == 0:
+        raise InputError("--jobs must not be 0.")
+    return arguments.jobs
+
+
+def _resampled(
+    analysis: Callable[..., Any], estimator: Any, data: Training, count: int, options: dict[str, Any]
+) -> Any:
+    with _solving(estimator, data), warnings.catch_warnings(record=True) as caught:
+        table = analysis(estimator, data.X, data.y, count, sample_weight=data.weights, **options)
+    for message in dict.fromkeys(str(warning.message) for warning in caught):
+        print(f"fuzzymodels: warning: {message}", file=sys.stderr)
+    return table
+
+
+@contextmanager
+def _solving(estimator: Any, data: Training) -> Iterator[None]:
+    """A log must not mix with the results, and an infeasible model says what conflicts."""
+    with redirect_stdout(sys.stderr):
+        try:
+            yield
+        except InfeasibleError as error:
+            found = fm.conflicts(estimator, data.X, data.y, sample_weight=data.weights).itertuples()
+            listed = "".join(f"\n  {row.kind} {row.name}: {row.statement}" for row in found)
+            raise InfeasibleError(f"{error} These cannot all hold:{listed}" if listed else str(error)) from None
 
 
 def _files_read(arguments: Namespace) -> list[str | None]:
@@ -123,11 +180,11 @@ def _how_read(data: Training) -> str:
     return "\n".join(lines)
 
 
-def _as_json(model: str, estimator: Any, data: Training) -> dict[str, Any]:
+def _as_json(model: str, estimator: Any, data: Training, intervals: Any) -> dict[str, Any]:
     result = estimator.result_
     document = {"model": model, "objective": estimator.objective_, "solver": result.solver, "status": result.status}
     document |= {"bound": result.bound, "gap": result.gap if result.gap != math.inf else None}
-    for name in ("h", "credibility", "z0", "p0", "outliers", "signs"):
+    for name in ("h", "credibility", "z0", "p0", "outliers", "signs", "aliased"):
         if hasattr(estimator, f"{name}_"):
             document[name] = getattr(estimator, f"{name}_")
     if hasattr(estimator, "unidentified_"):
@@ -142,6 +199,15 @@ def _as_json(model: str, estimator: Any, data: Training) -> dict[str, Any]:
         document["estimates"] = [
             {"term": t, "part": part, "value": v} for (t, part), v in estimator.estimates().items()
         ]
+    if intervals is not None:
+        document["intervals"] = [
+            {
+                "term": term,
+                "part": part,
+                **{end: row[end] if math.isfinite(row[end]) else None for end in ("low", "high")},
+            }
+            for (term, part), row in intervals.iterrows()
+        ]
     return document | {
         "criteria": {name: None if math.isnan(value) else value for name, value in estimator.statistics_.items()},
         "left_out": {name: value.left_out for name, value in estimator.statistics_.items() if value.left_out},
@@ -153,11 +219,11 @@ def _as_json(model: str, estimator: Any, data: Training) -> dict[str, Any]:
     }
 
 
-def _as_text(table: Any) -> str:
+def _comparison_text(table: Any, shown_as: Callable[[float], str]) -> str:
     """To fit a terminal: criteria down the page, or all models down it. Without the criteria that no row defines."""
     reasons = {model: reason for model, reason in table.get("reason", {}).items() if reason}
     shown = table.drop(index=list(reasons), columns="reason", errors="ignore").dropna(axis=1, how="all")
-    cells = shown.drop(columns="left_out").map(lambda v: ("-" if v != v else number(v)) if isinstance(v, float) else v)
+    cells = text_cells(shown.drop(columns="left_out"), shown_as)
     notes = []
     for model, counts in table["left_out"].items():
         if counts := ", ".join(count for count in counts.split(", ") if count.split(" ")[0] in shown):
