@@ -20,7 +20,7 @@ from fuzzymodels.data.inputs import Features, as_table, checked_output, output_n
 from fuzzymodels.data.sample import Sample
 from fuzzymodels.data.unknowns import Parameters, Unknowns
 from fuzzymodels.declaration.hooks import Hook
-from fuzzymodels.declaration.joint import Joint, objective_sense, solved_parameters
+from fuzzymodels.declaration.joint import objective_sense, solved_parameters
 from fuzzymodels.declaration.model import Declaration, row_of
 from fuzzymodels.errors import FuzzyModelsError, InfeasibleError, InputError, SolveError, SolverUnavailableError
 from fuzzymodels.numbers.array import FuzzyArray
@@ -30,6 +30,7 @@ from fuzzymodels.reductions.chain import NO_ROWS, Chain
 from fuzzymodels.reductions.paths import problem_of
 from fuzzymodels.reductions.report import Fit, fit_of
 from fuzzymodels.reductions.solved import fit_in
+from fuzzymodels.responses.aliases import aliases
 from fuzzymodels.responses.coefficients import Shape
 from fuzzymodels.responses.minimum import MinResponse
 from fuzzymodels.responses.predictors import Predictor
@@ -39,6 +40,7 @@ from fuzzymodels.search.feasibility import Conflict, conflict_in, is_feasible
 from fuzzymodels.search.jobs import Attributes as Attributes
 from fuzzymodels.search.jobs import Job as Job
 from fuzzymodels.search.jobs import SearchedLevels, formula_job, plain_job, searched
+from fuzzymodels.search.joint_model import joint_model
 from fuzzymodels.search.levels import Levels
 from fuzzymodels.search.outliers import influences
 from fuzzymodels.search.ranges import Ranges, ranges_over_optima
@@ -76,6 +78,7 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
         coefficients_       both, as a Series by term; `parts_` names the parts that were estimated
         estimates_          every estimated number by term and part, also where there are no fuzzy coefficients
         parameters_         the value of each of the formula's parameters
+        aliased_            the terms that the data does not identify; `aliases_` has the directions left open
         objective_          recomputed from the estimates on all rows
         result_             status, bound, solvers, duals and times
         statistics_         criteria on the training data
@@ -83,6 +86,7 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
 
     title: ClassVar[str] = "Fuzzy regression"
     takes_fuzzy_inputs: ClassVar[bool] = True
+    is_set_by_extremes: ClassVar[bool] = False  # by a few rows, as a covering band is; see `bootstrap`
     criteria: ClassVar[tuple[metrics.Criterion, ...]] = BAND_CRITERIA + DISTANCE_CRITERIA
 
     _: KW_ONLY
@@ -191,6 +195,11 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
         return self.features_.parameters
 
     @property
+    def aliased_(self) -> list[Hashable]:
+        moved = {term for alias in self.aliases_ for term, _ in alias}
+        return [term for term in self.terms_ if term in moved]
+
+    @property
     def intercept_(self) -> Any:
         numbers = self.response_.coefficients()
         return numbers[0] if self.has_intercept_ else FuzzyNumber(0, 0, 0, 0)
@@ -227,7 +236,7 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
         """The position, the constraint's name and the dual, wherever a row's constraint has no slack."""
         return row_duals(self.result_.duals, self.result_.row_constraints)
 
-    def levels(self, X: Any, y: Any, sample_weight: Any = None) -> Levels:
+    def fits_by_level(self, X: Any, y: Any, sample_weight: Any = None) -> Levels:
         """The fits at any level h."""
         raise InputError(f"{type(self).__name__} has no level h to sweep.")
 
@@ -294,7 +303,20 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
     def _searched(self, job: Job) -> Job:
         exact = self._with(_IN_A_SEARCH)
         rough = exact._with(_IN_A_TRIAL)
-        return searched(job, self._sense(job), rough._solve, None if rough is exact else exact._solve)
+        is_rough = not _IN_A_TRIAL.keys().isdisjoint(self._get_param_names())
+
+        def trial(at_values: Job) -> tuple[Fit, Attributes]:
+            fit, attributes = rough._solve(at_values)
+            for twin in (exact, rough):  # or each trial would have an objective of its own
+                twin.__dict__.update(twin._derived_defaults(attributes))
+            return fit, attributes
+
+        return searched(job, self._sense(job), trial, exact._solve if is_rough else None)
+
+    def _derived_defaults(self, attributes: Attributes) -> dict[str, float]:
+        """The numbers that a fit chose for parameters that were None, such as `tolerance_` for `tolerance`."""
+        chosen = {name: attributes.get(f"{name}_") for name in self._get_param_names() if getattr(self, name) is None}
+        return {name: value for name, value in chosen.items() if isinstance(value, float)}
 
     def _sense(self, job: Job) -> float:
         """1 if the objective is minimised, and -1 if it is maximised."""
@@ -306,11 +328,9 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
         return objective_sense(model)
 
     def _joint(self, job: Job) -> Any:
-        joint, twin = Joint(*job.formula, job.sample, Unknowns.of(self.parameters).free), copy(self)
-        twin.__dict__["formulate"] = partial(joint.formulate, self.formulate)
-        model, response = twin._build(job), self._without_override()._settled_response(job)
-        joint.restate(model, response, job.found[0].predictor if job.found else None)
-        return model
+        twin = self._with(self._derived_defaults(job.found[1] if job.found else {}))
+        plain, free = twin._without_override(), Unknowns.of(self.parameters).free
+        return joint_model(job, free, twin._build, plain._declaration, plain._settled_response(job))
 
     def _solve(self, job: Job) -> tuple[Fit, Attributes]:
         response = self._prepared(job)
@@ -347,7 +367,9 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
         result.stages, result.seconds = list(job.dispatcher.stages.values()) or result.stages, 0.0
         attributes |= {
             "statistics_": metrics.totals(self.criteria, sample.y, fit.predictor.predict(sample.x), sample.weights),
+            "aliases_": aliases(sample, fit.predictor),
             "output_name_": output_name(job.given[1]),
+            "fuzzy_terms_": [sample.terms[term] for term in sample.fuzzy_terms],
             "n_rows_": len(sample),
             "total_weight_": float(len(sample) if sample.weights is None else sample.weights.sum()),
         }
@@ -388,9 +410,8 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
         is_overridden = kind.build is not FuzzyRegressor.build and not vars(self).get("_ignores_override")
         override = partial(self._overridden, job) if is_overridden else None
         h = getattr(self, "h", None)
-        return Declaration(
-            self.title, response, self.formulate, h, self.constraints, self.extend, override, fingerprint
-        )
+        formulate = self.formulate if job.joint is None else partial(job.joint.formulate, self.formulate)
+        return Declaration(self.title, response, formulate, h, self.constraints, self.extend, override, fingerprint)
 
     def _overridden(self, job: Job, response: Prepared) -> Any:
         """A subclass's `build`, in which the base's `build` declares this response and searches for nothing."""
@@ -399,17 +420,14 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
         return twin.build(*job.given)
 
     def _with(self, settings: dict[str, Any]) -> Self:
-        """With those of the settings that it has a parameter for; itself if there is none."""
-        own = {name: value for name, value in settings.items() if name in self._get_param_names()}
-        twin = copy(self) if own else self
-        twin.__dict__.update(own)
+        """A copy, with those of the settings that it has a parameter for."""
+        twin = copy(self)
+        twin.__dict__.update({name: value for name, value in settings.items() if name in self._get_param_names()})
         return twin
 
     def _holding(self, values: dict[str, float]) -> Self:
         """With the formula's parameters fixed."""
-        twin = copy(self)
-        twin.parameters = values or self.parameters
-        return twin
+        return self._with({"parameters": values or self.parameters})
 
     def _without_override(self) -> Self:
         twin = copy(self)
@@ -456,7 +474,8 @@ class BandRegressor(FuzzyRegressor):
     """The base of estimators whose band must hold each observation to a level h, which the model has as `m.h`."""
 
     takes_fuzzy_inputs = False
-    criteria = BAND_CRITERIA
+    is_set_by_extremes = True
+    criteria: ClassVar[tuple[metrics.Criterion, ...]] = BAND_CRITERIA
 
     h: float = 0.0
 
@@ -472,7 +491,7 @@ class BandRegressor(FuzzyRegressor):
     def details(self) -> tuple[dict[str, str], dict[Hashable, str]]:
         return {"h": f"{self.h_:g}"}, {}
 
-    def levels(self, X: Any, y: Any, sample_weight: Any = None) -> Levels:
+    def fits_by_level(self, X: Any, y: Any, sample_weight: Any = None) -> Levels:
         return self._levels(self._open_job(X, y, sample_weight))
 
     def _levels(self, job: Job) -> Levels:

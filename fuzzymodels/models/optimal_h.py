@@ -50,6 +50,7 @@ class OptimalHRegressor(FuzzyRegressor):
 
     title = "Tanaka's fuzzy regression at the most credible h"
     takes_fuzzy_inputs = False
+    is_set_by_extremes = True
     criteria = BAND_CRITERIA
 
     symmetric: bool = True
@@ -89,8 +90,8 @@ class OptimalHRegressor(FuzzyRegressor):
     def row_duals(self) -> list[tuple[int, str, float]]:
         return row_duals(self.band_duals_, self.result_.row_constraints)
 
-    def levels(self, X: Any, y: Any, sample_weight: Any = None) -> Levels:
-        return self._band().levels(X, y, sample_weight)
+    def fits_by_level(self, X: Any, y: Any, sample_weight: Any = None) -> Levels:
+        return self._band().fits_by_level(X, y, sample_weight)
 
     def influences(self, X: Any, y: Any, sample_weight: Any = None) -> pd.Series:
         return self._band(clone(self).fit(X, y, sample_weight).h_).influences(X, y, sample_weight)
@@ -150,9 +151,8 @@ class OptimalHRegressor(FuzzyRegressor):
         """At each level, the parameters are those of the band's own search."""
         levels = self._band()._levels(job)
         assert isinstance(levels, SearchedLevels)
-        h = 0.0 if levels.follow_scaling_law else levels.most_credible()
-        job, message = levels.job(h), levels.fit(h).result.message
-        fit, attributes = self._choose(job, levels=levels)
+        fit, attributes = self._choose(levels.job(0.0) if levels.follow_scaling_law else job, levels=levels)
+        job, message = levels.job(attributes["h_"]), levels.fit(attributes["h_"]).result.message
         fit.result.message = "; ".join(dict.fromkeys([fit.result.message, message]))
         return replace(job, found=self._with_duals(job, fit, attributes))
 
