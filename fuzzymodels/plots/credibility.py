@@ -18,7 +18,7 @@ _SAME_LEVEL = 1e-4  # the legend shows no smaller difference
 def plot_credibility(estimator: Any, X: Any, y: Any, ax: Any = None, *, sample_weight: Any = None) -> Any:
     """Total credibility against h, with its maximum and a fitted estimator's own h marked."""
     final = final_step(estimator)
-    fits = capability(final, "levels", "plot_credibility")(final_inputs(estimator, X, y), y, sample_weight)
+    fits = capability(final, "fits_by_level", "plot_credibility")(final_inputs(estimator, X, y), y, sample_weight)
 
     def credibility(h: float) -> float:
         try:
