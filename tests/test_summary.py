@@ -69,6 +69,22 @@ def test_intervals_stand_beside_their_estimates(rows, liu_chen):
     assert re.search(r"optimum +" + " +".join(numbers.iloc[-1]), summary)
 
 
+@every_format
+@pytest.mark.parametrize("has_intervals", [False, True])
+def test_what_the_data_leaves_open_is_marked_and_has_no_interval(rows, has_intervals):
+    X, y = crisp_data(0, 30, 1)
+    X["site"] = pd.Categorical(np.resize(["north", "south"], 30))
+    model = fm.TanakaRegressor().fit(X, y)
+    summary = model.summary(fm.bootstrap(model, X, y, 20) if has_intervals else None)
+    mark = "(1)" if rows is latex_rows else "not identified"
+    body = [row for row in rows(summary)[1:] if row[0]]
+    assert {row[0]: row[-1] for row in body} == {"intercept": mark, "a": "", "site=north": mark, "site=south": mark}
+    assert not has_intervals or [row[0] for row in body if row[3] or row[4]] == ["a"]
+    assert "(1) not identified" in summary.to_latex()
+    marked = [line.split()[0] for line in summary.splitlines() if line.endswith("not identified") and line[0] != " "]
+    assert marked == ["intercept", "site=north", "site=south"]
+
+
 def test_intervals_of_something_else_are_refused(liu_chen):
     X, y = liu_chen
     model = fm.TanakaRegressor().fit(X, y)

@@ -41,8 +41,15 @@ class Content:
     @classmethod
     def of(cls, estimator: Any, intervals: pd.DataFrame | None, float_format: NumberFormat) -> "Content":
         lines, remarks = estimator.details()
-        aliased = list(getattr(estimator, "aliased_", []))
-        table = estimator.response_.table() if intervals is None else _with_intervals(estimator, intervals, aliased)
+        aliased = getattr(estimator, "aliased_", [])
+        if intervals is None:
+            table = estimator.response_.table()
+            is_open = [term in aliased for term in table.index]
+        else:
+            table = _with_intervals(estimator, intervals)
+            identified = dict(intervals.get("identified", {}).items())  # it knows each part, not just each term
+            is_open = [not identified.get(key, key[0] not in aliased) for key in table.index]
+            table.iloc[np.flatnonzero(is_open), 1:] = np.nan
         return cls(
             estimator.title,
             estimator.response_,
@@ -51,7 +58,7 @@ class Content:
             estimator.features_.text if isinstance(estimator.features_, Formula) else None,
             estimator.parameters_,
             table,
-            _notes(table.index.get_level_values(0), remarks, aliased),
+            _notes(table.index.get_level_values(0), is_open, remarks, aliased),
             _facts(estimator, lines),
             float_format,
         )
@@ -86,17 +93,19 @@ def _facts(estimator: Any, lines: dict[str, str]) -> dict[str, Fact]:
     return facts
 
 
-def _notes(terms: pd.Index, remarks: dict[Hashable, str], aliased: list[Hashable]) -> list[str]:
-    """The estimator's remark stands in a term's first row, and the mark of an aliased term in each."""
-    notes = []
-    for term, is_repeat in zip(terms, terms.duplicated(), strict=True):
-        texts = [NOT_IDENTIFIED if term in aliased else "", "" if is_repeat else remarks.get(term, "")]
-        notes.append("; ".join(filter(None, texts)))
+def _notes(terms: pd.Index, is_open: list[bool], remarks: dict[Hashable, str], aliased: list[Hashable]) -> list[str]:
+    """A mark for each row that the data leaves open. A remark joins its term's first such row, or else its first."""
+    notes = [NOT_IDENTIFIED if flag else "" for flag in is_open]
+    for term, remark in remarks.items():
+        if rows := [row for row, own in enumerate(terms) if own == term]:
+            row = max(rows, key=is_open.__getitem__)
+            says_it_all = remark.startswith(notes[row]) and term not in aliased
+            notes[row] = remark if says_it_all or not notes[row] else f"{notes[row]}; {remark}"
     return notes
 
 
-def _with_intervals(estimator: Any, intervals: Any, aliased: list[Hashable]) -> pd.DataFrame:
-    """Every estimate with its interval; none for an aliased term, or for one that `intervals` lacks."""
+def _with_intervals(estimator: Any, intervals: Any) -> pd.DataFrame:
+    """Every estimate, with its interval if `intervals` has one."""
     is_table = isinstance(intervals, pd.DataFrame) and intervals.index.nlevels == 2 and intervals.index.is_unique
     if not (is_table and {"low", "high"} <= set(intervals.columns)):
         raise InputError("intervals must be a table from fm.bootstrap: rows (term, part), and columns low and high.")
@@ -110,7 +119,7 @@ def _with_intervals(estimator: Any, intervals: Any, aliased: list[Hashable]) -> 
                 f"The intervals are of another fit: their estimate of {key} is {value:.6g}, and this model's is "
                 f"{estimates[key]:.6g}. Give fm.bootstrap the same estimator, data and weights."
             )
-    ends = {key: (low, high) for key, low, high in intervals[["low", "high"]].itertuples() if key[0] not in aliased}
+    ends = {key: (low, high) for key, low, high in intervals[["low", "high"]].itertuples()}
     order = {term: position for position, term in enumerate(dict.fromkeys(term for term, _ in estimates))}
     keys = sorted(estimates, key=lambda key: order[key[0]])
     level = f"{100 * intervals.attrs['level']:g}% " if "level" in intervals.attrs else ""

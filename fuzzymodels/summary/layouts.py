@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
 import pandas as pd
 
@@ -55,7 +56,10 @@ def as_latex(content: Content) -> str:
     style, in_table = LatexStyle(content.float_format), LatexStyle(formatter(content.float_format, number))
     equations = [content.equation(style)]
     equations += [f"{style.name(name)} &= {style.number(value)}" for name, value in content.parameters.items()]
-    cells = _cells(content, latex_text, lambda value: f"${in_table.number(value)}$")
+    # Notes go under the table, which they would make wider than the page.
+    marks = {note: f"({count})" for count, note in enumerate(dict.fromkeys(filter(None, content.notes)), 1)}
+    marked = replace(content, notes=[marks.get(note, "") for note in content.notes])
+    cells = _cells(marked, latex_text, lambda value: f"${in_table.number(value)}$")
     header, *body = (" & ".join(row) + r" \\" for row in cells)
     lines = [
         f"% {' '.join(content.title.split())}",
@@ -66,6 +70,7 @@ def as_latex(content: Content) -> str:
         rf"\begin{{tabular}}{{{''.join(side[0] for side in _sides(content))}}}",
         *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
         r"\end{tabular}",
+        *(rf"\par\smallskip{{\footnotesize {mark} {latex_text(note)}}}" for note, mark in marks.items()),
         r"\end{center}",
     ]
     return "\n".join(lines) + "\n"
