@@ -204,6 +204,34 @@ def test_bootstrap_gives_the_same_numbers_in_several_processes(run, liu_chen):
     assert run(command).splitlines()[2].split()[:3] == ["intercept", "center", "12.0000"]
 
 
+def test_significance_gives_the_p_values_of_the_library(run, pupils, tmp_path):
+    expected = fm.significance(fm.LeastSquaresRegressor(), *pupils, 19, random_state=2)
+    command = "significance PUPILS --model least-squares --resamples 19 --seed 2"
+    run(f"{command} --jobs 2 -o tests.csv")
+    assert pd.read_csv("tests.csv", index_col=0)["p_value"].to_dict() == pytest.approx(expected["p_value"].to_dict())
+    assert run(f"{command} --format latex") == expected.to_latex()
+
+
+@pytest.mark.parametrize("command", ["bootstrap PUPILS --resamples 5", "significance PUPILS --resamples 2"])
+def test_resampling_shows_progress_on_a_terminal(run, monkeypatch, command):
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    monkeypatch.setattr("fuzzymodels.progress.DELAY", 0)
+    monkeypatch.setattr(sys, "stderr", Terminal())
+    assert "%|" not in run(command)
+    assert "%|" in sys.stderr.getvalue()
+
+
+def test_compare_keeps_the_chosen_criteria(run):
+    command = "compare PUPILS --models tanaka,least-squares --criteria"
+    assert run(f"{command} r2,TU --format latex").splitlines()[2] == r" & r2 & TU \\"
+    assert [line.split()[0] for line in run(f"{command} r2,TU").splitlines()] == ["tanaka", "r2", "TU"]
+    assert "least-squares: rows left out as undefined: credibility 28" in run(f"{command} credibility")
+    assert "Did you mean 'TU'" in run(f"{command} tu", status=2)
+
+
 @pytest.mark.parametrize("form", ["text", "latex", "markdown", "csv"])
 def test_compare_honours_the_number_format(run, form):
     text = run(f"compare PUPILS --h 0.5 --models tanaka --float-format .1f --format {form}")

@@ -55,6 +55,7 @@ def parser() -> ArgumentParser:
     output = compare.add_argument_group("comparison")
     output.add_argument("--cv", type=int, metavar="FOLDS", help="score held-out rows instead of the training rows")
     output.add_argument("--jobs", type=int, metavar="N", help=_JOBS)
+    output.add_argument("--criteria", **LIST, help="only these columns, as TU,coverage,r2")
     _add_output(compare, TABLE_FORMATS)
 
     bootstrap = command("bootstrap", "give an interval for each estimate, from refits on resampled rows")

@@ -99,6 +99,8 @@ def compare(arguments: Namespace) -> None:
             chosen, data.X, data.y, arguments.cv, errors="report" if ALL in given else "raise", **options
         )
     _report_dropped(data.report)
+    if arguments.criteria:
+        table = _chosen_columns(table, arguments.criteria)
     output.write_table(table, _comparison_text)
 
 
@@ -219,14 +221,28 @@ def _as_json(model: str, estimator: Any, data: Training, intervals: Any) -> dict
     }
 
 
+def _chosen_columns(table: Any, names: list[str]) -> Any:
+    """With the remarks that bear on them."""
+    remarks = ["left_out", "reason"]
+    known = table.columns.drop(remarks, errors="ignore")
+    if others := [name for name in names if name not in known]:
+        raise unknown("criterion for this data:", others[0], known)
+    table = table.assign(left_out=[_counts_of(counts, names) for counts in table["left_out"]])
+    return table[[*dict.fromkeys(names), *(name for name in remarks if name in table and table[name].ne("").any())]]
+
+
+def _counts_of(counts: str, criteria: Any) -> str:
+    return ", ".join(count for count in counts.split(", ") if count.split(" ")[0] in criteria)
+
+
 def _comparison_text(table: Any, shown_as: Callable[[float], str]) -> str:
     """To fit a terminal: criteria down the page, or all models down it. Without the criteria that no row defines."""
     reasons = {model: reason for model, reason in table.get("reason", {}).items() if reason}
     shown = table.drop(index=list(reasons), columns="reason", errors="ignore").dropna(axis=1, how="all")
-    cells = text_cells(shown.drop(columns="left_out"), shown_as)
+    cells = text_cells(shown.drop(columns="left_out", errors="ignore"), shown_as)
     notes = []
-    for model, counts in table["left_out"].items():
-        if counts := ", ".join(count for count in counts.split(", ") if count.split(" ")[0] in shown):
+    for model, counts in table.get("left_out", {}).items():
+        if counts := _counts_of(counts, shown):
             notes.append(f"{model}: rows left out as undefined: {counts}")
     notes += [f"{model}: not fitted: {reason}" for model, reason in reasons.items()]
     if "reason" in table:
