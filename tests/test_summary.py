@@ -157,6 +157,7 @@ def test_odd_number_formats(liu_chen):
     assert r"12.5\% \\" in table.to_latex(float_format=".1%")
     assert r"\ensuremath{\mu}-{}-" in table.to_latex()
     assert r"$1.2 \times 10^{1}$" in model.summary().to_latex(float_format=".1e")
+    assert LatexStyle().fuzzy(fm.triangular(1e-6, 1, 2)) == r"(1 \times 10^{-6})_{-1}^{+2}"
     for wrong in ("two", 2, "{:d}"):
         with pytest.raises(fm.InputError, match="number format"):
             model.summary(float_format=wrong)

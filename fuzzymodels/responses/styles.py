@@ -69,7 +69,10 @@ class LatexStyle(Style):
         return rf"\text{{{latex_text(str(name))}}}{subscript}"
 
     def _with_spreads(self, core: str, left: str, right: str) -> str:
-        return rf"{core} \pm {left}" if left == right else f"{{{core}}}_{{-{left}}}^{{+{right}}}"
+        if left == right:
+            return rf"{core} \pm {left}"
+        base = f"({core})" if core.endswith("}") else f"{{{core}}}"  # or the spread would seem part of an exponent
+        return f"{base}_{{-{left}}}^{{+{right}}}"
 
     def call(self, function: str, arguments: list[str]) -> str:
         if function == "abs":
