@@ -299,7 +299,10 @@ def inapplicable(estimator):
 
 
 @parametrize_with_checks(
-    [clone(case[0]).set_params(**{"n_starts": 1} if name == "tw" else {}) for name, case in CASES.items()],
+    [
+        clone(case[0]).set_params(**{"n_starts": 1, "prove": False} if name == "tw" else {})
+        for name, case in CASES.items()
+    ],
     expected_failed_checks=inapplicable,
 )
 def test_scikit_learns_checks(estimator, check):
