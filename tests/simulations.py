@@ -56,7 +56,7 @@ def covered(name, rows, seed, truth):
     """By term and part, for the intervals that are given."""
     estimator, make = FAMILIES[name]
     table = fm.bootstrap(estimator, *make(rows, seed), RESAMPLES, random_state=seed)
-    return ((table["low"] <= truth) & (truth <= table["high"]))[table["identified"]]
+    return ((table["low"] <= truth) & (truth <= table["high"]))[table["identified"] == 1]
 
 
 def p_values(name, seed, rows=40):

@@ -317,7 +317,8 @@ def test_the_command_line_fits_draws_predicts_and_exports_a_curve(tmp_path, monk
     X.assign(y=2 + 5 * np.exp(-0.4 * T), note="text").to_csv("data.csv", index=False)
     model = ["data.csv", "--target", "y", "--formula", "exp(-k * t)", "--parameters"]
     assert main(["fit", *model, "k=0:5", "--save", "m.json", "--plot", "fit.png", "--json"]) == 0
-    assert json.loads(capsys.readouterr().out)["bound"] is None
+    printed = json.loads(capsys.readouterr().out)
+    assert (printed["bound"], printed["parameters"]) == (None, {"k": pytest.approx(0.4)})
     (tmp_path / "new.csv").write_text("t\n12\n")
     assert main(["predict", "m.json", "new.csv", "-o", "out.csv"]) == 0
     assert pd.read_csv("out.csv")["y"].item() == pytest.approx(2 + 5 * np.exp(-4.8))

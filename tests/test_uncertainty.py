@@ -46,7 +46,7 @@ def test_what_the_data_does_not_identify_has_no_interval(estimator, tmp_path):
     fm.save(estimator.fit(X, y), tmp_path / "model.json")
     assert fm.load(tmp_path / "model.json").aliased_ == estimator.aliased_ == aliased
     centers = fm.bootstrap(estimator, X, y, 5).xs("center", level="part")
-    assert centers.index[~centers["identified"]].tolist() == aliased
+    assert centers.index[centers["identified"] == 0].tolist() == aliased
     assert centers.loc[aliased, ["low", "high", "std"]].isna().all(axis=None)
     assert centers.loc["a"].notna().all()
 

@@ -68,7 +68,7 @@ class Resamples:
             "high": high,
             "std": pd.DataFrame(draws).std().to_numpy(),
             "resamples": np.isfinite(draws).sum(axis=0),
-            "identified": np.isfinite(identified),
+            "identified": np.isfinite(identified).astype(int),  # a flag would make each row one of objects
         }
 
 
@@ -95,7 +95,7 @@ class Intervals(ResultTable):
         columns = resamples.intervals(eye_array(len(keys), format="csr"))
         table = cls(columns, index=pd.MultiIndex.from_tuples(keys, names=["term", "part"]))
         table.insert(table.columns.get_loc("resamples") + 1, "failed", failed)
-        table._keys, table._resamples = keys, resamples
+        table._keys, table._resamples, table.attrs["level"] = keys, resamples, resamples.level
         return table
 
     @property

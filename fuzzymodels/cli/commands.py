@@ -189,6 +189,8 @@ def _as_json(model: str, estimator: Any, data: Training, intervals: Any) -> dict
     for name in ("h", "credibility", "z0", "p0", "outliers", "signs", "aliased"):
         if hasattr(estimator, f"{name}_"):
             document[name] = getattr(estimator, f"{name}_")
+    if estimator.formula is not None:
+        document |= {"formula": estimator.formula, "parameters": estimator.parameters_}
     if hasattr(estimator, "unidentified_"):
         document["unidentified"] = [
             {"term": term, "spread": side, "low": low, "high": high if math.isfinite(high) else None}

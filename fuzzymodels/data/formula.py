@@ -90,9 +90,6 @@ class Formula(Features):
         if self.state.keys() != {transform.text for transform in self.parsed.transforms}:
             raise ValueError("its formula does not match what it learned")
 
-    def description(self) -> str:
-        return "\n".join([f"formula: {self.text}", *(f"{name} = {value:.6g}" for name, value in self.values.items())])
-
     def at(self, values: Values) -> "Formula":
         return replace(self, values=self.values | values)
 
