@@ -5,6 +5,7 @@ import numpy as np
 from fuzzymodels.arrays import Floats
 
 
+@np.errstate(over="ignore", invalid="ignore")  # a piece that starts astronomically far out is never the best
 def best_spreads(factors: Floats, others: Floats, ideal: Floats, weights: Floats, low: Floats, high: Floats) -> Floats:
     """The s in [low, high] that minimises sum_i weights_i (max(s factors_i, others_i) - ideal_i)^2.
 
