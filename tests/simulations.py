@@ -42,7 +42,7 @@ FAMILIES = {
     "lee-tanaka": (fm.LeeTanakaRegressor(), band_data),
     "least-squares": (fm.LeastSquaresRegressor(), fuzzy_data),
     "least-absolute": (fm.LeastAbsoluteRegressor(), fuzzy_data),
-    "tw": (fm.TWRegressor(n_starts=2), weakest_data),
+    "tw": (fm.TWRegressor(n_starts=2, prove=False), weakest_data),
 }
 
 
