@@ -95,9 +95,11 @@ def test_resampling_on_a_dask_cluster_equals_a_serial_run(pupils):
 
     estimator = fm.OptimalHRegressor(constraints=lambda m: [m.center["creativity"] >= 0])
     serial = fm.bootstrap(estimator, *pupils, 12), fm.compare(estimator, *pupils, cv=3)
+    tested = fm.significance(estimator, *pupils, 2)
     cluster = Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
     with cluster, joblib.parallel_config(backend="dask"):
         remote = fm.bootstrap(estimator, *pupils, 12), fm.compare(estimator, *pupils, cv=3)
+        pd.testing.assert_frame_equal(fm.significance(estimator, *pupils, 2), tested, check_exact=True)
         assert sum(cluster.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 0
     pd.testing.assert_frame_equal(remote[0], serial[0], check_exact=True)
     pd.testing.assert_frame_equal(
