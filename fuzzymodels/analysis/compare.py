@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ import fuzzymodels
 from fuzzymodels import metrics
 from fuzzymodels.analysis.folds import Comparison
 from fuzzymodels.analysis.resampling import Data, final_step, run_all, take
-from fuzzymodels.arrays import Ints
+from fuzzymodels.arrays import Floats, Ints
 from fuzzymodels.catalog import ALL, MODELS
 from fuzzymodels.errors import FuzzyModelsError, InputError, unknown
 from fuzzymodels.numbers.array import FuzzyArray
@@ -77,7 +78,7 @@ def compare(
         predictions, results, seconds = zip(*own, strict=True)
         totals = _pooled(criteria, data, np.concatenate(tests), FuzzyArray._concat_same_type(predictions))
         for fold, (test, predicted) in enumerate(zip(tests, predictions, strict=True) if cv is not None else ()):
-            by_fold[name, fold] = _fold_scores(criteria, data, test, predicted)
+            by_fold[name, fold] = partial(_fold_scores, criteria, data.y, data.weights, test, predicted)
         row: dict[str, Any] = {"solver": results[0].solver if results[0] else ""}
         if cv is None:
             row["objective"] = results[0].objective if results[0] else np.nan
@@ -116,11 +117,13 @@ def _pooled(
     return totals
 
 
-def _fold_scores(criteria: list[metrics.Criterion], data: Data, test: Ints, predicted: FuzzyArray) -> dict[str, float]:
-    weights = np.ones(len(test)) if data.weights is None else data.weights[test]
+def _fold_scores(
+    criteria: list[metrics.Criterion], y: FuzzyArray, weights: Floats | None, test: Ints, predicted: FuzzyArray
+) -> dict[str, float]:
+    weights = np.ones(len(test)) if weights is None else weights[test]
     if not weights.any():
         return {}
-    scores = {name: float(total) for name, total in metrics.totals(criteria, data.y[test], predicted, weights).items()}
+    scores = {name: float(total) for name, total in metrics.totals(criteria, y[test], predicted, weights).items()}
     return scores if np.count_nonzero(weights) > 1 else scores | {"r2": np.nan}
 
 

@@ -1,6 +1,6 @@
 """A comparison's scores by fold, and whether its differences exceed their noise."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import ClassVar
 
 import numpy as np
@@ -10,34 +10,37 @@ from fuzzymodels.errors import InputError, unknown
 from fuzzymodels.metrics import CRITERIA
 from fuzzymodels.tables import ResultTable
 
+Scorers = Mapping[tuple[Hashable, int], Callable[[], dict[str, float]]]  # by model and fold; called only on demand
+
 
 class Comparison(ResultTable):
     """What `compare` returns: a table with a row for each estimator."""
 
-    _metadata: ClassVar[list[str]] = ["_folds", "_test_share"]
-    _folds: ResultTable | None = None
+    _metadata: ClassVar[list[str]] = ["_scorers", "_test_share"]
+    _scorers: Scorers | None = None
 
-    def set_folds(self, scores: Mapping[tuple[Hashable, int], dict[str, float]], test_share: float) -> None:
+    def set_folds(self, scorers: Scorers, test_share: float) -> None:
         """`test_share` is the number of held-out rows for each training row."""
-        index = pd.MultiIndex.from_tuples(scores, names=["model", "fold"])
-        self._folds, self._test_share = ResultTable(list(scores.values()), index=index), test_share
+        self._scorers, self._test_share = scorers, test_share
 
     @property
     def folds(self) -> ResultTable:
         """Each criterion on each fold's held-out rows."""
-        if self._folds is None:
+        if self._scorers is None:
             raise InputError("Scores by fold need compare(..., cv=).")
-        return self._folds
+        index = pd.MultiIndex.from_tuples(self._scorers, names=["model", "fold"])
+        return ResultTable([score() for score in self._scorers.values()], index=index)
 
     def differences(self, criterion: str = "r2", against: Hashable = None) -> ResultTable:
         """Each model's mean score over the folds, less that of `against`, by default the best.
 
         The folds share training rows, so the standard error has Nadeau and Bengio's (2003) correction.
         """
-        if criterion not in self.folds.columns:
-            raise unknown("criterion", criterion, self.folds.columns)
-        models = self.folds.index.unique("model")
-        scores = pd.DataFrame(self.folds[criterion].to_numpy().reshape(len(models), -1).T, columns=models)
+        folds = self.folds
+        if criterion not in folds.columns:
+            raise unknown("criterion", criterion, folds.columns)
+        models = folds.index.unique("model")
+        scores = pd.DataFrame(folds[criterion].to_numpy().reshape(len(models), -1).T, columns=models)
         if scores.isna().all(axis=None):
             raise InputError(f"{criterion} is undefined on every fold: use larger folds or another criterion.")
         if against is None:
