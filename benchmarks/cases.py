@@ -174,7 +174,7 @@ def _after_a_fit(folder, X, y):
     features = {
         "predict": (lambda: line.predict(X), lambda a, b: close(a.center, design @ b[0]), 1),
         "score": (lambda: line.score(X, y), lambda a, b: close(a, r2_score(y, design @ b[0])), 2),
-        "all 11 criteria": (lambda: fm.metrics.evaluate(y, predicted), lambda a, _: is_optimum(a["TU"] / 2), None),
+        "all criteria": (lambda: fm.metrics.evaluate(y, predicted), lambda a, _: is_optimum(a["TU"] / 2), None),
         "summary": (band.summary, lambda a, _: f"{len(y)}" in a, None),
         "sweep over 10 h": (lambda: fm.sweep_h(band, X, y), lambda a, _: is_optimum(a["objective"][0.5] / 2), None),
         "binding rows": (
