@@ -17,7 +17,7 @@ from fuzzymodels.data.transforms import Basis
 from fuzzymodels.decisions.bases import basis_at
 from fuzzymodels.decisions.given import Given
 from fuzzymodels.decisions.piecewise import Piecewise, is_number
-from fuzzymodels.errors import InputError, unknown
+from fuzzymodels.errors import InputError
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.scalar import FuzzyNumber
 
@@ -109,8 +109,6 @@ class _FormulaAt:
         assert isinstance(node, Call)
         if isinstance(level := node.arguments[-1], str):
             levels = [str(each) for each in self.scope.value(node.arguments[0]).categories]
-            if level not in levels:
-                raise unknown("level", level, levels)
             return [self._called(node.function, self._expanded(node.arguments[0])[levels.index(level)], 1.0)]
         return [self._called(node.function, *(self._expanded(argument)[0] for argument in node.arguments))]
 
