@@ -11,9 +11,10 @@ from fuzzymodels.analysis.intervals import Draw, Intervals, Key, Resamples
 from fuzzymodels.analysis.resampling import Data, final_step, run_all
 from fuzzymodels.checks import check_number
 from fuzzymodels.errors import FuzzyModelsError, SolveError
+from fuzzymodels.responses.coefficients import SPREADS
 
 _SUBSAMPLE_POWER = 0.7  # a subsample has n^0.7 of the n rows
-_NEVER_NEGATIVE = ("spread", "left", "right", "optimum")
+_NEVER_NEGATIVE = (*SPREADS, "optimum")
 
 
 def bootstrap(

@@ -24,6 +24,7 @@ from fuzzymodels.errors import InputError, SolveError
 from fuzzymodels.models.tanaka import TanakaRegressor
 from fuzzymodels.reductions.chain import Chain
 from fuzzymodels.reductions.report import Fit
+from fuzzymodels.responses.coefficients import SPREADS
 from fuzzymodels.responses.response import FITTED_PARTS, add_by_row
 from fuzzymodels.search.jobs import SearchedLevels
 from fuzzymodels.search.levels import Levels
@@ -121,9 +122,7 @@ class OptimalHRegressor(FuzzyRegressor):
         add_data(m, job.sample)
 
         def at_h(numbers: Any, part: str) -> list[Any]:
-            return [
-                v / (1 - m.h) if part in ("left", "right", "spread") else v for v in getattr(numbers, part).tolist()
-            ]
+            return [v / (1 - m.h) if part in SPREADS else v for v in getattr(numbers, part).tolist()]
 
         fit = predictor.predict(job.sample.x)
         for part in (*FITTED_PARTS, "spread"):

@@ -6,12 +6,12 @@ import numpy as np
 
 from fuzzymodels.arrays import Floats
 from fuzzymodels.data.sample import Sample
+from fuzzymodels.responses.coefficients import SPREADS
 from fuzzymodels.responses.predictors import Coefficients, Predictor
 
 Alias = dict[tuple[Hashable, str], float]  # a direction, by term and part
 _DEPENDENT = 1e-12  # a singular value, for columns of length 1
 _INVOLVED = 1e-6  # a term's share in a direction of length 1
-_SPREADS = ("spread", "left", "right")
 
 
 def aliases(sample: Sample, predictor: Predictor) -> list[Alias]:
@@ -26,9 +26,9 @@ def aliases(sample: Sample, predictor: Predictor) -> list[Alias]:
         return []
     estimates, found = predictor.estimates(), []
     for part in predictor.parts:
-        for direction in of_size if part in _SPREADS else of_x:
+        for direction in of_size if part in SPREADS else of_x:
             alias = {(sample.terms[j], part): float(direction[j]) for j in np.flatnonzero(direction)}
-            is_held = part in _SPREADS and not any(estimates.get(key) for key in alias)  # none can go below 0
+            is_held = part in SPREADS and not any(estimates.get(key) for key in alias)  # none can go below 0
             if alias.keys() <= estimates.keys() and not is_held:
                 found.append(alias)
     return found
