@@ -1,20 +1,29 @@
 """Which rows widen a band, and the fit that leaves the worst of them out (Hung and Yang 2006)."""
 
 import math
-from collections.abc import Iterator
+from collections import deque
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from fuzzymodels.arrays import Floats
-from fuzzymodels.errors import InfeasibleError, InputError, LimitError
+from fuzzymodels.errors import InfeasibleError, InputError, LimitError, UnboundedError
 from fuzzymodels.progress import progress
 from fuzzymodels.reductions.chain import NO_ROWS, Chain, Optimum
 from fuzzymodels.reductions.report import Fit, fit_after_search, fit_of, tie_breaks
+from fuzzymodels.search.best_rows import BestRows, Rows
+from fuzzymodels.search.dual_simplex import BreakdownError
 from fuzzymodels.search.feasibility import conflicting_rows
+from fuzzymodels.search.keep_or_drop import KeepOrDrop
+from fuzzymodels.search.stages import own_stage
+from fuzzymodels.solvers.limits import EXACT_GAP
 
-Rows = frozenset[int]
+OUTLIERS = "outliers"
+_MOST_VARIABLES = 150  # for KeepOrDrop, which holds a dense inverse for each node
+_CONFIRMED = EXACT_GAP / 10  # the share by which the solver's optimum may differ from the search's
 _SAME_DIGITS = 8  # to which two fits' tie-breaks must agree to count as equal
 
 
@@ -39,73 +48,132 @@ def worst_rows(chain: Chain, limit: int) -> tuple[Rows, Optimum, float | None]:
     """The set of at most `limit` rows whose dropping gains most, its optimum, and a bound over all such sets.
 
     Of equally good sets it is a smallest, and of those the one whose fit wins the tie-break. At the time
-    limit it is the best so far, with no bound.
+    limit it is the best so far.
     """
     _check_can_drop(chain)
-    best: list[tuple[Rows, Optimum]] = []
-    bound: float | None = math.inf
-    try:
-        for dropped, optimum in _candidates(chain, limit):
-            bound = None if bound is None or optimum.bound is None else min(bound, optimum.bound)
-            gain = best[0][1].value - optimum.value if best else math.inf
-            if abs(gain) <= chain.objective_noise:
-                gain = len(best[0][0]) - len(dropped)
-            if gain >= 0:
-                best = [*([] if gain else best), (dropped, optimum)]
-    except LimitError:
-        if not best:
-            raise
-        return *best[0], None
-    dropped, optimum = best[0] if len(best) == 1 else min(best, key=lambda found: _rank(*found))
-    return dropped, optimum, bound
-
-
-def _candidates(chain: Chain, limit: int) -> Iterator[tuple[Rows, Optimum]]:
-    """Only dropping a row that decides the optimum can improve it, so the search branches on those.
-
-    Each branch keeps the rows of the branches before it, and no set is visited twice.
-    """
-    if math.isfinite(chain.dispatcher.limits.time_limit):
-        with suppress(InfeasibleError):
-            yield from _greedy(chain, limit)
-    level, failure, is_feasible = [(NO_ROWS, NO_ROWS)], None, False
     with progress(None, "leaving rows out") as bar:
-        while level:
-            children = []
-            for dropped, kept in level:
-                bar.update()
-                try:
-                    optimum = chain.solve(dropped)
-                except InfeasibleError as error:
-                    failure, rows = error, conflicting_rows(chain, dropped) if len(dropped) < limit else []
-                else:
-                    is_feasible, rows = True, _deciding_rows(optimum) if len(dropped) < limit else []
-                    yield dropped, optimum
-                rows = [row for row in rows if row not in kept and row not in dropped]
-                children += [(dropped | {row}, kept.union(rows[:i])) for i, row in enumerate(rows)]
-            level = children
-    if failure is not None and not is_feasible:
-        raise failure
+        search = _Search(chain, limit, bar)
+        try:
+            search.run()
+        except LimitError:
+            if not search.optima:
+                raise
+    best = list(search.optima.items())
+    dropped, optimum = best[0] if len(best) == 1 else min(best, key=lambda found: _rank(*found))
+    return dropped, optimum, search.bound if math.isfinite(search.bound) else None
 
 
-def _greedy(chain: Chain, limit: int) -> Iterator[tuple[Rows, Optimum]]:
-    """Drop the row of the largest dual, again and again: a good fit early, in case time runs out."""
-    dropped = NO_ROWS
-    while True:
-        yield dropped, (optimum := chain.solve(dropped))
-        rows = [row for row in _deciding_rows(optimum) if row not in dropped]
-        if len(dropped) == limit or not rows:
-            return
-        dropped |= {rows[0]}
+class _Search:
+    """`best` has only sets that the solver has solved on all rows, and `optima` has their optima."""
+
+    def __init__(self, chain: Chain, limit: int, bar: Any) -> None:
+        self.chain, self.limit, self.bar, self.limits = chain, limit, bar, chain.dispatcher.limits
+        self.best, self.bound = BestRows(chain.objective_noise, self.limits.gap or 0.0), -math.inf
+        self.optima: dict[Rows, Optimum] = {}
+
+    def run(self) -> None:
+        chain = self.chain
+        is_small_lp = chain.problem_class == "LP" and not chain.summed and chain.base.size <= _MOST_VARIABLES
+        if is_small_lp or math.isfinite(self.limits.time_limit):
+            with suppress(InfeasibleError):
+                self._drop_greedily()
+                self._peel()
+        if is_small_lp:
+            with suppress(BreakdownError):
+                return self._keep_or_drop()
+        return self._branch_on_deciding_rows()
+
+    def _solve(self, dropped: Rows, chain: Chain | None = None) -> Optimum:
+        self.bar.update()
+        optimum = self.optima.get(dropped) or (chain or self.chain).solve(dropped)
+        self.best.offer(optimum.value, dropped)
+        self.optima = {rows: self.optima.get(rows, optimum) for rows in self.best.sets}
+        return optimum
+
+    def _drop_greedily(self) -> None:
+        """Drop the row of the largest dual, again and again: a good fit early."""
+        dropped = NO_ROWS
+        while (rows := _deciding_rows(self._solve(dropped), dropped)) and len(dropped) < self.limit:
+            dropped |= {rows[0]}
+
+    def _peel(self) -> None:
+        """Drop all deciding rows, `limit` times. An allowed set spares some layer, so the last optimum is a bound.
+
+        This also brings the rows that the search will need into the working set.
+        """
+        peeled = NO_ROWS
+        with suppress(UnboundedError):
+            optimum = self.chain.solve()
+            for _ in range(self.limit):
+                if not (layer := _deciding_rows(optimum, peeled)):
+                    break
+                peeled = peeled.union(layer)
+                optimum = self.chain.solve(peeled)
+            self.bound = -math.inf if optimum.bound is None else optimum.bound
+
+    def _keep_or_drop(self) -> None:
+        """Search on the known rows, and have the solver confirm the best sets. If they break other rows, repeat."""
+        chain, size = self.chain, self.chain.base.size
+
+        def should_stop() -> bool:
+            self.bar.update()
+            return self.limits.is_up
+
+        while True:
+            program, found = chain.program(), replace(self.best)
+            guess = next((optimum.z for optimum in self.optima.values()), np.zeros(size))
+            with own_stage(chain.dispatcher, OUTLIERS, "LP"):
+                bound = KeepOrDrop(program, chain.droppable_rows(), self.limit, found, guess).search(should_stop)
+            if bound == math.inf:
+                chain.solve()  # so that the solver says that the model is infeasible
+            is_confirmed = {self._confirms(rows, found.value) for rows in found.sets} == {True}
+            has_grown = len(chain.droppable_rows()) > len(program.row_lower)
+            if is_confirmed or has_grown:
+                self.bound = max(self.bound, bound)
+            if self.limits.is_up:
+                raise self.limits.error()
+            if is_confirmed:
+                return
+            if not has_grown:
+                raise BreakdownError
+
+    def _confirms(self, dropped: Rows, value: float) -> bool:
+        try:
+            optimum = self._solve(dropped, self.chain.overtime())
+        except InfeasibleError:
+            return False
+        return abs(optimum.value - value) <= _CONFIRMED * abs(value) + self.best.noise
+
+    def _branch_on_deciding_rows(self) -> None:
+        """For any model: only dropping a row that decides the optimum can improve it.
+
+        Each branch keeps the rows of the branches before it, so no set is visited twice.
+        """
+        waiting, bound, failure = deque([(NO_ROWS, NO_ROWS)]), math.inf, None
+        while waiting:
+            dropped, kept = waiting.popleft()
+            can_drop = len(dropped) < self.limit
+            try:
+                optimum = self._solve(dropped)
+            except InfeasibleError as error:
+                failure, rows = error, conflicting_rows(self.chain, dropped) if can_drop else []
+            else:
+                bound = min(bound, -math.inf if optimum.bound is None else optimum.bound)
+                rows = _deciding_rows(optimum, dropped) if can_drop else []
+            rows = [row for row in rows if row not in kept]
+            waiting += [(dropped | {row}, kept.union(rows[:i])) for i, row in enumerate(rows)]
+        if failure is not None and not self.optima:
+            raise failure
+        self.bound = bound
 
 
-def _deciding_rows(optimum: Optimum) -> list[int]:
+def _deciding_rows(optimum: Optimum, dropped: Rows = NO_ROWS) -> list[int]:
     """Rows such that the optimum can improve only if one of them is dropped; those of large duals first."""
     rows, duals = optimum.chain.droppable_rows()[: len(optimum.program.row_lower)], optimum.solution.row_duals
     if duals is not None and optimum.chain.problem_class in ("LP", "QP"):
         sizes = np.abs(duals[: len(rows)])
         rows = rows[np.argsort(-sizes)[: np.count_nonzero(sizes)]]
-    return list(dict.fromkeys(rows[rows >= 0].tolist()))
+    return [row for row in dict.fromkeys(rows[rows >= 0].tolist()) if row not in dropped]
 
 
 def _rank(dropped: Rows, optimum: Optimum) -> list[float]:

@@ -1,8 +1,7 @@
 """The best point over the plausible patterns of signs, on samples of the rows where there are many."""
 
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,11 +14,11 @@ from fuzzymodels.numbers.distance import Distance
 from fuzzymodels.reductions.coordinates import Coordinates
 from fuzzymodels.responses.weakest import WeakestResponse
 from fuzzymodels.search.signs import Signs, starting_signs
+from fuzzymodels.search.stages import own_stage
 from fuzzymodels.search.tw.descent import FINE, ROUGH, Descent, Point
 from fuzzymodels.search.tw.starts import Multistart
 from fuzzymodels.solvers.compile import Compiled, component_key
 from fuzzymodels.solvers.dispatch import Dispatcher
-from fuzzymodels.solvers.result import Stage
 
 STARTS = "starts"
 START_ROWS, COMPARISON_ROWS = 400, 10_000
@@ -50,7 +49,7 @@ class Search:
             if cores.loss >= to_beat:
                 return None
             quick = descent if small is compared else descent.on_rows(small)
-            with self.own_stage(STARTS, "QP") if quick.small_qps else nullcontext():
+            with own_stage(self.dispatcher, STARTS, "QP") if quick.small_qps else nullcontext():
                 found = Multistart(quick, descent, self.random, self.bar).run(cores.z, self.starts, to_beat)
             ends = (self.refined(descent, p) if compared is sample else descent.run(p, ROUGH) for p in found)
             return descent, min(ends, key=lambda p: p.loss)
@@ -64,15 +63,6 @@ class Search:
 
     def refined(self, descent: Descent, point: Point) -> Point:
         return descent.run(point, FINE, through_ties=len(descent.sides) < 10 * START_ROWS)
-
-    @contextmanager
-    def own_stage(self, name: str, problem_class: str) -> Iterator[None]:
-        """Record work that runs in this package, not on a solver."""
-        key, started = (name, "fuzzymodels", problem_class), time.perf_counter()
-        yield
-        stage = self.dispatcher.stages.setdefault(key, Stage(*key))
-        stage.solves += 1
-        stage.seconds += time.perf_counter() - started
 
     def subsample(self, sample: Sample, rows: int) -> Sample:
         if len(sample) <= rows:

@@ -9,6 +9,7 @@ from fuzzymodels.arrays import Floats
 from fuzzymodels.progress import gap_progress
 from fuzzymodels.responses.weakest import Sides, WeakestResponse
 from fuzzymodels.search.proof import AUTOMATIC_ALLOWANCE, LinearLimits, Proof, Solution, Statement, prove
+from fuzzymodels.search.stages import own_stage
 from fuzzymodels.search.tw.patterns import Found, Search
 from fuzzymodels.solvers.compile import Compiled, component_key
 from fuzzymodels.solvers.limits import OPTIMAL_GAP
@@ -36,7 +37,7 @@ class Prover:
         self._limits(response.signs)  # a proof without boxes would never ask for them
         statement = Statement(len(response.sample), self.free, descent.distance, self._sides, self._limits)
         start = Solution(response.signs, descent.coordinates.variables(point.z), point.loss)
-        with self.search.own_stage(PROOF, "NLP"), gap_progress("T_W proof", limits.say) as show:
+        with own_stage(self.search.dispatcher, PROOF, "NLP"), gap_progress("T_W proof", limits.say) as show:
             proof = prove(
                 statement,
                 start,
