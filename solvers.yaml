@@ -7,6 +7,8 @@ classes:  # the first installed solver of each list is used
   NLP: [ipopt]
   MINLP: [scip]  # integers together with any quadratic or nonlinear term
 
+start: piqp  # finds the point from which HiGHS sets out on a wide LP or QP; null for none
+
 time_limit: null  # seconds for a whole fit
 gap: null  # the relative gap at which branching or a search may stop
 log: false
@@ -67,6 +69,17 @@ solvers:
       acceptable_constr_viol_tol: 1.0e-6
       constr_viol_tol: 1.0e-6
       max_iter: 1000
+
+  piqp:
+    interface: piqp
+    handles: [LP, QP]
+    install: pip install piqp
+    options:
+      max_iter: 100
+      eps_abs: 1.0e-10
+      eps_rel: 1.0e-10
+      eps_duality_gap_abs: 1.0e-10
+      eps_duality_gap_rel: 1.0e-10
 
   scip:
     interface: pyomo

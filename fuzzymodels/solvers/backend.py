@@ -1,6 +1,6 @@
 """What every solver interface provides."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -50,6 +50,13 @@ class Backend:
     def solve(self, program: Program, limits: Limits, warm: bool) -> Answer:
         """The solver's best point of a normalised program. With none, raise `self.failure(...)`."""
         raise NotImplementedError
+
+    def needs_guess(self, program: Program) -> bool:
+        """Whether another solver's answer would save this one more time than it costs."""
+        return False
+
+    def solve_from(self, program: Program, limits: Limits, guess: Answer) -> Answer:
+        return self.solve(replace(program, start=guess.x), limits, warm=True)
 
     def options(self, problem_class: str, warm: bool) -> dict[str, object]:
         for_qp = self.spec.qp_options if problem_class == "QP" else {}

@@ -19,11 +19,17 @@ PROBLEM_CLASSES = ("LP", "MILP", "QP", "NLP", "MINLP")
 ENVIRONMENT_VARIABLE = "FUZZYMODELS_SOLVERS"
 SolverChoice = str | os.PathLike[str] | Mapping[str, Any] | None
 
-_INTERFACES = {"highspy": ("LP", "MILP", "QP"), "cyipopt": ("LP", "QP", "NLP"), "pyomo": PROBLEM_CLASSES}
+_INTERFACES = {
+    "highspy": ("LP", "MILP", "QP"),
+    "cyipopt": ("LP", "QP", "NLP"),
+    "piqp": ("LP", "QP"),
+    "pyomo": PROBLEM_CLASSES,
+}
 _TOP_KEYS = {
     "classes": Mapping,
     "solvers": Mapping,
     "use": str,
+    "start": object,
     "options": Mapping,
     "time_limit": object,
     "gap": object,
@@ -65,6 +71,7 @@ class Config:
     classes: dict[str, list[str]]
     solvers: dict[str, SolverSpec]
     use: str | None
+    start: str | None
     time_limit: float
     gap: float | None
     log: bool
@@ -138,12 +145,15 @@ def _combined(layers: list[Mapping[str, Any]]) -> Config:
         for name in names:
             if problem_class not in solvers[name].handles:
                 raise InputError(f"classes.{problem_class} lists {name}, which cannot take that class.")
+    if (start := settings["start"]) is not None and start not in list(solvers):
+        raise unknown("solver under `start`:", start, solvers)
     time_limit, gap = (yaml_number(settings.get(key)) for key in ("time_limit", "gap"))
     if time_limit not in (None, math.inf):
         check_number("time_limit", time_limit, 0)
     if gap is not None:
         check_number("gap", gap, 0)
-    return Config(dict(classes), solvers, use, math.inf if time_limit is None else time_limit, gap, settings["log"])
+    time_limit = math.inf if time_limit is None else time_limit
+    return Config(dict(classes), solvers, use, start, time_limit, gap, settings["log"])
 
 
 def _pyomo_entry(name: str, entries: Mapping[str, Any]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from fuzzymodels.solvers.config import SolverChoice, load_config
 from fuzzymodels.solvers.convex import solve_convex
 from fuzzymodels.solvers.highs import Highs
 from fuzzymodels.solvers.integer import branched_here, solve_branched
+from fuzzymodels.solvers.interior import Piqp
 from fuzzymodels.solvers.ipopt import Ipopt
 from fuzzymodels.solvers.limits import Limits
 from fuzzymodels.solvers.program import Program, Solution
@@ -19,7 +20,7 @@ from fuzzymodels.solvers.result import Result, Stage
 from fuzzymodels.solvers.runner import Runner
 from fuzzymodels.solvers.smooth import solve_smooth, starts
 
-_BACKENDS: dict[str, type[Backend]] = {"highspy": Highs, "cyipopt": Ipopt, "pyomo": PyomoSolver}
+_BACKENDS: dict[str, type[Backend]] = {"highspy": Highs, "cyipopt": Ipopt, "piqp": Piqp, "pyomo": PyomoSolver}
 FIT = "fit"
 
 
@@ -102,8 +103,13 @@ class Dispatcher:
         def helper(step: str, kind: str) -> Runner:
             return self.runner(self.by_class().choose(kind), step, kind)  # the default solver gives exact duals
 
+        def starter() -> Runner | None:
+            other = self.installed(self.config.start) if self.config.start else None
+            is_able = other is not None and other is not backend and problem_class in other.spec.handles
+            return self.runner(other, "start", problem_class) if other and is_able else None
+
         is_named = backend.spec.name == self.config.use
-        return Runner(backend, self.limits, lambda: self.stages.setdefault(key, Stage(*key)), helper, is_named)
+        return Runner(backend, self.limits, lambda: self.stages.setdefault(key, Stage(*key)), helper, starter, is_named)
 
     def result(
         self, problem_class: str, objective: float, solution: Solution, sense: float = 1.0, *, auxiliary: bool = False

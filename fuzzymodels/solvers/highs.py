@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from fuzzymodels.arrays import Floats
 from fuzzymodels.solvers.backend import Answer, Backend, has_diverged
 from fuzzymodels.solvers.limits import Limits
-from fuzzymodels.solvers.matrices import diagonal, entries, is_dense, without_noise
+from fuzzymodels.solvers.matrices import counts_by_column, diagonal, entries, is_dense, without_noise
 from fuzzymodels.solvers.program import Program
 
 _OLDEST = (1, 16, 1)  # earlier releases report wrong answers to some QPs as optimal
@@ -22,6 +23,8 @@ _NEARLY_FEASIBLE = 1e-3  # the polish can go on from such a point
 _GIVE, _QP_NOISE = 1e-7, 1e-10
 _MOST_PIVOTS = 20  # for each row and column
 _WIDE = 15  # variables from which a start from the last basis pays
+_VERY_WIDE, _SHARED = 80, 3  # a guess pays from this many variables that each stand in this many rows
+_FEW_NEW_ROWS = 0.1  # for each variable
 _QUICK_ENTRIES = 20_000  # a continuous program of fewer is solved before anyone can press Ctrl-C
 _POLL_SECONDS, _WAIT_SECONDS = 0.1, 0.5
 
@@ -39,6 +42,7 @@ _instance = _Instance()
 class Highs(Backend):
     _highs: Any = None
     _basis: Any = None
+    _shape = (0, 0)  # of the LP that had that basis
 
     def version(self) -> str | None:
         try:
@@ -49,8 +53,21 @@ class Highs(Backend):
         return ".".join(map(str, found)) if found >= _OLDEST else None
 
     def solve(self, program: Program, limits: Limits, warm: bool) -> Answer:
+        return self._solve(program, limits, warm, None)
+
+    def needs_guess(self, program: Program) -> bool:
+        """Pivots are many and dear on a wide problem, unless the last basis is nearly right."""
+        if program.size < _VERY_WIDE or not program.is_convex:
+            return False
+        is_near = self._fits_last_basis(program) and self._new_rows(program) < _FEW_NEW_ROWS * program.size
+        return not is_near and np.count_nonzero(counts_by_column(program.matrix) >= _SHARED) >= _VERY_WIDE
+
+    def solve_from(self, program: Program, limits: Limits, guess: Answer) -> Answer:
+        return self._solve(program, limits, False, guess)
+
+    def _solve(self, program: Program, limits: Limits, warm: bool, guess: Answer | None) -> Answer:
         self._configure(program, limits, warm)
-        status = self._solve_linear(program if program.hessian is None else _without_degeneracy(program))
+        status = self._solve_linear(program if program.hessian is None else _without_degeneracy(program), guess)
         if program.hessian is not None and status == "kOptimal":
             vertex = self._highs.getSolution()
             status = self._add_quadratic(program, vertex)
@@ -76,7 +93,8 @@ class Highs(Backend):
         duals = np.array(found.row_dual) / (1 if program.hessian is None else _BOOST) if found.dual_valid else None
         return Answer(x, duals, is_vertex=program.hessian is None, was_stopped=was_stopped)
 
-    def _solve_linear(self, program: Program) -> str:
+    def _solve_linear(self, program: Program, guess: Answer | None = None) -> str:
+        """For a QP, this finds a feasible vertex: with a guess, one that shares the guess's active constraints."""
         import highspy
 
         highs, count = self._highs, len(program.row_lower)
@@ -89,19 +107,28 @@ class Highs(Backend):
         if program.integer.any():
             whole = np.flatnonzero(program.integer)
             highs.setSolution(len(whole), whole, np.round(program.start[whole]))
-        if program.size <= _WIDE or not is_dense(program.matrix) or program.problem_class != "LP":
-            return self._run(loaded)
-        # A working set grows by rows, so the last basis is a good start.
-        basis, status = self._basis, ""
-        if basis is not None and len(basis.col_status) == program.size and len(basis.row_status) <= count:
-            basis.row_status += [highspy.HighsBasisStatus.kBasic] * (count - len(basis.row_status))
+        keeps_basis = program.size > _WIDE and program.problem_class == "LP"
+        basis, status = None if guess is None else _basis_at(program, guess), ""
+        if basis is None and self._fits_last_basis(program):  # a working set grows by rows
+            basis = self._basis
+            basis.row_status += [highspy.HighsBasisStatus.kBasic] * self._new_rows(program)
+        if basis is not None:
             highs.setBasis(basis)
             status = self._run(loaded)
-        if status != "kOptimal":  # only a cold start is trusted to tell why there is no optimum
-            highs.clearSolver()
+            if status != "kOptimal":  # only a cold start is trusted to tell why there is no optimum
+                highs.clearSolver()
+        if status != "kOptimal":
             status = self._run(loaded)
-        self._basis = highs.getBasis() if status == "kOptimal" else None
+        if keeps_basis:
+            self._basis, self._shape = highs.getBasis() if status == "kOptimal" else None, program.matrix.shape
         return status
+
+    def _fits_last_basis(self, program: Program) -> bool:
+        is_alike = self._basis is not None and program.problem_class == "LP" and program.size == self._shape[1]
+        return is_alike and self._new_rows(program) >= 0
+
+    def _new_rows(self, program: Program) -> int:
+        return len(program.row_lower) - self._shape[0]
 
     def _add_quadratic(self, program: Program, vertex: Any) -> str:
         """Solve the QP from a feasible vertex that was found without presolve.
@@ -201,6 +228,25 @@ class Highs(Backend):
             value = "on" if value else "off"  # YAML reads a bare on or off as a boolean; HiGHS takes both
         if not isinstance(value, str | int | float) or self._highs.setOptionValue(key, value).name != "kOk":
             raise self.bad_option(key, value)
+
+
+def _basis_at(program: Program, guess: Answer) -> Any:
+    """A row or a variable is at a limit where its multiplier exceeds its slack. HiGHS mends a wrong count."""
+    import highspy
+
+    def statuses(multipliers: Floats, values: Floats, lower: Floats, upper: Floats) -> list[Any]:
+        kinds = highspy.HighsBasisStatus
+        is_low = (multipliers > values - lower) | (lower == upper)
+        is_high = -multipliers > upper - values
+        return list(np.array([kinds.kBasic, kinds.kLower, kinds.kUpper], object)[np.select([is_low, is_high], [1, 2])])
+
+    y = np.zeros(len(program.row_lower)) if guess.row_duals is None else guess.row_duals
+    z = program.gradient(guess.x) - y @ program.matrix
+    basis = highspy.HighsBasis()
+    basis.row_status = statuses(y, program.activity(guess.x), program.row_lower, program.row_upper)
+    basis.col_status = statuses(z, guess.x, program.lower, program.upper)
+    basis.valid = basis.alien = True
+    return basis
 
 
 def _limits_iterations(options: dict[str, object]) -> bool:

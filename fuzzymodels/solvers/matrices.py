@@ -13,10 +13,21 @@ Matrix = Any  # numpy.ndarray or scipy.sparse.csr_array
 DENSE_COLUMNS = 450
 RANK_TOLERANCE = 1e-12  # columns of size 1 that come closer than this to dependence are dependent
 NEGLIGIBLE = 10 * RANK_TOLERANCE
+_SPARSE_SHARE = 0.25  # of the entries
 
 
 def is_dense(matrix: Matrix) -> bool:
     return isinstance(matrix, np.ndarray)
+
+
+def counts_by_column(matrix: Matrix) -> Ints:
+    """How many non-zeros each column has."""
+    counts: Ints = (matrix != 0).sum(axis=0)
+    return counts
+
+
+def is_mostly_zero(matrix: Matrix) -> bool:
+    return bool(counts_by_column(matrix).sum() <= _SPARSE_SHARE * matrix.shape[0] * matrix.shape[1])
 
 
 def stored(matrix: Matrix) -> Matrix:

@@ -91,36 +91,22 @@ class Run:
 class Runner:
     """A solver at work on one stage of a fit.
 
-    `warm` says that the start is nearly optimal. `helper(stage, class)` gives the runner of an auxiliary step.
+    `warm` says that the start is nearly optimal. `helper(stage, class)` gives the runner of an auxiliary step,
+    and `starter()` that of the solver that may guess an answer for this one.
     """
 
     backend: Backend
     limits: Limits
     record: Callable[[], Stage]
     helper: Callable[[str, str], "Runner"]
+    starter: Callable[[], "Runner | None"]
     is_named: bool  # by the user, so that no other solver may take its place
     warm: bool = False
 
     def run(self, program: Program, objective_size: float | None = None, *, exact: bool = True) -> Run:
         """For a program whose variables have a size of about 1."""
-        if self.limits.is_up:
-            raise self.limits.error()
-        started, record, scaled = time.perf_counter(), self.record(), normalised(program, objective_size)
-        _refuse_impossible(scaled.program)
-        limits = self.limits if exact else replace(self.limits, log=False)  # a search makes thousands of rough runs
-        limits.say(
-            f"{record.name} on {record.solver} ({program.problem_class}). The solver's numbers are scaled: "
-            f"times {scaled.objective_size:.6g}, its objective is yours, as a minimum."
-        )
-        try:
-            answer = self.backend.solve(scaled.program, limits, self.warm)
-        except LimitError as error:
-            raise self.limits.error() if self.limits.is_up else error from None
-        finally:
-            record.solves += 1
-            record.seconds += time.perf_counter() - started
-        if not np.isfinite(answer.x).all():
-            raise self.backend.failure(answer.complaint or "it returned no numbers")
+        scaled = normalised(program, objective_size)
+        answer = self._answer(scaled, is_logged=exact)  # a search makes thousands of rough runs
         is_sharp = answer.is_vertex
         wants_polish = (exact or answer.complaint) and not (is_sharp or answer.was_stopped)
         is_small = program.is_convex and is_dense(program.matrix)
@@ -129,6 +115,40 @@ class Runner:
             if polished:
                 answer, is_sharp = Answer(polished.x, polished.row_duals), True
         return Run(program, scaled, answer, is_sharp)
+
+    def _answer(self, scaled: Normalised, *, is_logged: bool) -> Answer:
+        if self.limits.is_up:
+            raise self.limits.error()
+        program = scaled.program
+        _refuse_impossible(program)
+        guess = self._guess(scaled) if self.backend.needs_guess(program) else None
+        started, record = time.perf_counter(), self.record()
+        limits = self.limits if is_logged else replace(self.limits, log=False)
+        limits.say(
+            f"{record.name} on {record.solver} ({program.problem_class}). The solver's numbers are scaled: "
+            f"times {scaled.objective_size:.6g}, its objective is yours, as a minimum."
+        )
+        try:
+            if guess is None:
+                answer = self.backend.solve(program, limits, self.warm)
+            else:
+                answer = self.backend.solve_from(program, limits, guess)
+        except LimitError as error:
+            raise self.limits.error() if self.limits.is_up else error from None
+        finally:
+            record.solves += 1
+            record.seconds += time.perf_counter() - started
+        if not np.isfinite(answer.x).all():
+            raise self.backend.failure(answer.complaint or "it returned no numbers")
+        return answer
+
+    def _guess(self, scaled: Normalised) -> Answer | None:
+        """Why there is no optimum, if so, is left for the solver proper to say."""
+        starter = self.starter()
+        try:
+            return starter._answer(scaled, is_logged=False) if starter else None
+        except SolveError:
+            return None
 
     def with_sharp_duals(self, run: Run) -> Run:
         return run if run.is_sharp else self.with_multipliers(run)

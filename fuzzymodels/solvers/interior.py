@@ -1,0 +1,48 @@
+"""PIQP, an interior-point solver. On wide problems it is many times faster than a method that pivots."""
+
+from importlib import metadata
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fuzzymodels.solvers.backend import Answer, Backend
+from fuzzymodels.solvers.limits import Limits
+from fuzzymodels.solvers.matrices import Matrix, dense, is_mostly_zero
+from fuzzymodels.solvers.program import Program
+
+
+class Piqp(Backend):
+    def version(self) -> str | None:
+        try:
+            return metadata.version("piqp")
+        except metadata.PackageNotFoundError:
+            return None
+
+    def solve(self, program: Program, limits: Limits, warm: bool) -> Answer:
+        import piqp
+
+        hessian = sparse.csr_array((program.size,) * 2) if program.hessian is None else program.hessian
+        is_sparse = is_mostly_zero(program.matrix) and is_mostly_zero(hessian)
+        solver: Any = piqp.SparseSolver() if is_sparse else piqp.DenseSolver()
+        for key, value in (self.options(program.problem_class, warm) | {"verbose": limits.log}).items():
+            try:
+                setattr(solver.settings, key, value)
+            except (AttributeError, TypeError):
+                raise self.bad_option(key, value) from None
+
+        def handed_over(matrix: Matrix) -> Matrix:
+            return sparse.csc_matrix(matrix) if is_sparse else np.asfortranarray(dense(matrix))
+
+        lower, upper = program.row_lower, program.row_upper
+        is_equation = lower == upper
+        is_inequality = ~is_equation & (np.isfinite(lower) | np.isfinite(upper))
+        equations = handed_over(program.matrix[is_equation]), lower[is_equation]
+        inequalities = handed_over(program.matrix[is_inequality]), lower[is_inequality], upper[is_inequality]
+        solver.setup(handed_over(hessian), program.cost, *equations, *inequalities, program.lower, program.upper)
+        status, found = solver.solve().name.removeprefix("PIQP_").lower(), solver.result
+        if status in ("primal_infeasible", "dual_infeasible", "invalid_settings"):
+            raise self.failure(status, infeasible=status == "primal_infeasible", unbounded=status == "dual_infeasible")
+        duals = np.zeros(len(lower))
+        duals[is_equation], duals[is_inequality] = -found.y, found.z_l - found.z_u
+        return Answer(np.array(found.x), duals, complaint="" if status == "solved" else status)
