@@ -130,18 +130,19 @@ def _with_least_spreads(optimum: Optimum, dropped: Collection[int]) -> Floats:
 def zoomed_optimum(chain: Chain, dropped: Collection[int] = NO_ROWS, goals: Goals = tuple) -> Optimum:
     """The optimum, after restating the chain in finer units where that matters. A search does this at its root."""
     optimum = chain.solve(dropped, goals)
-    for _ in range(_ZOOMS if chain.base.is_convex and chain.can_restate else 0):
-        if not _zoom_in(chain, optimum.z):
+    is_robust = bool(dropped) or any(rows.cost for rows in chain.summed)
+    for _ in range(_ZOOMS if is_robust and chain.base.is_convex and chain.can_restate else 0):
+        if not _zoom_in(chain, optimum.z, dropped):
             break
         optimum = chain.overtime().solve(dropped, goals)
     return optimum
 
 
-def _zoom_in(chain: Chain, z: Floats) -> bool:
-    """A gross outlier inflates the unit, but not a least absolute fit. If so, rescale around that fit."""
+def _zoom_in(chain: Chain, z: Floats, dropped: Collection[int]) -> bool:
+    """A gross outlier inflates the unit, but not a robust fit. If so, rescale around that fit."""
     coordinates, sample = chain.coordinates, chain.problem.declaration.sample
     output = chain.problem.declaration.response.output
-    if output is None or not any(rows.cost for rows in chain.summed):
+    if output is None:
         return False
     rows = slice(None, None, 1 + len(sample) // _SAMPLED)
     fitted = coordinates.variables(z)[: len(coordinates.origin)]
@@ -151,6 +152,8 @@ def _zoom_in(chain: Chain, z: Floats) -> bool:
         return False
     level = float(np.median(levels[levels > 0]))
     typical = max(float(np.median(np.abs(errors))), SMALLEST_UNIT * level)
+    if dropped:  # a band is as wide as its worst kept rows need
+        typical = max(typical, float(output.spread.settled().values(fitted).max()))
     if typical > _BLURRED * coordinates.unit:
         return False
     chain.restate(replace(coordinates, level=level).moved(fitted, typical))
