@@ -20,11 +20,12 @@ from fuzzymodels.solvers.program import Program
 _PIVOT = 1e-9
 _JITTER = 1e-13  # decides at random between equal ratios, so that the steps do not cycle
 _DRIFT = 1e-12  # an inverse with a larger error is computed anew
+_NO_MULTIPLIER = 1e-11
 _NEGATIVE = 1e-9  # a multiplier this far below zero is no longer rounding
 
 
 class BreakdownError(Exception):
-    """Rounding has spoilt the search, whose bounds would not be valid."""
+    """Rounding, or an optimum too far away, would make the bounds invalid."""
 
 
 @dataclass(frozen=True)
@@ -46,28 +47,32 @@ class Steps:
 
 
 class DualSimplex:
-    """G has the program's finite sides, then its bounds, and last an anchor z_j = 0 for each variable.
+    """G has the program's finite sides and bounds, and last an anchor for each variable.
 
-    An anchor is no constraint. It stands in the first basis for a variable without cost, until a step replaces it.
-    `source` has each constraint's row in the program, or -1 for a bound.
+    An anchor is no constraint. It holds a variable that has no bound on its cheaper side, at 0 if it has no cost
+    and otherwise far out, until a step replaces it. `source` has each constraint's row in the program, or -1.
     """
 
     def __init__(self, program: Program) -> None:
-        matrix, unit, size = dense(program.matrix), np.eye(program.size), program.size
-        below, above = np.flatnonzero(program.row_lower > -np.inf), np.flatnonzero(program.row_upper < np.inf)
-        lower, upper = (np.clip(end, program.lower, program.upper) for end in (-FAR, FAR))
-        G = np.concatenate([matrix[below], -matrix[above], unit, -unit, unit])
-        b = np.concatenate([program.row_lower[below], -program.row_upper[above], lower, -upper, np.zeros(size)])
+        self.unit, self.offset = float(np.abs(program.cost).max()) or 1.0, program.offset
+        self.c, unit = program.cost / self.unit, np.eye(program.size)
+        matrix, rows = dense(program.matrix), np.arange(len(program.row_lower))
+        ends = np.concatenate([program.lower, -program.upper, program.row_lower, -program.row_upper])
+        is_finite = np.isfinite(ends)
+        self.source = np.concatenate([np.full(2 * program.size, -1), rows, rows])[is_finite]
+        anchors = unit * np.where(self.c < 0, -1, 1)
+        G = np.concatenate([np.concatenate([unit, -unit, matrix, -matrix])[is_finite], anchors])
+        b = np.append(ends[is_finite], -FAR * (self.c != 0))
         sizes = np.abs(G).max(axis=1)
         sizes[sizes == 0] = 1.0
         self.G, self.b = G / sizes[:, None], b / sizes
-        self.source = np.concatenate([below, above, np.full(2 * size, -1)])
-        self.unit, self.offset = float(np.abs(program.cost).max()) or 1.0, program.offset
-        self.c = program.cost / self.unit
-        side = np.select([self.c > 0, self.c < 0], [0, 1], 2)
-        self.first_basis = len(below) + len(above) + size * side + np.arange(size)
+
+        columns = np.arange(program.size)
+        cheaper_side = columns + program.size * (self.c < 0)
+        has_bound = is_finite[cheaper_side] & (self.c != 0)
+        self.first_basis = np.where(has_bound, np.cumsum(is_finite)[cheaper_side] - 1, len(self.source) + columns)
         self._random = np.random.default_rng(0)
-        self._probe = self._random.uniform(0.5, 1.0, size)
+        self._probe = self._random.uniform(0.5, 1.0, program.size)
 
     def vertices(self, bases: Ints, inverses: Floats) -> tuple[Floats, Floats]:
         """Each basis's z and y. Inverses in which rounding has built up are mended in place."""
@@ -83,19 +88,25 @@ class DualSimplex:
         return _times(inverses, self.b[bases]), np.maximum(y, 0.0)
 
     def bounds(self, bases: Ints, y: Floats) -> Floats:
-        return np.asarray(self.offset + self.unit * np.vecdot(y, self.b[bases]))
+        """There is none while an anchor has a multiplier."""
+        is_anchor = bases >= len(self.source)
+        bounds = self.offset + self.unit * np.vecdot(y, self.b[bases] * ~is_anchor)
+        return np.where((is_anchor & (y > _NO_MULTIPLIER)).any(axis=1), -np.inf, bounds)
 
     def steps(self, bases: Ints, inverses: Floats, y: Floats, entering: Ints) -> Steps:
         """A broken constraint enters each basis. Where none can leave, the LP is infeasible and its bound infinite."""
-        pivots = (self.G[entering, None] @ inverses)[:, 0]
-        room = np.where(bases < len(self.source), pivots, np.abs(pivots))  # an anchor can leave either way
+        pivots, is_anchor = (self.G[entering, None] @ inverses)[:, 0], bases >= len(self.source)
+        room = np.where(is_anchor & (y <= _NO_MULTIPLIER), np.abs(pivots), pivots)  # it can leave either way
         jittered = y + _JITTER * self._random.random(y.shape[1])
         leaving = np.where(room > _PIVOT, jittered / np.maximum(room, _PIVOT), np.inf).argmin(axis=1)
         place = np.arange(len(bases)), leaving
+        is_stuck = room[place] <= _PIVOT
+        if (is_anchor[is_stuck] & (pivots[is_stuck] < -_PIVOT)).any():  # it may be feasible beyond the anchor
+            raise BreakdownError
         length = y[place] / np.maximum(room[place], _PIVOT)
         bases, y = bases.copy(), np.maximum(y - length[:, None] * pivots, 0.0)
         bases[place], y[place] = entering, length
-        return Steps(bases, np.where(room[place] > _PIVOT, self.bounds(bases, y), np.inf), pivots, leaving)
+        return Steps(bases, np.where(is_stuck, np.inf, self.bounds(bases, y)), pivots, leaving)
 
 
 def _times(matrices: Floats, vectors: Floats) -> Floats:

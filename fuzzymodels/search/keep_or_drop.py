@@ -15,6 +15,7 @@ import numpy as np
 from fuzzymodels.arrays import Bools, Floats, Ints
 from fuzzymodels.search.best_rows import BestRows
 from fuzzymodels.search.dual_simplex import BreakdownError, DualSimplex
+from fuzzymodels.solvers.conditioning import Frame
 from fuzzymodels.solvers.program import Program
 
 _OPEN, _KEPT, _DROPPED = 0, 1, 2
@@ -49,15 +50,18 @@ class KeepOrDrop:
     """`owners` has the sample's row for each of the program's rows, or -1 if that cannot be dropped.
 
     A group is the constraints of one row of the sample. The others fill groups that are always kept.
+    `guess` is the best fit so far.
     """
 
     def __init__(self, program: Program, owners: Ints, limit: int, best: BestRows, guess: Floats) -> None:
+        program = Frame.around(program, guess, np.ones(program.size)).program  # nearly dependent columns are mixed
+        owners = np.append(owners, np.full(len(program.row_lower) - len(owners) + 1, -1))  # the last stands for -1
         self.lp, self.limit, self.best = DualSimplex(program), limit, best
-        self.rows, self.members = _groups(np.append(owners, -1)[self.lp.source])
+        self.rows, self.members = _groups(owners[self.lp.source])
         self.G = self.lp.G[self.members.ravel()].T.copy()
         self.b = np.where(self.members < 0, -np.inf, self.lp.b[self.members]).ravel()
         self.batch = max(_BATCH_CELLS // ((limit + 1) * max(len(self.b), program.size**2)), 1)
-        self.suspicion = self._excesses(guess[None]).max(axis=1)[0]
+        self.suspicion = self._excesses(np.zeros((1, program.size))).max(axis=1)[0]
         self.closed = math.inf  # the least bound of the nodes that were cut off
 
     def search(self, should_stop: Callable[[], bool]) -> float:
@@ -127,6 +131,8 @@ class KeepOrDrop:
 
     def _offer(self, values: Floats, is_broken: Bools, excess: Floats) -> None:
         """Fits that break few enough rows. They are branched on all the same, since a tie may break fewer."""
+        if not np.isfinite(values).all():
+            raise BreakdownError
         promising = self._promising(values, is_broken.sum(axis=1))
         for fit in promising[np.argsort(values[promising])]:
             if values[fit] < self.best.value:

@@ -13,7 +13,7 @@ from fuzzymodels.arrays import Floats
 from fuzzymodels.errors import InfeasibleError, InputError, LimitError, UnboundedError
 from fuzzymodels.progress import progress
 from fuzzymodels.reductions.chain import NO_ROWS, Chain, Optimum
-from fuzzymodels.reductions.report import Fit, fit_after_search, fit_of, tie_breaks
+from fuzzymodels.reductions.report import Fit, fit_after_search, fit_of, tie_breaks, zoomed_optimum
 from fuzzymodels.search.best_rows import BestRows, Rows
 from fuzzymodels.search.dual_simplex import BreakdownError
 from fuzzymodels.search.feasibility import conflicting_rows
@@ -22,7 +22,8 @@ from fuzzymodels.search.stages import own_stage
 from fuzzymodels.solvers.limits import EXACT_GAP
 
 OUTLIERS = "outliers"
-_MOST_VARIABLES = 150  # for KeepOrDrop, which holds a dense inverse for each node
+# Beyond these, a solver's run for each set beats KeepOrDrop, which holds a dense inverse for each node.
+_VARIABLES_PER_DROP, _MOST_VARIABLES = 40, 150
 _CONFIRMED = EXACT_GAP / 10  # the share by which the solver's optimum may differ from the search's
 _SAME_DIGITS = 8  # to which two fits' tie-breaks must agree to count as equal
 
@@ -72,16 +73,35 @@ class _Search:
         self.optima: dict[Rows, Optimum] = {}
 
     def run(self) -> None:
-        chain = self.chain
-        is_small_lp = chain.problem_class == "LP" and not chain.summed and chain.base.size <= _MOST_VARIABLES
-        if is_small_lp or math.isfinite(self.limits.time_limit):
+        if self._is_small_lp or math.isfinite(self.limits.time_limit):
             with suppress(InfeasibleError):
                 self._drop_greedily()
+                self._zoom_in()
                 self._peel()
-        if is_small_lp:
-            with suppress(BreakdownError):
-                return self._keep_or_drop()
-        return self._branch_on_deciding_rows()
+        self._branch()
+        if self._zoom_in():
+            self._branch()
+
+    @property
+    def _is_small_lp(self) -> bool:
+        chain, most = self.chain, min(_VARIABLES_PER_DROP * self.limit, _MOST_VARIABLES)
+        return chain.problem_class == "LP" and not chain.summed and chain.base.size <= most
+
+    def _branch(self) -> None:
+        if not (self._is_small_lp and self._keep_or_drop()):
+            self._branch_on_deciding_rows()
+
+    def _zoom_in(self) -> bool:
+        """A gross outlier blurs the differences between the other rows. If so, begin again in finer units."""
+        dropped, before = self.best.sets[0], self.chain.coordinates
+        if not (dropped and self.chain.base.is_convex):
+            return False
+        optimum = zoomed_optimum(self.chain, dropped)
+        if self.chain.coordinates is before:
+            return False
+        self.best = BestRows(self.chain.objective_noise, self.best.gap, optimum.value, (dropped,))
+        self.optima, self.bound = {dropped: optimum}, -math.inf
+        return True
 
     def _solve(self, dropped: Rows, chain: Chain | None = None) -> Optimum:
         self.bar.update()
@@ -111,8 +131,11 @@ class _Search:
                 optimum = self.chain.solve(peeled)
             self.bound = -math.inf if optimum.bound is None else optimum.bound
 
-    def _keep_or_drop(self) -> None:
-        """Search on the known rows, and have the solver confirm the best sets. If they break other rows, repeat."""
+    def _keep_or_drop(self) -> bool:
+        """Search on the known rows, and have the solver confirm the best sets. If they break other rows, repeat.
+
+        Returns False if this search breaks down.
+        """
         chain, size = self.chain, self.chain.base.size
 
         def should_stop() -> bool:
@@ -122,8 +145,11 @@ class _Search:
         while True:
             program, found = chain.program(), replace(self.best)
             guess = next((optimum.z for optimum in self.optima.values()), np.zeros(size))
-            with own_stage(chain.dispatcher, OUTLIERS, "LP"):
-                bound = KeepOrDrop(program, chain.droppable_rows(), self.limit, found, guess).search(should_stop)
+            try:
+                with own_stage(chain.dispatcher, OUTLIERS, "LP"):
+                    bound = KeepOrDrop(program, chain.droppable_rows(), self.limit, found, guess).search(should_stop)
+            except BreakdownError:
+                return False
             if bound == math.inf:
                 chain.solve()  # so that the solver says that the model is infeasible
             is_confirmed = {self._confirms(rows, found.value) for rows in found.sets} == {True}
@@ -132,10 +158,8 @@ class _Search:
                 self.bound = max(self.bound, bound)
             if self.limits.is_up:
                 raise self.limits.error()
-            if is_confirmed:
-                return
-            if not has_grown:
-                raise BreakdownError
+            if is_confirmed or not has_grown:
+                return is_confirmed
 
     def _confirms(self, dropped: Rows, value: float) -> bool:
         try:
