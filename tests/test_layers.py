@@ -3,7 +3,7 @@ import re
 import pytest
 from support import ROOT
 
-SHARED = ["errors", "arrays", "checks", "progress", "tables", "catalog", "parameters"]
+SHARED = ["errors", "arrays", "storage", "spans", "checks", "progress", "tables", "catalog", "parameters"]
 CORE = ["numbers", "solvers", "metrics", "data", "responses", "declaration", "reductions", "search", "summary", "base"]
 ORDER = [*SHARED, *CORE, "models", "analysis", "decisions", "plots", "files", "datasets", "cli"]
 INSIDES = {"declaration", "reductions", "search", "models"}

@@ -1,8 +1,10 @@
 """Features that a formula makes from the user's columns. See docs/formulas.md."""
 
+import math
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -10,15 +12,16 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from fuzzymodels.arrays import Floats
-from fuzzymodels.checks import check_finite, row_labels
+from fuzzymodels.checks import LARGEST, check_finite, row_labels
 from fuzzymodels.data.factors import Scope, names_in
-from fuzzymodels.data.inputs import Features, checked_column, level_codes
-from fuzzymodels.data.products import Column, columns_of, fuzzy_columns_of, fuzzy_input_of
-from fuzzymodels.data.sample import Inputs
+from fuzzymodels.data.inputs import Features, check_term_count, checked_column, level_codes
+from fuzzymodels.data.products import each_column, fuzzy_columns_of, fuzzy_input_of, labels_by_factor
+from fuzzymodels.data.sample import Inputs, suits_sparse_storage
 from fuzzymodels.data.syntax import Parsed, Term, parse
 from fuzzymodels.data.transforms import State
 from fuzzymodels.errors import InputError, unknown
 from fuzzymodels.numbers.array import FuzzyArray
+from fuzzymodels.storage import Matrix, is_mostly_zero, numbers_of, sparse_row
 
 Values = dict[str, float]  # of a formula's parameters
 
@@ -66,10 +69,13 @@ class Formula(Features):
         formula = cls(used, levels, every.by_name, text, [], [], {}, values)
         columns = formula.columns(table)
         scope = formula.scope(columns.take(rows).centers())
+        by_term = []
         for term in parsed.terms:
             with _naming(term):
                 fuzzy_input_of(term, columns.by_name | values)
-                formula.labels.extend(label for label, _ in columns_of(term, scope))
+                by_term.append((_text_of(term), labels_by_factor(term, scope)))
+        check_term_count({text: math.prod(map(len, labels)) for text, labels in by_term})
+        formula.labels.extend(":".join(chosen) for _, labels in by_term for chosen in product(*labels))
         return replace(formula, fuzzy=columns.fuzzy)
 
     @property
@@ -79,6 +85,10 @@ class Formula(Features):
     @property
     def terms(self) -> list[Hashable]:
         return list(self.labels)
+
+    @property
+    def term_counts(self) -> dict[Hashable, int]:
+        return dict.fromkeys(self.labels, 1)
 
     @property
     def parameters(self) -> Values:
@@ -114,27 +124,36 @@ class Formula(Features):
     def inputs(self, columns: Columns) -> Inputs:
         """The terms in every row. A row in which one is undefined raises, and is never dropped."""
         inputs = self.unchecked_inputs(columns)
-        if not (is_finite := np.isfinite(inputs.centers)).all():
-            row, column = np.argwhere(~is_finite)[0]
-            given = "".join(f", with {name} = {value:g}" for name, value in self.values.items())
-            raise InputError(f"The term {self.labels[column]} has no finite value in row {columns.rows[row]}{given}.")
-        check_finite(inputs.centers, self.labels, columns.rows)
+        numbers = numbers_of(inputs.stored)
+        if not np.vdot(numbers, numbers) < LARGEST**2:
+            for column, label in enumerate(self.labels):
+                self._check_term(label, inputs.column(column).center, columns.rows)
         return inputs
+
+    def _check_term(self, label: str, values: Floats, rows: pd.Index) -> None:
+        if not (is_finite := np.isfinite(values)).all():
+            given = "".join(f", with {name} = {value:g}" for name, value in self.values.items())
+            raise InputError(f"The term {label} has no finite value in row {rows[is_finite.argmin()]}{given}.")
+        check_finite(values, [label], rows)
 
     def unchecked_inputs(self, columns: Columns) -> Inputs:
         """With NaN or an infinity where a crisp term is undefined."""
-        scope, found = self.scope(columns), list[Column]()
+        scope, count, pieces, fuzzy = self.scope(columns), len(columns.rows), list[Matrix](), {}
+        is_large = suits_sparse_storage(count, len(self.labels))
         for term in self.parsed.terms:
             with _naming(term):
                 name = fuzzy_input_of(term, scope.names) if columns.fuzzy else None
-                found += columns_of(term, scope) if name is None else fuzzy_columns_of(term, scope, name)
-        centers: Floats = np.empty((len(self.labels), len(columns.rows)))
-        fuzzy = {}
-        for position, (target, (_, values)) in enumerate(zip(centers, found, strict=True)):
-            target[:] = values.center if isinstance(values, FuzzyArray) else values
-            if isinstance(values, FuzzyArray) and values.area.any():
-                fuzzy[position] = values
-        return Inputs(centers.T, fuzzy)
+                for _, values in each_column(term, scope) if name is None else fuzzy_columns_of(term, scope, name):
+                    if isinstance(values, FuzzyArray) and values.area.any():
+                        fuzzy[len(pieces)] = values
+                    piece = np.asarray(values.center if isinstance(values, FuzzyArray) else values, dtype=float)
+                    piece = piece[None, :] if piece.shape == (count,) else np.broadcast_to(piece, (1, count)).copy()
+                    pieces.append(sparse_row(piece[0]) if is_large and is_mostly_zero(piece) else piece)
+        return Inputs.of(pieces or [np.empty((0, count))], fuzzy)
+
+
+def _text_of(term: Term) -> str:
+    return ":".join(factor.label for factor in term)
 
 
 @contextmanager
@@ -143,7 +162,7 @@ def _naming(term: Term) -> Iterator[None]:
         with np.errstate(all="ignore"):
             yield
     except (ValueError, TypeError, ArithmeticError, LookupError) as error:  # the last three from a transform's options
-        raise InputError(f"In the term {':'.join(factor.label for factor in term)}: {error}") from None
+        raise InputError(f"In the term {_text_of(term)}: {error}") from None
 
 
 def _words(table: Any, name: Hashable, parsed: Parsed) -> list[str]:

@@ -1,23 +1,25 @@
 """Turn the user's X, y and weights into a checked Sample."""
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype, is_complex_dtype, is_numeric_dtype
-from scipy.sparse import issparse
-from sklearn.preprocessing import OneHotEncoder
+from scipy.sparse import csc_array, issparse
 from sklearn.utils import column_or_1d
 
-from fuzzymodels.arrays import Floats, Ints
+from fuzzymodels.arrays import Ints
 from fuzzymodels.checks import check_aligned, check_finite, checked_weights, row_labels
 from fuzzymodels.data.frames import in_pandas
 from fuzzymodels.data.sample import INTERCEPT, Inputs, Sample
 from fuzzymodels.errors import InputError
 from fuzzymodels.numbers.array import FuzzyArray
+from fuzzymodels.storage import Matrix
+
+MOST_TERMS = 5000
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,10 @@ class Features:
         return terms
 
     @property
+    def term_counts(self) -> dict[Hashable, int]:
+        return {name: len(self.levels[name]) if name in self.levels else 1 for name in self.names}
+
+    @property
     def parameters(self) -> dict[str, float]:
         """The values of a formula's parameters."""
         return {}
@@ -67,17 +73,17 @@ class Features:
         if not self.levels and all(map(_is_real, dtypes)):
             centers = table.to_numpy(dtype=float) if isinstance(table, pd.DataFrame) else np.asarray(table, float)
             check_finite(centers, self.names, rows)
-            return Inputs(centers, {})
-        frame, columns, fuzzy = pd.DataFrame(table), list[Floats](), {}
+            return Inputs.of([centers.T], {})
+        frame, pieces, fuzzy = pd.DataFrame(table), list[Matrix](), {}
         for position, name in enumerate(self.names):
             if name in self.levels:
-                columns.extend(_one_hot(frame.iloc[:, position], name, self.levels[name]))
+                pieces.append(_one_hot(frame.iloc[:, position], name, self.levels[name]))
                 continue
             values = checked_column(frame.iloc[:, position], name, rows)
             if values.area.any():
-                fuzzy[len(columns)] = values
-            columns.append(values.center)
-        return Inputs(np.array(columns).T, fuzzy)
+                fuzzy[sum(piece.shape[0] for piece in pieces)] = values
+            pieces.append(values.center[None, :])
+        return Inputs.of(pieces, fuzzy)
 
 
 def as_table(X: Any) -> Any:
@@ -150,10 +156,20 @@ def output_name(y: Any) -> str:
     return "y" if name is None else str(name)
 
 
+def check_term_count(counts: Mapping[Hashable, int]) -> None:
+    """`counts` has the number of terms that each column, or each term of a formula, makes."""
+    if (total := sum(counts.values())) > MOST_TERMS:
+        name = max(counts, key=counts.__getitem__)
+        cause = f" {name!r} alone makes {counts[name]:,}, one for each level. If it labels the rows, leave it out."
+        cause = cause if counts[name] > 1 else ""
+        raise InputError(f"The model would have {total:,} terms, and the limit is {MOST_TERMS:,}.{cause}")
+
+
 def checked_sample(
     features: Features, x: Inputs, fit_intercept: bool, table: Any, y: Any, sample_weight: Any = None
 ) -> Sample:
     """`x` is what the features read in the table."""
+    check_term_count(features.term_counts)
     if fit_intercept and INTERCEPT in features.terms:
         raise InputError(f"X has a column named {INTERCEPT!r}: rename it, or pass fit_intercept=False.")
     terms = [INTERCEPT, *features.terms] if fit_intercept else features.terms
@@ -185,9 +201,7 @@ def level_codes(values: pd.Series, name: Hashable, levels: list[Any]) -> Ints:
     return codes
 
 
-def _one_hot(values: pd.Series, name: Hashable, levels: list[Any]) -> Floats:
+def _one_hot(values: pd.Series, name: Hashable, levels: list[Any]) -> Matrix:
     """Every level gets a column. Were one dropped, its band could be no wider than any other level's."""
     codes = level_codes(values, name, levels)
-    encoder = OneHotEncoder(categories=[np.arange(len(levels))], sparse_output=False)
-    indicators: Floats = np.asarray(encoder.set_output(transform="default").fit_transform(codes[:, None])).T
-    return indicators
+    return csc_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)), shape=(len(levels), len(codes)))

@@ -5,9 +5,23 @@ from typing import Any
 import numpy as np
 
 from fuzzymodels.arrays import Floats
-from fuzzymodels.data.table import Table
+from fuzzymodels.data.table import SampleTable, Table
+from fuzzymodels.storage import (
+    Matrix,
+    column_lengths,
+    column_of,
+    is_finite,
+    is_zero,
+    like,
+    outer_like,
+    scaled_columns,
+    side_by_side,
+    stacked,
+    unit_vector,
+    used_columns,
+)
 
-Extra = tuple[tuple[Floats, Floats], ...]
+Extra = tuple[tuple[Matrix, Matrix], ...]
 
 
 class NotLinearError(Exception):
@@ -15,98 +29,149 @@ class NotLinearError(Exception):
 
 
 class Linear:
-    """For the variables v, row i is `table.columns[:, i] @ form @ [v, 1]`.
+    """For the variables v, row i is `table.columns[:, i] @ form @ [v, 1]`. A sparse table has sparse forms.
 
-    Arithmetic with numbers only changes the small matrix `form`. Arithmetic with a column of data makes
-    columns that the table lacks: `extra` has each with its row of the form, until `settled` tabulates them.
+    Arithmetic with numbers only changes the small matrix `form`. Arithmetic with a column of data makes columns
+    that the table lacks: `extra` has them with their rows of the form, until `settled` tabulates them.
     """
 
     __array_ufunc__ = None
 
-    def __init__(self, form: Floats, table: Table, extra: Extra = ()) -> None:
+    def __init__(self, form: Matrix, table: Table, extra: Extra = ()) -> None:
         self.form, self.table, self.extra = form, table, extra
+
+    @classmethod
+    def of_product(cls, selector: Floats, weights: Floats, table: Table) -> "Linear":
+        """A combination of the table's columns, times `weights @ [v, 1]`."""
+        return cls(outer_like(table.columns, selector, weights), table)
+
+    @classmethod
+    def of_new_column(cls, column: Floats, weights: Floats, table: Table) -> "Linear":
+        """A column that the table lacks, times `weights @ [v, 1]`."""
+        zero, extra = cls.of_product(np.zeros(table.width), weights, table), (column[None, :], weights[None, :])
+        return cls(zero.form, table, ((like(table.columns, extra[0]), like(table.columns, extra[1])),))
 
     @classmethod
     def of_data(cls, selector: Floats, table: Table, size: int) -> "Linear":
         """A combination of the table's columns, among `size` variables."""
-        form = np.zeros((len(selector), size + 1))
-        form[:, -1] = selector
-        return cls(form, table)
+        return cls.of_product(selector, unit_vector(size, size + 1), table)
 
     @classmethod
     def of_variable(cls, column: int, table: Table, size: int) -> "Linear":
-        form = np.zeros((len(table.columns), size + 1))
-        form[0, column] = 1.0
-        return cls(form, table)
+        return cls.of_product(unit_vector(0, table.width), unit_vector(column, size + 1), table)
 
-    def with_form(self, form: Floats) -> "Linear":
+    @property
+    def size(self) -> int:
+        """The number of variables."""
+        return int(self.form.shape[1]) - 1
+
+    def with_form(self, form: Matrix) -> "Linear":
         return Linear(form, self.table)
 
     def widened(self, size: int) -> "Linear":
         """Among more variables, which come after its own."""
-        missing = size + 1 - self.form.shape[1]
-        if not missing:
+        if size == self.size:
             return self
-        return Linear(_widened(self.form, missing), self.table, tuple((c, _widened(r, missing)) for c, r in self.extra))
+
+        def wide(form: Matrix) -> Matrix:
+            nothing = outer_like(form, np.zeros(form.shape[0]), np.zeros(size - self.size))
+            return side_by_side([form[:, :-1], nothing, form[:, -1:]])
+
+        return Linear(wide(self.form), self.table, tuple((columns, wide(form)) for columns, form in self.extra))
 
     def settled(self) -> "Linear":
         """Without `extra`, as the methods below need it."""
         if not self.extra:
             return self
-        used = np.union1d(0, np.flatnonzero(self.form.any(axis=1)))
-        columns = np.array([*(self.table.columns[c] for c in used), *(column for column, _ in self.extra)])
-        return Linear(np.vstack([self.form[used], *(row for _, row in self.extra)]), Table(columns, self.table.weights))
+        used = np.union1d(0, used_columns(self.form.T))
+        columns, forms = zip((self.table.columns[used], self.form[used]), *self.extra, strict=True)
+        return Linear(stacked(forms), Table(stacked(columns), self.table.weights))
 
-    def matrix(self, rows: Any = slice(None)) -> Floats:
+    def matrix(self, rows: Any = slice(None)) -> Matrix:
         """The expressions' coefficients, with their constants as the last column."""
-        matrix: Floats = self.table.columns[:, rows].T @ self.form
-        return matrix
+        return self.table.columns[:, rows].T @ self.form
+
+    def selector(self, variables: Floats) -> Floats:
+        """The combination of the table's columns that the expression is at these values."""
+        selector: Floats = self.form @ np.append(variables[: self.size], 1.0)
+        return selector
 
     def values(self, variables: Floats) -> Floats:
-        return self.table.combined(self.form[:, :-1] @ variables + self.form[:, -1])
+        return self.table.combined(self.selector(variables))
 
     def total(self) -> Floats:
         """t, such that the expressions' weighted sum is t.[v, 1]."""
-        return self.table.sums @ self.form
+        total: Floats = self.table.sums @ self.form
+        return total
 
-    def factor(self) -> Floats:
+    def factor(self) -> Matrix:
         """F, such that the expressions' weighted sum of squares is |F [v, 1]|^2."""
         return self.table.factor @ self.form
 
+    def slopes(self) -> Floats:
+        """Each variable's root mean square coefficient."""
+        slopes: Floats = column_lengths(self.factor())[:-1] / np.sqrt(self.table.sums[0])
+        return slopes
+
     def typical_slope(self) -> float:
-        """The largest of the variables' root mean square coefficients; 1 if there is none."""
-        return float(np.sqrt(np.square(self.factor()[:, :-1]).sum(axis=0).max() / self.table.sums[0])) or 1.0
+        """The largest of those; 1 if there is none."""
+        return float(self.slopes().max()) or 1.0
+
+    def _forms(self) -> list[Matrix]:
+        return [self.form, *(form for _, form in self.extra)]
 
     @property
     def is_data(self) -> bool:
-        return not (self.form[:, :-1].any() or any(row[:-1].any() for _, row in self.extra))
+        return all(is_zero(form[:, :-1]) for form in self._forms())
+
+    @property
+    def is_zero(self) -> bool:
+        return is_zero(self.form) and not self.extra
+
+    @property
+    def is_finite(self) -> bool:
+        return all(map(is_finite, [*self._forms(), *(columns for columns, _ in self.extra)]))
+
+    def is_same(self, other: "Linear") -> bool:
+        """As they are written. Expressions with `extra` columns may be equal and not the same."""
+        return self.table is other.table and not (self.extra or other.extra) and is_zero(self.form - other.form)
 
     def data(self) -> Floats:
         """The column of numbers that an expression without variables is."""
         if not self.is_data:
             raise NotLinearError
-        return self.table.combined(self.form[:, -1]) + sum(row[-1] * column for column, row in self.extra)
+        own = self.table.combined(column_of(self.form, -1))
+        return own + sum(column_of(form, -1) @ columns for columns, form in self.extra)
+
+    def absolute(self) -> "Linear | Floats":
+        """Of data. It needs no new column if it is an input's vertex, whose absolute value the table holds."""
+        if self.is_data and not self.extra and isinstance(self.table, SampleTable):
+            selector = self.table.absolute(column_of(self.form, -1))
+            if selector is not None:
+                return Linear.of_data(selector, self.table, self.size)
+        return np.abs(self.data())
 
     def __add__(self, other: Any) -> "Linear":
-        if isinstance(other, Linear):
-            return Linear(self.form + other.form, self.table, self.extra + other.extra)
-        constant = np.eye(1, self.form.shape[1], self.form.shape[1] - 1)[0]
-        if np.ndim(other):
-            return Linear(self.form, self.table, (*self.extra, (other, constant)))
-        form = self.form.copy()
-        form[0, -1] += other
-        return Linear(form, self.table, self.extra)
+        if not isinstance(other, Linear):
+            constant = unit_vector(self.size, self.size + 1)
+            if np.ndim(other):
+                other = Linear.of_new_column(other, constant, self.table)
+            else:
+                other = Linear.of_product(unit_vector(0, self.table.width), other * constant, self.table)
+        return Linear(self.form + other.form, self.table, self.extra + other.extra)
 
     def __mul__(self, other: Any) -> "Linear":
         if isinstance(other, Linear):
             data, linear = (other, self) if other.is_data else (self, other)
-            if data.is_data and not (data.extra or linear.extra or linear.form[1:].any()):
-                return self.with_form(np.outer(data.form[:, -1], linear.form[0]))  # a column times a variable
+            if data.is_data and not (data.extra or linear.extra) and is_zero(linear.form[1:]):
+                # A column times variables.
+                return Linear.of_product(column_of(data.form, -1), column_of(linear.form.T, 0), self.table)
             return linear * data.data()
         if not np.ndim(other):
-            return Linear(self.form * other, self.table, tuple((c, row * other) for c, row in self.extra))
-        own = [(self.table.columns[c], self.form[c]) for c in np.flatnonzero(self.form.any(axis=1))]
-        return Linear(0 * self.form, self.table, tuple((column * other, row) for column, row in (*own, *self.extra)))
+            return Linear(self.form * other, self.table, tuple((c, form * other) for c, form in self.extra))
+        used = used_columns(self.form.T)
+        own = [(self.table.columns[used], self.form[used])] if len(used) else []
+        return Linear(0 * self.form, self.table, tuple((scaled_columns(c, other), f) for c, f in (*own, *self.extra)))
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -119,7 +184,3 @@ class Linear:
 
     def __sub__(self, other: Any) -> "Linear":
         return self.__add__(-other)
-
-
-def _widened(form: Floats, missing: int) -> Floats:
-    return np.concatenate([form[..., :-1], np.zeros((*form.shape[:-1], missing)), form[..., -1:]], axis=-1)

@@ -1,15 +1,16 @@
 """The columns of one term of a formula, for crisp and for fuzzy inputs."""
 
 import operator
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.arrays import Floats, Ints
 from fuzzymodels.data.factors import ARITHMETIC, Call, Node, Scope, Transform, names_in, walk
 from fuzzymodels.data.syntax import Factor, Term
 from fuzzymodels.data.transforms import SCALINGS, Basis
@@ -24,22 +25,34 @@ _ROUNDING = 1e-12  # a smaller step back, as a share of the term's size, is none
 
 def columns_of(term: Term, scope: Scope) -> list[Column]:
     """One for each combination of its factors' levels and basis functions."""
-    columns = []
+    return list(each_column(term, scope))
+
+
+def each_column(term: Term, scope: Scope) -> Iterator[Column]:
+    """One at a time, since those of a large category would not fit in memory together."""
     for chosen in product(*(_expanded(factor, scope) for factor in term)):
-        values = chosen[0][1]
+        values = chosen[0][1]()
         for _, other in chosen[1:]:
-            values = scope.call(operator.mul, values, other)
-        columns.append((":".join(label for label, _ in chosen), values))
-    return columns
+            values = scope.call(operator.mul, values, other())
+        yield ":".join(label for label, _ in chosen), values
 
 
-def _expanded(factor: Factor, scope: Scope) -> list[Column]:
+def labels_by_factor(term: Term, scope: Scope) -> list[list[str]]:
+    return [[label for label, _ in _expanded(factor, scope)] for factor in term]
+
+
+def _expanded(factor: Factor, scope: Scope) -> list[tuple[str, Callable[[], Any]]]:
     value = scope.value(factor.node)
     if isinstance(value, Basis):
-        return [(f"{factor.label}[{number}]", column) for number, column in value.columns.items()]
+        return [(f"{factor.label}[{number}]", partial(value.columns.get, number)) for number in value.columns]
     if isinstance(value, pd.Categorical):  # every level, or the band of a dropped one could be no wider than any other
-        return [(f"{factor.label}={level}", 1.0 * (value.codes == k)) for k, level in enumerate(value.categories)]
-    return [(factor.label, value)]
+        levels = enumerate(value.categories)
+        return [(f"{factor.label}={level}", partial(_indicator, value.codes, code)) for code, level in levels]
+    return [(factor.label, lambda: value)]
+
+
+def _indicator(codes: Ints, code: int) -> Floats:
+    return (codes == code).astype(float)
 
 
 def fuzzy_input_of(term: Term, names: Mapping[str, Any]) -> str | None:

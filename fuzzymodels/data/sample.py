@@ -7,33 +7,62 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from fuzzymodels.arrays import Floats, Ints
 from fuzzymodels.data.table import SampleTable
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.trapezoid import Trapezoid
+from fuzzymodels.storage import Matrix, dense, is_dense, is_mostly_zero, stacked
 
 INTERCEPT = "intercept"
+_MANY_COLUMNS, _SOME_COLUMNS, _MANY_ENTRIES = 100, 30, 2_000_000
+
+
+def suits_sparse_storage(rows: int, columns: int) -> bool:
+    """Whether so large a table, if it is mostly zero, repays the overhead."""
+    return columns >= _MANY_COLUMNS or (columns >= _SOME_COLUMNS and rows * columns >= _MANY_ENTRIES)
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """The input columns: all of their centres, and in full those that are fuzzy."""
+    """The input columns: all of their centres, in dense or sparse storage, and in full those that are fuzzy."""
 
-    centers: Floats
+    stored: Matrix
     fuzzy: dict[int, FuzzyArray]
 
+    @classmethod
+    def of(cls, pieces: list[Matrix], fuzzy: dict[int, FuzzyArray]) -> "Inputs":
+        """Each piece has a row for each of its input columns."""
+        rows, columns = pieces[0].shape[1], sum(piece.shape[0] for piece in pieces)
+        if not fuzzy and suits_sparse_storage(rows, columns) and is_mostly_zero(*pieces):
+            return cls(sparse.csr_array(stacked([*map(sparse.csr_array, pieces)]).T), {})
+        return cls((dense(pieces[0]) if len(pieces) == 1 else stacked([*map(dense, pieces)])).T, fuzzy)
+
     def __len__(self) -> int:
-        return len(self.centers)
+        return int(self.stored.shape[0])
+
+    @property
+    def width(self) -> int:
+        return int(self.stored.shape[1])
+
+    @cached_property
+    def centers(self) -> Floats:
+        """For what has no use for sparse storage."""
+        return dense(self.stored)
+
+    @cached_property
+    def _by_column(self) -> Matrix:
+        return sparse.csr_array(self.stored.T)
 
     def column(self, column: int, rows: slice = slice(None)) -> Trapezoid[Any]:
         if column in self.fuzzy:
             return Trapezoid(*(part[rows] for part in self.fuzzy[column].parts))
-        values = self.centers[rows, column]
+        values = self.stored[rows, column] if is_dense(self.stored) else dense(self._by_column[[column]][:, rows])[0]
         return Trapezoid(values, values, 0.0, 0.0)
 
     def take(self, rows: Ints) -> "Inputs":
-        return Inputs(self.centers[rows], {column: values[rows] for column, values in self.fuzzy.items()})
+        return Inputs(self.stored[rows], {column: values[rows] for column, values in self.fuzzy.items()})
 
 
 @dataclass(frozen=True)
@@ -56,7 +85,7 @@ class Sample:
 
     @property
     def has_intercept(self) -> bool:
-        return len(self.terms) > int(self.x.centers.shape[1])
+        return len(self.terms) > self.x.width
 
     @property
     def fuzzy_terms(self) -> list[int]:
@@ -64,7 +93,7 @@ class Sample:
 
     @cached_property
     def table(self) -> SampleTable:
-        return SampleTable(self.x.centers, self.x.fuzzy, self.y, self.weights, self.has_intercept)
+        return SampleTable(self.x.stored, self.x.fuzzy, self.y, self.weights, self.has_intercept)
 
     @property
     def row_weights(self) -> Floats:

@@ -4,40 +4,84 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from fuzzymodels.arrays import Floats, Ints, blocks
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.trapezoid import Trapezoid
+from fuzzymodels.spans import Span
+from fuzzymodels.storage import (
+    Matrix,
+    column_of,
+    dense,
+    entries,
+    identity_like,
+    is_dense,
+    scaled_columns,
+    scaled_rows,
+    stacked,
+    unit_vector,
+)
 
 _LEAST_SQUARE, _WELL_CONDITIONED = 1e-14, 1e-5  # eigenvalues of a Gram matrix with a unit diagonal
+_ROUNDING = 1e-15  # a sparse column that is closer than this to the span of the others lies in it
+_CACHED_ROWS = 4096
 
 
 class Table:
-    """`columns[c, i]` is column c in row i. The first column is all ones."""
+    """`columns[c, i]` is column c in row i, in dense or sparse storage. The first column is all ones."""
 
-    def __init__(self, columns: Floats, weights: Floats | None) -> None:
-        self.columns, self.weights = columns, weights
+    def __init__(self, columns: Matrix, weights: Floats | None) -> None:
+        self.is_sparse = not is_dense(columns)
+        self.columns, self.weights = sparse.csc_array(columns) if self.is_sparse else columns, weights
 
     def __len__(self) -> int:
         return int(self.columns.shape[1])
 
-    def combined(self, selectors: Floats) -> Floats:
-        """`selectors @ columns`, without reading the columns after the last that is selected."""
-        stop = 1 + np.nonzero(selectors)[-1].max(initial=0)
-        return selectors[..., :stop] @ self.columns[:stop]
+    @property
+    def width(self) -> int:
+        return int(self.columns.shape[0])
 
-    def sum(self, values: Floats) -> Any:
+    def combined(self, selectors: Floats) -> Floats:
+        """`selectors @ columns`, without reading the dense columns after the last that is selected."""
+        if self.is_sparse:
+            return np.ascontiguousarray(selectors @ self.columns)
+        stop = 1 + np.nonzero(selectors)[-1].max(initial=0)
+        values: Floats = selectors[..., :stop] @ self.columns[:stop]
+        return values
+
+    def sum(self, values: Matrix) -> Any:
         """The weighted sum over the last axis, which runs over the rows."""
-        return values.sum(axis=-1) if self.weights is None else values @ self.weights
+        return values.sum(axis=values.ndim - 1) if self.weights is None else values @ self.weights
 
     @cached_property
     def sums(self) -> Floats:
         sums: Floats = self.sum(self.columns)
         return sums
 
+    def group_sums(self, groups: Ints, chosen: Ints) -> Matrix:
+        """The weighted sums of the chosen columns, with a row for each group of rows."""
+        if self.is_sparse:
+            weights = np.ones(len(self)) if self.weights is None else self.weights
+            return (sparse.csr_array((weights, (groups, np.arange(len(self))))) @ self.columns.T)[:, chosen]
+        weighted = (self.columns[c] if self.weights is None else self.columns[c] * self.weights for c in chosen)
+        return np.array([np.bincount(groups, column) for column in weighted]).T
+
     @cached_property
-    def factor(self) -> Floats:
+    def cells(self) -> Ints:
+        """For each row of a sparse table, the rarest column that it has: in effect, its level of a category."""
+        rows, columns, _ = entries(self.columns.T)
+        order = np.argsort(np.bincount(columns, minlength=self.width), kind="stable")
+        rarest = np.full(len(self), self.width - 1)
+        np.minimum.at(rarest, rows, np.argsort(order)[columns])
+        return order[rarest]
+
+    @cached_property
+    def factor(self) -> Matrix:
         """R, such that |R s|^2 is the weighted sum of squares of `s @ columns`, for any selector s."""
+        if self.is_sparse:
+            design = self.columns.T if self.weights is None else scaled_rows(self.columns.T, np.sqrt(self.weights))
+            return Span(design, _ROUNDING).factor()
         gram = self._gram(None)
         sizes = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))
         squares, axes = np.linalg.eigh(gram / sizes / sizes[:, None])
@@ -52,8 +96,8 @@ class Table:
         return factor * (gram.diagonal() > 0)
 
     def _gram(self, mixing: Floats | None) -> Floats:
-        gram = np.zeros((len(self.columns),) * 2)
-        for rows in blocks(len(self), 4096):
+        gram = np.zeros((self.width,) * 2)
+        for rows in blocks(len(self), _CACHED_ROWS):
             block = self.columns[:, rows] if mixing is None else mixing @ self.columns[:, rows]
             block = block if self.weights is None else block * np.sqrt(self.weights[rows])
             gram += block @ block.T
@@ -72,58 +116,104 @@ class SampleTable(Table):
     """
 
     def __init__(
-        self, centers: Floats, fuzzy: dict[int, FuzzyArray], y: FuzzyArray, weights: Floats | None, intercept: bool
+        self, centers: Matrix, fuzzy: dict[int, FuzzyArray], y: FuzzyArray, weights: Floats | None, intercept: bool
     ) -> None:
-        count, inputs = centers.shape
-        super().__init__(np.empty((5 + 2 * (inputs + 4 * len(fuzzy)), count)), weights)
-        self._inputs = inputs
-        self.columns[0] = 1.0
-        for rows in blocks(count, 2048):
-            self.columns[1 : 1 + inputs, rows] = centers[rows].T
-        self._used: int = 1 + inputs
+        self._inputs = inputs = centers.shape[1]
+        store = (_DenseStore if is_dense(centers) else _SparseStore)(centers, 4 + 4 * len(fuzzy))
         vertex = np.tile(np.arange(not intercept, 1 + inputs), (4, 1))
         for column, values in fuzzy.items():
             low, high = values.support
-            core_low = self._add(values.core_low, same_as=1 + column)
-            core_high = self._add(values.core_high, same_as=core_low)
-            ends = self._add(low, same_as=core_low), core_low, core_high, self._add(high, same_as=core_high)
+            core_low = store.add(values.core_low, same_as=1 + column)
+            core_high = store.add(values.core_high, same_as=core_low)
+            ends = store.add(low, same_as=core_low), core_low, core_high, store.add(high, same_as=core_high)
             vertex[:, column + intercept] = ends
-        stored = self.columns[: self._used]
-        y_low = self._add(y.core_low)
-        y_high = self._add(y.core_high, same_as=y_low)
-        y_left = self._add(y.left) if y.left.any() else None
-        y_right = self._add(y.right, same_as=y_left) if y.right.any() else None
-        lowest, highest, own = stored.argmin(axis=1), stored.argmax(axis=1), np.arange(len(stored))
-        self.extreme_rows: Ints = np.unique(np.concatenate([lowest, highest]))
-        has_negative, has_positive = stored[own, lowest] < 0, stored[own, highest] > 0
-        absolute = own.copy()
-        for column in np.flatnonzero(has_negative & has_positive).tolist():
-            np.abs(stored[column], out=self.columns[self._used])
-            absolute[column], self._used = self._used, self._used + 1
-        self.columns = self.columns[: self._used]
+        vertices = store.columns()
+        y_low = store.add(y.core_low)
+        y_high = store.add(y.core_high, same_as=y_low)
+        y_left = store.add(y.left) if y.left.any() else None
+        y_right = store.add(y.right, same_as=y_left) if y.right.any() else None
 
-        pick = np.eye(self._used)
-        size = pick[:, absolute] * np.where(has_negative & ~has_positive, -1.0, 1.0)
+        own = np.arange(vertices.shape[0])
+        lowest, highest = (np.ravel(rows) for rows in (vertices.argmin(axis=1), vertices.argmax(axis=1)))
+        self.extreme_rows: Ints = np.unique(np.concatenate([lowest, highest]))
+        has_negative, has_positive = np.ravel(vertices[own, lowest]) < 0, np.ravel(vertices[own, highest]) > 0
+        absolute = own.copy()
+        absolute[has_negative & has_positive] = store.add_absolute(own[has_negative & has_positive])
+        super().__init__(store.columns(), weights)
+
+        pick = identity_like(self.columns, self.width)
+        size = scaled_columns(pick[:, absolute], np.where(has_negative & ~has_positive, -1.0, 1.0))
         self.centers = pick[:, int(not intercept) : 1 + inputs]
-        self.positive = [(size[:, columns] + pick[:, columns]) / 2 for columns in vertex]
-        self.negative = [(size[:, columns] - pick[:, columns]) / 2 for columns in vertex]
+        halves = [((size[:, v] + pick[:, v]) / 2, (size[:, v] - pick[:, v]) / 2) for v in vertex[: 4 if fuzzy else 1]]
+        self.positive, self.negative = zip(*(halves if fuzzy else 4 * halves), strict=True)
+        self._vertex = vertex
         parts = y_low, y_high, y_left, y_right
-        self.y = Trapezoid(*(np.zeros(self._used) if part is None else pick[part] for part in parts))
+        self.y = Trapezoid(*(np.zeros(self.width) if c is None else unit_vector(c, self.width) for c in parts))
 
     def input(self, column: int, part: str) -> Floats:
         """The selector of one part of an input column."""
-        term = column - self._inputs
         if part == "center":
-            return self.centers[:, term]
-        low, core_low, core_high, high = (
-            plus[:, term] - minus[:, term] for plus, minus in zip(self.positive, self.negative, strict=True)
-        )
+            return unit_vector(1 + column, self.width)
+        low, core_low, core_high, high = (unit_vector(c, self.width) for c in self._vertex[:, column - self._inputs])
         selector: Floats = getattr(Trapezoid(core_low, core_high, core_low - low, high - core_high), part)
         return selector
 
-    def _add(self, values: Floats, same_as: int | None = None) -> int:
-        if same_as is not None and np.array_equal(values, self.columns[same_as]):
+    def sides(self, term: int, vertex: int) -> tuple[Floats, Floats]:
+        """The selectors of x+ and x-."""
+        return column_of(self.positive[vertex], term), column_of(self.negative[vertex], term)
+
+    def absolute(self, selector: Floats) -> Floats | None:
+        """The selector of the absolute value, if the given one picks an input's vertex."""
+        picked = np.flatnonzero(selector)
+        if len(picked) != 1 or not len(places := np.argwhere(self._vertex == picked[0])):
+            return None
+        plus, minus = self.sides(places[0][1], places[0][0])
+        size: Floats = abs(selector[picked[0]]) * (plus + minus)
+        return size
+
+
+class _DenseStore:
+    """Ones and the centres, with room for `more` columns and for the absolute values of all."""
+
+    def __init__(self, centers: Floats, more: int) -> None:
+        count, inputs = centers.shape
+        self._all, self._used = np.empty((1 + 2 * (inputs + more), count)), 1 + inputs
+        self._all[0] = 1.0
+        for rows in blocks(count, _CACHED_ROWS // 2):
+            self._all[1 : 1 + inputs, rows] = centers[rows].T
+
+    def columns(self) -> Floats:
+        return self._all[: self._used]
+
+    def add(self, values: Floats, same_as: int | None = None) -> int:
+        if same_as is not None and np.array_equal(values, self._all[same_as]):
             return same_as
-        self.columns[self._used] = values
+        self._all[self._used] = values
         self._used += 1
         return self._used - 1
+
+    def add_absolute(self, columns: Ints) -> Ints:
+        places = self._used + np.arange(len(columns))
+        for column, place in zip(columns.tolist(), places.tolist(), strict=True):
+            np.abs(self._all[column], out=self._all[place])
+        self._used += len(columns)
+        return places
+
+
+class _SparseStore:
+    def __init__(self, centers: Matrix, more: int) -> None:
+        self._all = stacked([np.ones((1, centers.shape[0])), centers.T])
+
+    def columns(self) -> Matrix:
+        return self._all
+
+    def add(self, values: Floats, same_as: int | None = None) -> int:
+        if same_as is not None and np.array_equal(values, dense(self._all[[same_as]])[0]):
+            return same_as
+        self._all = stacked([self._all, values[None, :]])
+        return int(self._all.shape[0]) - 1
+
+    def add_absolute(self, columns: Ints) -> Ints:
+        self._all = stacked([self._all, abs(self._all[columns])])
+        places: Ints = np.arange(self._all.shape[0] - len(columns), self._all.shape[0])
+        return places

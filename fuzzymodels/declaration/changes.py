@@ -22,7 +22,7 @@ from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.responses.response import FITTED_PARTS, Prepared
 from fuzzymodels.solvers.compile import Compiled, within_bounds
 from fuzzymodels.solvers.expressions import nodes, summands
-from fuzzymodels.solvers.matrices import entries
+from fuzzymodels.storage import entries
 
 _ADVICE = "predict() could not follow it. State what the model predicts as a Response: see docs/extending.md."
 _CENTRAL = ("center", "core_low", "core_high")

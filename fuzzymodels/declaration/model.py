@@ -12,6 +12,7 @@ from fuzzymodels.declaration.hooks import Hook, run_hook
 from fuzzymodels.errors import FuzzyModelsError, InputError
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
 from fuzzymodels.responses.response import FITTED_PARTS, Key, Prepared
+from fuzzymodels.storage import entries, side_by_side
 
 VALIDITY = {"left": "valid_left", "right": "valid_right", "core": "valid_core"}
 
@@ -148,13 +149,16 @@ def add_data(m: Any, sample: Sample) -> None:
     """`rows`, by position in the user's data, with their labels, weights, inputs and output."""
     rows = sample.positions.tolist()
     m.rows = pyo.Set(initialize=rows)
-    columns = {"label": sample.labels[sample.positions], "weight": sample.row_weights}
-    columns |= {f"y_{part}": getattr(sample.y, part) for part in ("center", *PARTS)}
-    for name, values in columns.items():
+    by_name = {"label": sample.labels[sample.positions], "weight": sample.row_weights}
+    by_name |= {f"y_{part}": getattr(sample.y, part) for part in ("center", *PARTS)}
+    for name, values in by_name.items():
         m.add_component(name, _data(m.rows, values=dict(zip(rows, values.tolist(), strict=True))))
-    x = np.c_[np.ones((len(sample), int(sample.has_intercept))), sample.x.centers].ravel().tolist()
-    keys = ((row, term) for row in rows for term in sample.terms)
-    m.x = _data(m.rows, m.terms, values=dict(zip(keys, x, strict=True)))
+    # Most of a category's indicators are 0, which is left to the default.
+    places, columns, values = entries(
+        side_by_side([np.ones((len(sample), int(sample.has_intercept))), sample.x.stored])
+    )
+    keys = zip(map(rows.__getitem__, places.tolist()), map(sample.terms.__getitem__, columns.tolist()), strict=True)
+    m.x = _data(m.rows, m.terms, values=dict(zip(keys, values.tolist(), strict=True)), default=0.0)
     for part in PARTS if sample.x.fuzzy else ():
         by_index: dict[Any, float] = {}
         for column, numbers in sample.x.fuzzy.items():
@@ -163,8 +167,8 @@ def add_data(m: Any, sample: Sample) -> None:
         m.add_component(f"x_{part}", _data(m.rows, m.fuzzy_terms, values=by_index))
 
 
-def _data(*sets: Any, values: dict[Any, Any]) -> Any:
-    parameter = pyo.Param(*sets, within=pyo.Any)
+def _data(*sets: Any, values: dict[Any, Any], **options: Any) -> Any:
+    parameter = pyo.Param(*sets, within=pyo.Any, **options)
     parameter.construct()
     parameter._data.update(values)  # Pyomo's check of each index would take as long as all the rest of the model
     return parameter

@@ -24,6 +24,7 @@ from fuzzymodels.reductions.problem import direct_result
 from fuzzymodels.reductions.report import Fit
 from fuzzymodels.responses.parts import line, require_triangles
 from fuzzymodels.responses.response import Key, Prepared, Response
+from fuzzymodels.storage import dense
 
 _ROUNDING = 1e-12  # as a share of y; a smaller trend is none
 
@@ -86,13 +87,13 @@ def _closed_form(sample: Sample) -> tuple[dict[Key, float], float]:
     """The global optimum and its objective. Z and X are factors of the data, with the same sums of squares."""
     table, y = sample.table, sample.table.y
     outputs = np.array([y.center, y.center - y.left / 2, y.center + y.right / 2]).T
-    inputs = table.centers[:, int(sample.has_intercept) :]
+    factor, inputs = dense(table.factor), dense(table.centers)[:, int(sample.has_intercept) :]
     means = table.sums / table.sums[0] * sample.has_intercept
-    centred = table.factor - np.outer(table.factor[:, 0], means)
+    centred = factor - np.outer(factor[:, 0], means)
     Z, X = centred @ outputs, centred @ inputs
 
-    B = regression(X, Z, np.linalg.norm(table.factor @ inputs, axis=0))
-    noise = _ROUNDING * np.linalg.norm(table.factor @ outputs)
+    B = regression(X, Z, np.linalg.norm(factor @ inputs, axis=0))
+    noise = _ROUNDING * np.linalg.norm(factor @ outputs)
     _, trends, axes = np.linalg.svd(X @ B)
     w = axes[0] if trends[0] > noise else np.full(3, np.sqrt(1 / 3))
     if trends[0] > noise and abs(w[0]) * trends[0] <= noise:

@@ -25,7 +25,7 @@ from fuzzymodels.reductions.paths import problem_of
 from fuzzymodels.reductions.report import tie_breaks
 from fuzzymodels.responses.response import Key
 from fuzzymodels.solvers.dispatch import Dispatcher
-from fuzzymodels.solvers.matrices import RANK_TOLERANCE
+from fuzzymodels.spans import RANK_TOLERANCE
 
 
 class LeastSquaresRegressor(LinearRegressor):

@@ -25,6 +25,7 @@ from fuzzymodels.reductions.report import Fit
 from fuzzymodels.responses.coefficients import Shape
 from fuzzymodels.responses.predictors import Predictor
 from fuzzymodels.responses.response import Prepared
+from fuzzymodels.storage import dense
 from fuzzymodels.tables import number
 
 _PRICE = 10  # by default, a row's distance from the band costs as much as so many times that spread
@@ -103,7 +104,7 @@ class PetersRegressor(FuzzyRegressor):
 def _farthest_from_least_squares(sample: Sample) -> float:
     """At this tolerance the least-squares line is feasible, with no spread at all."""
     table = sample.table
-    design = table.factor @ table.centers
+    design = dense(table.factor @ table.centers)
     slopes = regression(design, table.factor @ table.y.center, np.linalg.norm(design, axis=0))
     ends = np.array(sample.y.support)
     farthest = np.abs(ends - table.combined(table.centers @ slopes)).max()

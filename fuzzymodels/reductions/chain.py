@@ -18,9 +18,10 @@ from fuzzymodels.reductions.ties import FAR, Goal, best_optimum
 from fuzzymodels.reductions.working_set import WorkingSet
 from fuzzymodels.solvers.dispatch import FIT, Dispatcher
 from fuzzymodels.solvers.limits import EXACT_GAP
-from fuzzymodels.solvers.matrices import padded, stacked, stored
+from fuzzymodels.solvers.matrices import padded, stored
 from fuzzymodels.solvers.own_model import REMAINDER, needs_own_model, solve_own_model
 from fuzzymodels.solvers.program import Program, Solution, Squares
+from fuzzymodels.storage import column_of, outer_like, stacked, unit_vector
 
 _TOLERANCE = 1e-9
 NO_ROWS: frozenset[int] = frozenset()
@@ -72,7 +73,9 @@ class Chain:
     def restate(self, coordinates: Coordinates) -> None:
         """State the problem in the given coordinates."""
         self.coordinates, self.base = coordinates, self._with_sums(coordinates.scaled_program(), coordinates)
-        if self._is_plain and not coordinates.program.matrix.size:
+        if self._is_plain and not (
+            len(coordinates.program.row_lower) or self.problem.declaration.sample.table.is_sparse
+        ):
             self.base = replace(self.base, is_conditioned=True)
         self.problem_class = self.base.problem_class
         self.dispatcher.choose(self.problem_class, auxiliary=self.is_auxiliary)
@@ -106,8 +109,8 @@ class Chain:
                 offset += total[-1]
             elif term.kind == "square":
                 factor = np.sqrt(term.factor) * coordinates.scaled(term.expression).factor()
-                factors.append(padded(stored(factor[:, :-1]), (len(factor), program.size)))
-                constants.append(factor[:, -1])
+                factors.append(padded(stored(factor[:, :-1]), (factor.shape[0], program.size)))
+                constants.append(column_of(factor, -1))
         squares = Squares(stacked(factors), np.concatenate(constants)) if factors else None
         return replace(program, cost=cost, offset=offset, squares=squares)
 
@@ -250,7 +253,7 @@ def _probe(problem: Problem, program: Program) -> Program:
     for owner in owners:
         matrix = padded(stored(owner.expression.matrix(rows)[:, :-1]), (len(rows), program.size))
         if (limit := getattr(owner, "limit", None)) is not None:
-            matrix = abs(matrix) * owner.expression.table.sums[0]
-            matrix[:, limit] = -1.0
+            in_limit = outer_like(matrix, np.ones(len(rows)), unit_vector(limit, program.size))
+            matrix = abs(matrix) * owner.expression.table.sums[0] - in_limit
         program = program.with_rows(matrix, np.full(len(rows), -np.inf), np.zeros(len(rows)))
     return program

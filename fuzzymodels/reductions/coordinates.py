@@ -8,9 +8,21 @@ import numpy as np
 from fuzzymodels.arrays import Floats
 from fuzzymodels.data.linear import Linear
 from fuzzymodels.responses.response import Layout, Prepared
-from fuzzymodels.solvers.matrices import NEGLIGIBLE, RANK_TOLERANCE, Matrix, dense, diagonal, padded, stored
+from fuzzymodels.solvers.matrices import NEGLIGIBLE, diagonal, padded, stored
 from fuzzymodels.solvers.program import Program
 from fuzzymodels.solvers.scaling import variable_scales
+from fuzzymodels.spans import RANK_TOLERANCE, Span
+from fuzzymodels.storage import (
+    Matrix,
+    dense,
+    is_dense,
+    like,
+    scaled_columns,
+    scaled_rows,
+    side_by_side,
+    stacked,
+    unit_vector,
+)
 
 SMALLEST_UNIT = 1e-5  # as a share of y: the solvers' tolerance of 1e-9 is then just above rounding
 _SMALLEST_NONLINEAR_UNIT = 1e-2  # a nonlinear model gets no polish, and Ipopt converges poorly far from its origin
@@ -32,20 +44,24 @@ class Coordinates:
     origin: Floats
     unit: float
     level: float
-    shape: Floats
-    has_idle_directions: bool  # whether the columns are dependent
+    shape: Matrix
+    has_idle_directions: bool  # whether `shape` has directions that the data does not see
 
     @classmethod
     def of(cls, response: Prepared, program: Program, probe: Program | None = None, *, mix: bool) -> "Coordinates":
         """For a program whose leading variables are the response's.
 
         Without `mix`, the solver layer mixes columns where it must, and knows which constraints allow that.
+        A sparse design is never mixed here.
         """
         layout, table = response.layout(), response.sample.table
         sizes, low, high = _nonzero(layout.sizes), layout.low, layout.high
-        design = layout.design / sizes[low]
-        left, singular, axes = _decomposed(design)
-        cores = axes[: len(singular)].T @ (left.T @ layout.target / singular)
+        design = scaled_columns(layout.design, 1 / sizes[low])
+        if is_dense(design):
+            left, singular, axes = _decomposed(design)
+            cores = axes[: len(singular)].T @ (left.T @ layout.target / singular)
+        else:
+            cores = Span(design).least_squares(layout.target)
         origin = np.zeros(len(sizes))
         origin[low] = origin[high] = cores / sizes[low]
 
@@ -54,10 +70,11 @@ class Coordinates:
         floor = level * (_SMALLEST_NONLINEAR_UNIT if program.nonlinear else SMALLEST_UNIT)
         unit = max(float(np.linalg.norm(design @ cores - layout.target)) + width, floor)
 
-        shape, is_singular = np.diag(1 / sizes), len(singular) < len(low)
+        shape, is_singular = diagonal(1 / sizes), False
         is_bounded = np.isfinite(program.lower) | np.isfinite(program.upper) | program.integer
         free = np.flatnonzero(~is_bounded[low] & ~is_bounded[high])
-        if mix and len(free) and not program.nonlinear:
+        if mix and len(free) and is_dense(design) and not program.nonlinear:
+            shape, is_singular = dense(shape), len(singular) < len(low)
             if len(free) < len(low):
                 _, singular, axes = _decomposed(design[:, free])
             stretch = np.append(singular, np.ones(len(free) - len(singular)))
@@ -94,9 +111,9 @@ class Coordinates:
     def substitution(self) -> tuple[Floats, Matrix]:
         """The origin and the basis for all variables."""
         size, program = len(self.origin), self.program
-        basis = self.unit * self.shape
-        whole = np.flatnonzero(program.integer[:size])
-        basis[whole, whole] = 1.0
+        basis, whole = self.unit * self.shape, program.integer[:size]
+        if whole.any():  # such a variable is never mixed
+            basis = stored(scaled_rows(basis, 1.0 * ~whole) + diagonal(1.0 * whole))
         if program.size == size:
             return self.origin, stored(basis)
         own_origin = program.start if program.nonlinear else np.clip(0.0, program.lower, program.upper)
@@ -122,15 +139,20 @@ class Coordinates:
             level = np.append(np.full(size, level), np.abs(origin[size:]) / basis.diagonal()[size:])
         return replace(program, start=start).substituted(origin, basis, level)
 
-    def lift(self, count: int) -> Floats:
-        """[x, 1] = lift @ [z, 1] for the first `count` variables, which must include the response's."""
+    def affine(self, count: int) -> Matrix:
+        """[basis, origin] for the first `count` variables, which must include the response's."""
         origin, basis = self.substitution
-        lift = np.eye(count + 1)
-        lift[:count, :count], lift[:count, count] = dense(basis[:count, :count]), origin[:count]
-        return lift
+        return side_by_side([basis[:count, :count], origin[:count, None]])
+
+    def lift(self, count: int) -> Floats:
+        """[x, 1] = lift @ [z, 1] for those variables."""
+        return dense(self._lift(count))
+
+    def _lift(self, count: int) -> Matrix:
+        return stacked([self.affine(count), unit_vector(count, count + 1)[None, :]])
 
     def scaled(self, expression: Linear) -> Linear:
-        lift = self.lift(expression.form.shape[1] - 1)
+        lift = like(expression.form, self._lift(expression.size))
         scaled = expression.with_form(expression.form @ lift)
         if self.has_idle_directions:
             # A direction that the data does not see must change nothing, or a solver would follow its rounding.

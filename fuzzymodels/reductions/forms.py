@@ -1,5 +1,6 @@
 """Put the data into a trace: each tree becomes a linear form over the sample's table."""
 
+import operator
 from collections.abc import Iterator
 from itertools import product
 from typing import Any
@@ -15,6 +16,7 @@ from fuzzymodels.reductions.trace import Term, Trace, TracedRule
 from fuzzymodels.responses.response import linear_expressions
 from fuzzymodels.responses.trees import Tree, UntraceableError, as_data, evaluate
 from fuzzymodels.solvers.compile import Compiled
+from fuzzymodels.storage import column_of
 
 _MOST_ABS = 4  # in one constraint, which becomes one for each choice of their signs
 
@@ -52,10 +54,7 @@ def _written_out(term: Sum, variables: list[Any], limits: list[tuple[Sum, Any]])
         limits.append((term, placeholder()))
         return term.factor * abs(limits[-1][1])  # so that a use that is not convex is refused
     rows = term.expression.total()[None, :] if term.kind == "linear" else term.expression.factor()
-    bodies = [
-        body + constant
-        for body, constant in zip(linear_expressions(rows[:, :-1], variables), rows[:, -1].tolist(), strict=True)
-    ]
+    bodies = map(operator.add, linear_expressions(rows[:, :-1], variables), column_of(rows, -1).tolist())
     return term.factor * pyo.quicksum(body if term.kind == "linear" else body**2 for body in bodies)
 
 
@@ -66,7 +65,7 @@ class _Forms:
         self.has_valid_spreads = not declaration.response.checked_parts and declaration.response.fingerprint is not None
         if self.output is None:
             raise UntraceableError("its response is not linear")
-        self.zero = Linear.of_data(np.zeros(len(self.table.columns)), self.table, self.size)
+        self.zero = Linear.of_data(np.zeros(self.table.width), self.table, self.size)
 
     def leaf(self, kind: str, *what: Any) -> Any:
         if kind == "fit":
@@ -113,26 +112,22 @@ class _Forms:
             if kind == "abs" and self._is_spread(expression):  # never negative, so its own absolute value
                 kind = "linear"
             same = next(
-                (known for known in sums if known.kind == kind == "abs" and _same(known.expression, expression)), None
+                (known for known in sums if known.kind == kind == "abs" and known.expression.is_same(expression)), None
             )
             if same:
                 sums.remove(same)
                 factor += same.factor
             if not np.isfinite(factor):
                 raise NotLinearError
-            if factor and (expression.form.any() or expression.extra):
+            if factor and not expression.is_zero:
                 sums.append(Sum(kind, float(factor), _checked(expression)))
         return sums
 
     def _is_spread(self, expression: Linear) -> bool:
-        return self.has_valid_spreads and any(_same(expression, self.leaf("fit", part)) for part in ("left", "right"))
-
-
-def _same(first: Linear, second: Linear) -> bool:
-    return first.table is second.table and not (first.extra or second.extra) and np.array_equal(first.form, second.form)
+        return self.has_valid_spreads and any(expression.is_same(self.leaf("fit", part)) for part in ("left", "right"))
 
 
 def _checked(expression: Linear) -> Linear:
-    if not (np.isfinite(expression.form).all() and all(np.isfinite(column).all() for column, _ in expression.extra)):
+    if not expression.is_finite:
         raise UntraceableError("a rule is undefined in some row")
     return expression.settled()

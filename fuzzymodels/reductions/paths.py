@@ -89,7 +89,7 @@ def _traced_values(problem: Problem, point: dict[Any, float]) -> dict[Any, Any]:
     found["", None] = rest + sums if isinstance(rest, int | float) else None
     positions = problem.declaration.sample.positions.tolist()
     for relation in problem.relations:
-        excess = relation.excess(relation.expression.values(x[: relation.expression.form.shape[1] - 1]))
+        excess = relation.excess(relation.expression.values(x))
         for position, value in zip(positions, excess.tolist(), strict=True):
             key = relation.name, relation.index(position)
             found[key] = max(found.get(key, value), value)

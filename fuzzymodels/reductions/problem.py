@@ -66,7 +66,7 @@ class Sum:
     limit: int | None = None
 
     def value(self, x: Floats) -> float:
-        values = self.expression.values(x[: self.expression.form.shape[1] - 1])
+        values = self.expression.values(x)
         values = values**2 if self.kind == "square" else np.abs(values) if self.kind == "abs" else values
         return self.factor * float(self.expression.table.sum(values))
 

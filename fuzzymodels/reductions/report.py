@@ -16,10 +16,10 @@ from fuzzymodels.reductions.problem import WHOLE, Problem
 from fuzzymodels.reductions.ties import Goal
 from fuzzymodels.responses.predictors import Predictor
 from fuzzymodels.solvers.api import by_component
-from fuzzymodels.solvers.matrices import row_sizes
 from fuzzymodels.solvers.nonlinear import OBJECTIVE
 from fuzzymodels.solvers.result import Indexed, Result
 from fuzzymodels.solvers.scaling import constraint_sizes
+from fuzzymodels.storage import column_of, row_sizes, scaled_rows
 
 _ZOOMS, _BLURRED = 3, 1e-3  # a fit whose typical error is a smaller share of the unit is solved again
 _TIGHT = 1e-7
@@ -83,11 +83,11 @@ def tie_breaks(chain: Chain) -> Iterator[Goal]:
     table, size = response.sample.table, len(response.keys)
     error = response.output.center - Linear.of_data(table.y.center, table, size)
     errors = coordinates.scaled(error.settled()).factor()
-    yield Goal(errors[:, :-1], errors[:, -1])
+    yield Goal(errors[:, :-1], column_of(errors, -1))
     if (idle := _idle_spreads(chain)).any():
         yield Goal(idle[None, :])
-    sized = coordinates.sizes[:, None] * coordinates.lift(size)[:-1]
-    yield Goal(sized[:, :-1], sized[:, -1])
+    sized = scaled_rows(coordinates.affine(size), coordinates.sizes)
+    yield Goal(sized[:, :-1], column_of(sized, -1))
 
 
 def _in_objective(chain: Chain) -> Bools:

@@ -10,7 +10,9 @@ from fuzzymodels.data.linear import Linear
 from fuzzymodels.data.table import Table
 from fuzzymodels.errors import SolveError
 from fuzzymodels.reductions.summed_rows import SummedRows
+from fuzzymodels.solvers.matrices import padded, stored
 from fuzzymodels.solvers.program import Program, Solution
+from fuzzymodels.storage import Matrix, scaled_rows, used_columns
 
 _NARROWEST = 1e-7  # zone
 _TIED_ZONE = 0.3  # times the share and a large error: tied rows must not shrink the zone ahead of the other terms
@@ -25,11 +27,9 @@ def smoothed_optimum(program: Program, terms: list[SummedRows], solve: Callable[
         share, z = _FIRST_SHARE, smoothed_optimum(program, _thinned(terms), solve)
     losses = [_Huber(term, z) for term in terms]
     for turn in range(40):
-        gradient, hessian = np.zeros(program.size), np.zeros((program.size, program.size))
-        for loss in losses:
-            slope, curvature = loss.derivatives(share)
-            gradient[:size] += slope
-            hessian[:size, :size] += curvature
+        pulls, curvatures = zip(*(loss.derivatives(share) for loss in losses), strict=True)
+        gradient = np.append(sum(pulls), np.zeros(program.size - size))
+        hessian = padded(stored(sum(curvatures)), (program.size, program.size))
         full = hessian if program.hessian is None else hessian + program.hessian
         try:
             step = solve(replace(program, cost=program.cost + gradient - hessian @ z, hessian=full, start=z)).x - z
@@ -71,10 +71,11 @@ class _Huber:
     """One term's errors, with |e| rounded off where it is below `zone`."""
 
     def __init__(self, term: SummedRows, z: Floats) -> None:
-        self.term, self.errors = term, term.error.values(z[: term.size])
-        self.form = term.error.form[: 1 + np.flatnonzero(term.error.form.any(axis=1))[-1], :-1]
+        self.term, self.errors = term, term.error.values(z)
+        self.form = term.error.form[: 1 + used_columns(term.error.form.T)[-1], :-1]
+        self.columns = term.table.columns[: self.form.shape[0]]
 
-    def derivatives(self, share: float) -> tuple[Floats, Floats]:
+    def derivatives(self, share: float) -> tuple[Floats, Matrix]:
         term, self.sizes = self.term, np.abs(self.errors)
         within, large = np.quantile(self.sizes[:: 1 + len(self.sizes) // 50000], [share, 0.75])
         self.zone = max(within, _TIED_ZONE * share * large, _NARROWEST)
@@ -82,8 +83,8 @@ class _Huber:
         inside = np.flatnonzero(self.sizes <= self.zone)
         sampled = inside[:: 1 + len(inside) // (40 * term.batch)]
         rows, overall = term.error.matrix(sampled)[:, :-1], term.error.factor()[:, :-1]
-        local = (rows.T * term.weights[sampled]) @ rows * len(inside) / max(len(sampled), 1)
-        slope = term.table.columns[: len(self.form)] @ self.pull @ self.form
+        local = rows.T @ scaled_rows(rows, term.weights[sampled] * len(inside) / max(len(sampled), 1))
+        slope = self.columns @ self.pull @ self.form
         return term.cost / self.zone * slope, term.cost / self.zone * (local + 0.02 * share * overall.T @ overall)
 
     def slope_along(self, change: Floats) -> Callable[[float], float]:

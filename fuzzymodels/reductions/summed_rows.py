@@ -4,8 +4,9 @@ import numpy as np
 
 from fuzzymodels.arrays import Floats, Ints
 from fuzzymodels.data.linear import Linear
-from fuzzymodels.solvers.matrices import from_entries
+from fuzzymodels.solvers.matrices import from_entries, stored
 from fuzzymodels.solvers.program import Program
+from fuzzymodels.storage import column_of, entries, scaled_rows, used_columns
 
 _ZERO, _GROSS = 1e-9, 1e8  # errors, in units of the expression's typical slope
 _TIED, _MANY_TIES = 1e-3, 0.02  # shares of a large error, and of the rows
@@ -24,16 +25,18 @@ class SummedRows:
         self.unit, self.limit = expression.typical_slope(), limit
         self.error, self.table = expression / self.unit, expression.table
         self.cost = 0.0 if limit else factor * self.unit
-        self.size = self.error.form.shape[1] - 1
+        self.size = self.error.size
         self.weights = np.ones(len(self.table)) if self.table.weights is None else self.table.weights
-        self.batch = 60 + 4 * int(self.error.form[:, :-1].any(axis=0).sum())
+        self.batch = 60 + 4 * len(used_columns(self.error.form[:, :-1]))
         self.is_small = len(self.table) <= 3 * self.batch
 
     def start(self, z: Floats) -> None:
-        errors = self.error.values(z[: self.size])
+        errors = self.error.values(z)
         self._distance = np.abs(errors)
         self._group: Ints = (errors > 0).astype(np.intp)
-        if not self.is_small:
+        if self.table.is_sparse:  # or a level could move far before its rows had any say
+            self._group += 2 * self.table.cells
+        elif not self.is_small:
             self._group_ties()
         everyone = np.arange(len(errors))
         self._separate(everyone if self.is_small else self._nearest(everyone))
@@ -44,7 +47,7 @@ class SummedRows:
         tied = np.flatnonzero(self._distance < _TIED * typical)
         if len(tied) < max(self.batch, _MANY_TIES * len(self._distance)):
             return
-        columns = self.table.columns[np.ix_(np.flatnonzero(self.error.form[:, :-1].any(axis=1)), tied)]
+        columns = self.table.columns[np.ix_(used_columns(self.error.form[:, :-1].T), tied)]
         above = columns > columns.mean(axis=1, keepdims=True)
         lot = np.arange(len(tied)) % len(columns)  # each lot is halved by one column
         self._group[tied] = 2 + 2 * lot + above[lot, np.arange(len(tied))]
@@ -52,27 +55,27 @@ class SummedRows:
     def added_to(self, program: Program) -> Program:
         count, first = len(self._mass), program.size
         program = program.with_variables(np.tile(self.cost * self._mass, 2))
-        groups, columns = np.nonzero(self._mean[:, :-1])
+        groups, columns, slopes = entries(self._mean[:, :-1])
         rows = from_entries(
             np.r_[groups, np.tile(np.arange(count), 2)],
             np.r_[columns, first + np.arange(2 * count)],
-            np.r_[self._mean[groups, columns], np.repeat([-1.0, 1.0], count)],
+            np.r_[slopes, np.repeat([-1.0, 1.0], count)],
             (count, program.size),
         )
         # Of a gross error only the sign matters, and its size would cost the solver digits.
-        targets = np.clip(-self._mean[:, -1], -_GROSS, _GROSS)
+        targets = np.clip(-column_of(self._mean, -1), -_GROSS, _GROSS)
         program = program.with_rows(rows, targets, targets)
         if not self.limit:
             return program
         total = np.zeros((1, program.size))
         total[0, first:], total[0, self.limit[0]] = np.tile(self.unit * self._mass, 2), -self.limit[1]
-        return program.with_rows(total, np.full(1, -np.inf), np.zeros(1))
+        return program.with_rows(stored(total), np.full(1, -np.inf), np.zeros(1))
 
     def refine(self, z: Floats) -> bool:
         """Split each group whose errors at z have both signs. Returns whether there was one."""
         if self.is_small:
             return False
-        errors, count = self.error.values(z[: self.size]), len(self._mass)
+        errors, count = self.error.values(z), len(self._mass)
         above, below = errors > _ZERO, errors < -_ZERO
         positive, negative = (np.bincount(self._group[side], minlength=count) for side in (above, below))
         mixed = (positive > 0) & (negative > 0)
@@ -93,9 +96,5 @@ class SummedRows:
         self._group[rows] = self._group.max() + 1 + np.arange(len(rows))
         self._group = (np.cumsum(np.bincount(self._group) > 0) - 1)[self._group]
         self._mass = np.bincount(self._group, self.weights)
-        used = np.flatnonzero(self.error.form.any(axis=1))
-        weighted = (
-            self.table.columns[c] if self.table.weights is None else self.table.columns[c] * self.weights for c in used
-        )
-        sums = np.array([np.bincount(self._group, column) for column in weighted])
-        self._mean = sums.T @ self.error.form[used] / self._mass[:, None]
+        used = used_columns(self.error.form.T)
+        self._mean = scaled_rows(self.table.group_sums(self._group, used) @ self.error.form[used], 1 / self._mass)

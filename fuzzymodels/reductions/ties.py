@@ -7,19 +7,22 @@ import numpy as np
 
 from fuzzymodels.arrays import Floats
 from fuzzymodels.solvers.limits import EXACT_GAP
-from fuzzymodels.solvers.matrices import (
+from fuzzymodels.solvers.matrices import null_space, stored
+from fuzzymodels.solvers.optimality import is_feasible, objective_rounding
+from fuzzymodels.solvers.program import Program, Solution, Squares
+from fuzzymodels.storage import (
     Matrix,
-    from_entries,
-    null_space,
+    dense,
+    entries,
+    identity_like,
+    is_dense,
     row_sizes,
     scaled_columns,
     scaled_rows,
     stacked,
-    stored,
+    used_columns,
     without_noise,
 )
-from fuzzymodels.solvers.optimality import is_feasible, objective_rounding
-from fuzzymodels.solvers.program import Program, Solution, Squares
 
 _NO_EFFECT = 1e-9  # beside the largest entry of a goal or a row
 _LEEWAY = 100  # times the objective's rounding
@@ -31,7 +34,7 @@ FAR = 1e6  # in scaled variables, a point this far away counts as infinitely far
 class Goal:
     """Minimise |matrix x + constant|^2 over the leading variables; without a constant, the one row matrix x."""
 
-    matrix: Floats
+    matrix: Matrix
     constant: Floats | None = None
     reach: float = np.inf  # how far to look from the first optimum
 
@@ -56,17 +59,14 @@ def best_optimum(
             return x
         directions = _composed(basis, free)
         effect = goal.matrix @ directions[: goal.matrix.shape[1]]
-        noise = _NO_EFFECT * np.abs(goal.matrix).max()
-        if np.abs(effect).max() <= noise:
+        noise = _NO_EFFECT * abs(goal.matrix).max()
+        if abs(effect).max() <= noise:
             continue
         program = _along(program, solution.x, free, goal.reach)
         if goal.constant is None:
-            program = program.with_objective(without_noise(effect[0], noise))
+            program = program.with_objective(without_noise(dense(effect)[0], noise))
         else:
-            mixing, singular, axes = np.linalg.svd(effect, full_matrices=False)
-            kept = singular > noise
-            residual = mixing[:, kept].T @ (goal.matrix @ x[: goal.matrix.shape[1]] + goal.constant)
-            squares = Squares(stored(without_noise(singular[kept, None] * axes[kept], _NOISE * singular[0])), residual)
+            squares = _squares(effect, goal.matrix @ x[: goal.matrix.shape[1]] + goal.constant, noise)
             program = program.with_objective(program.cost, squares=squares)
         if (found := solve(program)) is None:
             return x
@@ -74,6 +74,18 @@ def best_optimum(
         if not _is_optimal(*first, x + basis @ solution.x):  # a direction only looked free
             return x
         x = x + basis @ solution.x
+
+
+def _squares(effect: Matrix, residual: Floats, noise: float) -> Squares:
+    """|effect t + residual|^2 less a constant, and without what is only rounding."""
+    if not is_dense(effect):
+        effect = without_noise(effect, noise)
+        rows = used_columns(effect.T)
+        return Squares(stored(effect[rows]), residual[rows])
+    mixing, singular, axes = np.linalg.svd(effect, full_matrices=False)
+    kept = singular > noise
+    matrix = without_noise(singular[kept, None] * axes[kept], _NOISE * singular[0])
+    return Squares(stored(matrix), mixing[:, kept].T @ residual)
 
 
 def _is_optimal(program: Program, solution: Solution, x: Floats) -> bool:
@@ -105,13 +117,12 @@ def free_directions(program: Program, solution: Solution) -> Matrix:
     movable = np.flatnonzero((solution.bound_duals == 0) & (program.lower < program.upper))
     if len(movable) == 0:
         return np.empty((program.size, 0))
-    spread = from_entries(movable, np.arange(len(movable)), np.ones(len(movable)), (program.size, len(movable)))
-    return stored(spread @ null_space(stored(held[:, movable])))
+    return identity_like(held, program.size)[:, movable] @ null_space(held[:, movable])
 
 
 def _along(program: Program, x: Floats, directions: Matrix, reach: float) -> Program:
     """The constraints on t for the points x + directions t. Rows that do not change with t are dropped."""
-    rows, activity = stored(stacked([stored(program.matrix @ directions), directions])), program.matrix @ x
+    rows, activity = stacked([program.matrix @ directions, directions]), program.matrix @ x
     lower = np.concatenate([program.row_lower - activity, program.lower - x])
     upper = np.concatenate([program.row_upper - activity, program.upper - x])
     before = np.append(row_sizes(program.matrix), np.ones(program.size))
@@ -119,5 +130,13 @@ def _along(program: Program, x: Floats, directions: Matrix, reach: float) -> Pro
     rows = scaled_rows(without_noise(scaled_rows(rows, 1 / before), _NOISE), before)
     kept = (row_sizes(rows) > _NO_EFFECT * before) & (np.isfinite(lower) | np.isfinite(upper))
     zeros = np.zeros(directions.shape[1])
-    bounds = np.minimum(lower[kept], 0), np.maximum(upper[kept], 0), zeros - reach, zeros + reach
-    return Program(rows[kept], *bounds, integer=zeros > 0, start=zeros, cost=zeros, level=1.0)
+    lower, upper, least, most = np.minimum(lower, 0), np.maximum(upper, 0), zeros - reach, zeros + reach
+    if not is_dense(rows):  # most directions move one level of a category, and most rows then limit just that one
+        row, column, slope = entries(rows)
+        alone = kept[row] & (np.bincount(row)[row] == 1)
+        ends = np.sort([lower[row[alone]] / slope[alone], upper[row[alone]] / slope[alone]], axis=0)
+        np.maximum.at(least, column[alone], ends[0])
+        np.minimum.at(most, column[alone], ends[1])
+        kept[row[alone]] = False
+    bounds = lower[kept], upper[kept], least, most
+    return Program(stored(rows[kept]), *bounds, integer=zeros > 0, start=zeros, cost=zeros, level=1.0)

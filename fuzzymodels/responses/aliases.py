@@ -3,50 +3,71 @@
 from collections.abc import Hashable
 
 import numpy as np
+from scipy.linalg import qr
 
 from fuzzymodels.arrays import Floats
 from fuzzymodels.data.sample import Sample
 from fuzzymodels.responses.coefficients import SPREADS
 from fuzzymodels.responses.predictors import Coefficients, Predictor
+from fuzzymodels.spans import RANK_TOLERANCE, Span
+from fuzzymodels.storage import (
+    Matrix,
+    column_lengths,
+    entries,
+    is_dense,
+    is_zero,
+    row_sizes,
+    scaled_columns,
+    scaled_rows,
+    stacked,
+    without_noise,
+)
 
 Alias = dict[tuple[Hashable, str], float]  # a direction, by term and part
-_DEPENDENT = 1e-12  # a singular value, for columns of length 1
 _INVOLVED = 1e-6  # a term's share in a direction of length 1
 
 
 def aliases(sample: Sample, predictor: Predictor) -> list[Alias]:
     """A linear dependence among the terms is one for each part. Fuzzy coefficients' spreads act through |x|."""
     table = sample.table
-    plus, minus = np.array(table.positive), np.array(table.negative)
-    vertices = slice(None) if sample.x.fuzzy else slice(1)
-    of_x = of_size = _null_space(table.factor @ (plus - minus)[vertices])
-    if isinstance(predictor, Coefficients) and predictor.tnorm == "min" and minus.any():
-        of_size = _null_space(table.factor @ (plus + minus)[vertices])
+    vertices = list(zip(table.positive, table.negative, strict=True))[: 4 if sample.x.fuzzy else 1]
+    of_x = of_size = _dependences(stacked([table.factor @ (plus - minus) for plus, minus in vertices]))
+    is_signed = not all(is_zero(minus) for _, minus in vertices)
+    if isinstance(predictor, Coefficients) and predictor.tnorm == "min" and is_signed:
+        of_size = _dependences(stacked([table.factor @ (plus + minus) for plus, minus in vertices]))
     if not (len(of_x) or len(of_size)):
         return []
     estimates, found = predictor.estimates(), []
     for part in predictor.parts:
         for direction in of_size if part in SPREADS else of_x:
-            alias = {(sample.terms[j], part): float(direction[j]) for j in np.flatnonzero(direction)}
+            alias = {(sample.terms[j], part): weight for j, weight in direction.items()}
             is_held = part in SPREADS and not any(estimates.get(key) for key in alias)  # none can go below 0
             if alias.keys() <= estimates.keys() and not is_held:
                 found.append(alias)
     return found
 
 
-def _null_space(by_vertex: Floats) -> Floats:
-    """Its rows. Each has a term of its own, so that a dependence names only the terms that it involves."""
-    design = np.concatenate(by_vertex)
-    sizes = np.sqrt(np.square(design).sum(axis=0))
+def _dependences(design: Matrix) -> list[dict[int, float]]:
+    """By column. Each has a column of its own, so that a dependence names only the terms that it involves."""
+    sizes = column_lengths(design)
     sizes[sizes == 0] = 1.0
-    design = design / sizes
-    rank = int((np.linalg.svd(design, compute_uv=False) > _DEPENDENT).sum())
-    if rank == len(sizes):
-        return np.empty((0, rank))
-    from scipy.linalg import qr
+    design = scaled_columns(design, 1 / sizes)
+    if is_dense(design):
+        null = _dense_null_space(design)
+    else:
+        null = Span(design).null.T
+        null = scaled_rows(null, 1 / row_sizes(null))
+    found: list[dict[int, float]] = [{} for _ in range(null.shape[0])]
+    for row, column, weight in zip(*entries(without_noise(null, _INVOLVED)), strict=True):
+        found[row][column] = float(weight / sizes[column])
+    return found
 
-    null = np.linalg.svd(design, full_matrices=len(design) < len(sizes))[2][rank:]
+
+def _dense_null_space(design: Floats) -> Floats:
+    """Its rows, in reduced form."""
+    rank = int((np.linalg.svd(design, compute_uv=False) > RANK_TOLERANCE).sum())
+    if rank == design.shape[1]:
+        return np.empty((0, rank))
+    null = np.linalg.svd(design, full_matrices=len(design) < design.shape[1])[2][rank:]
     own = qr(null, mode="r", pivoting=True)[1][: len(null)]
-    null = np.linalg.solve(null[:, own], null)
-    directions: Floats = np.where(np.abs(null) > _INVOLVED, null, 0.0) / sizes
-    return directions
+    return np.linalg.solve(null[:, own], null)

@@ -16,6 +16,7 @@ from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
 from fuzzymodels.responses.predictors import Coefficients
 from fuzzymodels.responses.response import Layout, Prepared
+from fuzzymodels.storage import column_lengths
 
 Shape = Literal["symmetric", "triangular", "trapezoidal"]
 
@@ -98,7 +99,7 @@ class FuzzyCoefficients(Prepared):
         if self.sample.x.fuzzy:  # a coefficient also moves the spreads, by those of its input
             lowest, highest = (table.positive[end] - table.negative[end] for end in (0, 3))
             design, target = np.vstack([design, factor @ (highest - lowest) / 2]), np.append(target, 0 * target)
-        sizes = np.sqrt(np.square(design).sum(axis=0))[self.term_of]
+        sizes = column_lengths(design)[self.term_of]
         is_spread = np.array([name in SPREADS for name, _ in self.keys])
         return Layout(design, target, self.columns.core_low, self.columns.core_high, sizes, is_spread)
 

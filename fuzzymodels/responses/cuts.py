@@ -16,7 +16,7 @@ def cut_inputs(sample: Sample, h: float) -> Sample:
         column: trapezoidal(x.core_low, x.core_high, (1 - h) * x.left, (1 - h) * x.right)
         for column, x in sample.x.fuzzy.items()
     }
-    return replace(sample, x=Inputs(sample.x.centers, narrowed))
+    return replace(sample, x=Inputs(sample.x.stored, narrowed))
 
 
 class CutResponse(MinResponse):

@@ -21,6 +21,7 @@ from fuzzymodels.responses.coefficients import FuzzyCoefficients, Shape
 from fuzzymodels.responses.predictors import crisp_products
 from fuzzymodels.responses.rays import NEGATIVE, POSITIVE, ZERO, Ray, Rays
 from fuzzymodels.responses.response import FITTED_PARTS, add_by_row, linear_expressions
+from fuzzymodels.storage import identity_like
 
 CUTS = {"support": (0, 3), "core": (1, 2)}  # their ends, among the four vertices
 _AXES = (*POSITIVE, *NEGATIVE)
@@ -89,18 +90,18 @@ class MinResponse(FuzzyCoefficients):
         m.on_rays = pyo.Constraint(list(forms), rule={key: body >= 0 for key, body in zip(forms, bodies, strict=True)})
 
     def add_rows(self, m: Any) -> None:
-        variables, written = self.variables(m), dict[bytes, list[Any]]()
+        variables, written = self.variables(m), list[tuple[Linear, list[Any]]]()
         for part in FITTED_PARTS:
             linear = getattr(self.output, part)
-            key = np.vstack([linear.form + 0.0, *(row for _, row in linear.extra)]).tobytes()
-            if linear.extra or key not in written:  # triangular and symmetric fits repeat their parts
-                written[key] = linear_expressions(linear.settled().matrix()[:, :-1], variables)
-            add_by_row(m, f"fit_{part}", written[key])
+            # Triangular and symmetric fits repeat their parts.
+            expressions = next((known for other, known in written if linear.is_same(other)), None)
+            written.append((linear, expressions or linear_expressions(linear.settled().matrix()[:, :-1], variables)))
+            add_by_row(m, f"fit_{part}", written[-1][1])
 
     @cached_property
     def output(self) -> Trapezoid[Linear]:
-        table, pick = self.sample.table, np.eye(len(self.keys) + 1)
-        crisp = np.ones(len(self.terms), dtype=bool)
+        table, crisp = self.sample.table, np.ones(len(self.terms), dtype=bool)
+        pick = identity_like(table.columns, len(self.keys) + 1)
         crisp[self.sample.fuzzy_terms] = False
         b = Trapezoid(*(pick[:, columns[crisp]] for columns in self.columns.parts))
         forms = crisp_products(b, table.positive[0][:, crisp].T, table.negative[0][:, crisp].T)
@@ -122,12 +123,10 @@ class MinResponse(FuzzyCoefficients):
         table, (first, last), term = self.sample.table, CUTS[chain.cut], chain.term
         if ray in _AXES or ray == ZERO:
             # x is a sum of the same four rays, with weights that the table holds. So no new column is needed.
-            plus, minus = (
-                [side[vertex][:, term] for vertex in (first, last)] for side in (table.positive, table.negative)
-            )
+            plus, minus = zip(table.sides(term, first), table.sides(term, last), strict=True)
             x_weights = np.array([plus[0], plus[1] - plus[0], minus[0] - minus[1], minus[1]])
             products = interval_product(ray, tuple(np.array(_AXES).T))
-            return [Linear(np.outer(end @ x_weights, weight), table) for end in products]
+            return [Linear.of_product(end @ x_weights, weight, table) for end in products]
         x = self.sample.x.column(term - self.sample.has_intercept)
         products = interval_product(ray, x.support if chain.cut == "support" else (x.core_low, x.core_high))
-        return [Linear(np.zeros((len(table.columns), len(weight))), table, ((end, weight),)) for end in products]
+        return [Linear.of_new_column(end, weight, table) for end in products]

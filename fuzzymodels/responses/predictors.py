@@ -1,5 +1,6 @@
 """Responses with numbers for their variables. They hold no code, so they can be saved."""
 
+import operator
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cache, partial
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fuzzymodels.arrays import Floats, blocks
+from fuzzymodels.arrays import blocks
 from fuzzymodels.data.sample import Inputs
 from fuzzymodels.errors import InputError
 from fuzzymodels.numbers.arithmetic import TNorm, negative, plus, times
@@ -17,6 +18,7 @@ from fuzzymodels.numbers.construct import trapezoidal
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
 from fuzzymodels.responses.styles import Style
 from fuzzymodels.responses.trees import Tree, as_text, check, evaluate
+from fuzzymodels.storage import Matrix, is_dense
 
 _BLOCK, _TREE_BLOCK = 8192, 32768  # rows
 
@@ -73,7 +75,7 @@ class Coefficients(Predictor):
         return {(term, part): values[part][j] for j, term in enumerate(self.terms) for part in self.parts}
 
     def predict(self, x: Inputs) -> FuzzyArray:
-        inputs = x.centers.shape[1]
+        inputs = x.width
         parts = np.array(self.numbers.parts)
         slopes = parts[:, len(self.terms) - inputs :]
         intercept = parts[:, 0] if len(self.terms) > inputs else np.zeros(4)
@@ -81,11 +83,12 @@ class Coefficients(Predictor):
         crisp = slopes.copy()
         crisp[:, one_by_one] = 0.0
         result = np.empty((4, len(x)))
-        for rows in blocks(len(x), _BLOCK):
+        for rows in blocks(len(x), _BLOCK if is_dense(x.stored) else len(x)):
             output: Trapezoid[Any] = Trapezoid(*intercept)
             if len(one_by_one) < inputs:
-                x_plus = np.maximum(x.centers[rows], 0)
-                output = plus(output, crisp_products(Trapezoid(*crisp), x_plus.T, (x_plus - x.centers[rows]).T))
+                centers = x.stored[rows]
+                x_plus = np.maximum(centers, 0) if is_dense(centers) else centers.maximum(0)
+                output = plus(output, crisp_products(Trapezoid(*crisp), x_plus.T, (x_plus - centers).T))
             for column in one_by_one:
                 product = times(Trapezoid(*slopes[:, column]), x.column(column, rows), self.tnorm)
                 output = plus(output, product, self.tnorm)
@@ -100,16 +103,18 @@ class Coefficients(Predictor):
         return style.sum(style.name(name), factors[:has_intercept] + products, self.tnorm)
 
 
-def crisp_products(b: Trapezoid[Floats], x_plus: Floats, x_minus: Floats) -> Trapezoid[Floats]:
+def crisp_products(b: Trapezoid[Matrix], x_plus: Matrix, x_minus: Matrix) -> Trapezoid[Matrix]:
     """Under the min t-norm, sum_j B_j x_j = sum_j B_j x_j+ + (-B_j) x_j- for crisp x: two matrix products.
 
     The parts of b may be numbers, one for each term, or their linear forms, one column for each term.
     """
 
-    def stacked(number: Trapezoid[Floats]) -> Floats:  # with the core's width, so that a point stays a point
-        return np.array([number.core_low, number.core_high - number.core_low, number.left, number.right])
+    def times_x(number: Trapezoid[Matrix], x: Matrix) -> Any:
+        # With the core's width, so that a point stays a point.
+        parts = [number.core_low, number.core_high - number.core_low, number.left, number.right]
+        return np.array(parts) @ x if is_dense(number.left) else [part @ x for part in parts]
 
-    low, width, left, right = stacked(b) @ x_plus + stacked(negative(b)) @ x_minus
+    low, width, left, right = map(operator.add, times_x(b, x_plus), times_x(negative(b), x_minus))
     return Trapezoid(low, low + width, left, right)
 
 
@@ -149,9 +154,11 @@ class Trees(Predictor):
         if kind == "variable":
             return np.float64(self.values[position])
         if position not in x.fuzzy:
-            return np.float64(0) if part in ("left", "right") else x.centers[rows, position].copy()
+            return (
+                np.float64(0) if part in ("left", "right") else np.ascontiguousarray(x.column(position, rows).core_low)
+            )
         if part == "center" and not self.reads_fuzzy_inputs:
-            term = self.terms[position - x.centers.shape[1]]
+            term = self.terms[position - x.width]
             raise InputError(f"{term!r} is fuzzy, but the model takes crisp inputs.")
         return getattr(x.column(position, rows), part)
 

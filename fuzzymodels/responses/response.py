@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,6 +14,7 @@ from fuzzymodels.data.linear import Linear
 from fuzzymodels.data.sample import Sample
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
 from fuzzymodels.responses.predictors import Predictor
+from fuzzymodels.storage import Matrix, entries
 
 FITTED_PARTS = ("center", *PARTS)
 Key = tuple[str, Hashable]  # a variable's name and index
@@ -54,7 +56,7 @@ class Layout:
     of the data's mean squares, as `target` is of y's centre. `sizes` is each variable's root mean square effect.
     """
 
-    design: Floats
+    design: Matrix
     target: Floats
     low: Ints
     high: Ints
@@ -110,15 +112,13 @@ def add_by_row(m: Any, name: str, expressions: list[Any]) -> None:
     m.add_component(name, pyo.Expression(m.rows, initialize=dict(zip(m.rows, expressions, strict=True))))
 
 
-def linear_expressions(matrix: Floats, variables: list[Any]) -> list[Any]:
+def linear_expressions(matrix: Matrix, variables: list[Any]) -> list[Any]:
     """Each row of the matrix times the variables, in Pyomo."""
-    used = np.flatnonzero(matrix.any(axis=0))
-    chosen = [variables[column] for column in used]
+    rows, columns, values = entries(matrix)
+    terms = list(
+        map(MonomialTermExpression, zip(values.tolist(), map(variables.__getitem__, columns.tolist()), strict=True))
+    )
+    starts = np.searchsorted(rows, np.arange(matrix.shape[0] + 1)).tolist()
     # One zero term keeps an all-zero row an expression, which Pyomo can compare.
-    nothing = [MonomialTermExpression((0.0, variables[0]))]
-    return [
-        LinearExpression(
-            [MonomialTermExpression(pair) for pair in zip(row, chosen, strict=True) if pair[0]] or nothing[:]
-        )
-        for row in matrix[:, used].tolist()
-    ]
+    nothing = MonomialTermExpression((0.0, variables[0]))
+    return [LinearExpression(terms[start:stop] or [nothing]) for start, stop in pairwise(starts)]

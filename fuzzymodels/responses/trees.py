@@ -16,7 +16,6 @@ from pyomo.core import expr
 from pyomo.core.expr.numvalue import NumericValue
 
 from fuzzymodels.data.linear import Linear
-from fuzzymodels.data.table import SampleTable
 from fuzzymodels.responses.styles import Style
 
 Tree = Any
@@ -160,23 +159,13 @@ def evaluate(tree: Tree, leaf: Callable[..., Any]) -> Any:
     if name == "/":
         return values[0] * (1 / as_data(values[1])) if isinstance(values[0], Linear) else values[0] / as_data(values[1])
     if name == "abs" and isinstance(values[0], Linear):
-        return _absolute(values[0])
+        return values[0].absolute()
     if name != "if":
         return 1.0 * _FUNCTIONS[name](*map(as_data, values))
     condition, then, otherwise = as_data(values[0]) != 0, *values[1:]
     if isinstance(then, Linear) or isinstance(otherwise, Linear):
         return then * (1.0 * condition) + otherwise * (1.0 - condition)
     return np.where(condition, then, otherwise)
-
-
-def _absolute(value: Linear) -> Any:
-    """Without a new column if it is of an input's vertex, whose absolute value the table holds."""
-    table = value.table
-    if value.is_data and not value.extra and isinstance(table, SampleTable):
-        for plus, minus in zip(table.positive, table.negative, strict=True):
-            for term in np.flatnonzero((value.form[:, -1] == (plus - minus).T).all(axis=1)):
-                return Linear.of_data((plus + minus)[:, term], table, value.form.shape[1] - 1)
-    return np.abs(value.data())
 
 
 def as_data(value: Any) -> Any:

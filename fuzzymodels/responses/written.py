@@ -17,6 +17,7 @@ from fuzzymodels.responses.predictors import Trees
 from fuzzymodels.responses.response import Layout, Prepared, Response, add_by_row
 from fuzzymodels.responses.trees import Stops, Symbol, Tree, evaluate, in_pyomo, leaves, tree_of
 from fuzzymodels.solvers.compile import component_key
+from fuzzymodels.storage import column_of, used_columns
 
 
 class SymbolicInputs:
@@ -122,14 +123,13 @@ class Written(Prepared):
                 return Linear.of_variable(position, table, size)
             return Linear.of_data(table.input(position, part), table, size)
 
-        zero = Linear.of_data(np.zeros(len(table.columns)), table, size)
+        zero = Linear.of_data(np.zeros(table.width), table, size)
         try:
             with np.errstate(all="ignore"):
                 parts = [zero + evaluate(tree, leaf) for tree in self.trees.parts]
         except NotLinearError:
             return None
-        is_defined = all(np.isfinite(column).all() for part in parts for column, _ in part.extra)
-        return Trapezoid(*parts) if is_defined else None
+        return Trapezoid(*parts) if all(part.is_finite for part in parts) else None
 
     def layout(self) -> Layout:
         """Without a linear output, nothing is known of any variable."""
@@ -139,13 +139,14 @@ class Written(Prepared):
         table, size = self.sample.table, len(self.keys)
         root = np.sqrt(table.sums[0])
         error = (self.output.center - Linear.of_data(table.y.center, table, size)).settled().factor() / root
-        effects = [np.square(part.settled().factor()[:, :-1] / root).sum(axis=0) for part in self.output.parts]
+        effects = [part.settled().slopes() ** 2 for part in self.output.parts]
         for side, part in enumerate(PARTS):
             if part in self.log_parts:  # a unit of its logarithm moves a spread by its own size
                 effects[side] *= (table.sums @ getattr(table.y, part) / table.sums[0]) ** 2 or 1.0
-        centers = np.flatnonzero(error[:, :-1].any(axis=0))
+        centers = used_columns(error[:, :-1])
         is_spread = (effects[0] + effects[1] == 0) & (effects[2] + effects[3] > 0)
-        return Layout(error[:, centers], -error[:, -1], centers, centers, np.sqrt(np.max(effects, axis=0)), is_spread)
+        sizes = np.sqrt(np.max(effects, axis=0))
+        return Layout(error[:, centers], -column_of(error, -1), centers, centers, sizes, is_spread)
 
     @property
     def center_columns(self) -> list[int]:

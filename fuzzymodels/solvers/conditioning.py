@@ -6,29 +6,41 @@ all. So a frame also mixes such columns into independent ones.
 """
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from fuzzymodels.arrays import Bools, Floats, Ints
-from fuzzymodels.solvers.matrices import (
-    DENSE_COLUMNS,
-    RANK_TOLERANCE,
+from fuzzymodels.solvers.matrices import diagonal, from_entries, unit_rows
+from fuzzymodels.solvers.program import Program, Solution, Source
+from fuzzymodels.spans import RANK_TOLERANCE, Span
+from fuzzymodels.storage import (
     Matrix,
+    column_lengths,
+    counts_by_column,
     dense,
-    diagonal,
-    from_entries,
+    entries,
     is_dense,
+    is_mostly_zero,
     row_sizes,
     scaled_columns,
-    unit_rows,
+    scaled_rows,
+    side_by_side,
+    stacked,
 )
-from fuzzymodels.solvers.program import Program, Solution, Source
 
 _NEARLY_DEPENDENT = 1e-3  # the distance of a column of length 1 from the span of the others
 _FREE_ROOM = 1e3  # a variable this far from its bounds may be mixed with others
 _NEAR_ORIGIN = 10  # within this distance, the same limits are near as at the origin
 _OUT_OF_REACH = 1e5  # a row this far away counts for nothing, or a direction that only it sees would be stretched
-_SHARED_ROWS = 5  # in a sparse program, mixing a column with fewer entries would only fill the matrix
+
+
+class Mixing(NamedTuple):
+    """A step of z moves the variables by `steps @ z`, in their units. The `free` ones lose their bounds."""
+
+    free: Ints
+    changed: Ints
+    steps: Matrix
 
 
 @dataclass(frozen=True)
@@ -56,13 +68,8 @@ class Frame:
         if mixing is None:
             basis = diagonal(scale)
             return cls(program, program.substituted(origin, basis, level), origin, basis, scale, np.empty(0, np.intp))
-        free, changed, block = mixing
-        is_free = np.isin(np.arange(program.size), free)
-        rows, columns = np.repeat(free, len(changed)), np.tile(changed, len(free))
-        own = np.where(is_free, 0.0, scale)
-        own[changed[len(free) :]] *= block[len(free)][len(free) :]
-        values = (scale[free, None] * block[: len(free)]).ravel()
-        basis = diagonal(own) + from_entries(rows, columns, values, (program.size, program.size))
+        free, changed, steps = mixing
+        is_free, basis = np.isin(np.arange(program.size), free), scaled_rows(steps, scale)
         level[changed] = level[changed].max()
         bounded = free[np.isfinite(program.lower[free]) | np.isfinite(program.upper[free])]
         moved = program.with_rows(unit_rows(bounded, program.size), program.lower[bounded], program.upper[bounded])
@@ -113,12 +120,11 @@ class Frame:
         return replace(found, x=x, row_duals=duals, bound_duals=bound_duals, source=source)
 
 
-def _mixing(program: Program, point: Floats, scale: Floats) -> tuple[Ints, Ints, Floats] | None:
-    """The free variables, the columns that change, and how; None if no column is nearly dependent.
+def _mixing(program: Program, point: Floats, scale: Floats) -> Mixing | None:
+    """None if no column is nearly dependent.
 
-    The free columns become orthogonal. A variable near a bound keeps that bound, so its column only loses
-    its part in the span of the free ones. The matrix has a row for each free variable, and a last row with
-    the stretch of each changed column's own variable.
+    Free columns become independent. A variable near a bound keeps that bound, so its column only loses its part
+    in the span of the free ones.
     """
     if program.nonlinear or program.is_conditioned:
         return None
@@ -128,29 +134,57 @@ def _mixing(program: Program, point: Floats, scale: Floats) -> tuple[Ints, Ints,
     is_free = movable & _is_far_from_bounds(program, point, scale)
     if not is_free.any():
         return None
-    chosen, effects = _effects(program, point, scale, movable)
-    lengths = np.sqrt(np.square(effects).sum(axis=0))
-    free, held = np.flatnonzero(is_free[chosen] & (lengths > 0)), np.flatnonzero(~is_free[chosen] & (lengths > 0))
+    effects = _effects(program, point, scale)
+    lengths = column_lengths(effects)
+    movable &= lengths > 0
+    if not is_dense(effects):  # a slack variable of one row would only fill the matrix
+        movable &= is_free | (counts_by_column(effects) > 1)
+    free, held = np.flatnonzero(movable & is_free), np.flatnonzero(movable & ~is_free)
     if len(free) == 0:
         return None
-    columns = effects[:, free] / lengths[free]
-    left, singular, axes = np.linalg.svd(columns, full_matrices=len(columns) < len(free))
+    columns = scaled_columns(effects, 1 / np.where(lengths > 0, lengths, 1.0))
+    if is_dense(columns) or not is_mostly_zero(columns[:, movable]):
+        found = _dense_mixing(dense(columns[:, free]), dense(columns[:, held]))
+    else:
+        found = _sparse_mixing(columns[:, free], columns[:, held])
+    if found is None:
+        return None
+    # Every new column gets the length of the longest old one.
+    block, close, distances = found
+    changed, length = np.append(free, held[close]), lengths[free].max()
+    own = np.ones(program.size)
+    own[free], own[held[close]] = 0.0, length / (lengths[held[close]] * distances)
+    rows, places, values = entries(scaled_rows(block, length / lengths[free]))
+    return Mixing(free, changed, diagonal(own) + from_entries(free[rows], changed[places], values, (len(own),) * 2))
+
+
+def _dense_mixing(free: Floats, held: Floats) -> tuple[Matrix, Ints, Floats] | None:
+    """For columns of length 1: the free ones' shares in each new column, the held ones that change, and how far
+    those lie from the free ones' span."""
+    left, singular, axes = np.linalg.svd(free, full_matrices=len(free) < free.shape[1])
     rank = np.count_nonzero(singular > RANK_TOLERANCE)
     left, singular = left[:, :rank], singular[:rank]
-    others = effects[:, held] / lengths[held]
-    inside = left.T @ others
-    outside = np.sqrt(np.square(others - left @ inside).sum(axis=0))
-    is_close = (outside < _NEARLY_DEPENDENT) & (outside > RANK_TOLERANCE / singular[-1])
-    if singular[-1] > _NEARLY_DEPENDENT and not is_close.any():
+    inside = left.T @ held
+    outside = column_lengths(held - left @ inside)
+    close = np.flatnonzero((outside < _NEARLY_DEPENDENT) & (outside > RANK_TOLERANCE / singular[-1]))
+    if singular[-1] > _NEARLY_DEPENDENT and not len(close):
         return None
-    # Every new column gets the length of the longest old one. A direction that changes nothing is not stretched.
-    length = lengths[free].max()
-    stretches = 1 / np.append(singular, np.ones(len(free) - rank))
-    orthogonal = length * axes.T * stretches / lengths[free, None]
-    own = length / (lengths[held] * np.where(is_close, outside, 1.0))[is_close]
-    projected = -orthogonal[:, :rank] @ inside[:, is_close] / outside[is_close]
-    block = np.vstack([np.hstack([orthogonal, projected]), np.append(np.zeros(len(free)), own)])
-    return chosen[free], chosen[np.append(free, held[is_close])], block
+    orthogonal = axes.T / np.append(singular, np.ones(len(axes) - rank))  # what changes nothing is not stretched
+    return np.hstack([orthogonal, -orthogonal[:, :rank] @ inside[:, close] / outside[close]]), close, outside[close]
+
+
+def _sparse_mixing(free: Matrix, held: Matrix) -> tuple[Matrix, Ints, Floats] | None:
+    """The same, but only columns that lean on others change, so that the matrix stays sparse."""
+    if Span(side_by_side([free, held])).distances.min() > _NEARLY_DEPENDENT:
+        return None
+    span = Span(free)
+    nearest = span.distances.min()
+    close, slopes, outside = span.nearby(held, RANK_TOLERANCE / nearest, _NEARLY_DEPENDENT)
+    if nearest > _NEARLY_DEPENDENT and not len(close):
+        return None
+    idle = scaled_columns(span.null, 1 / row_sizes(span.null.T))
+    own = side_by_side([span.basis, idle])[:, np.argsort(np.append(span.owners, span.dependent))]
+    return side_by_side([own, scaled_columns(span.basis @ slopes, -1 / outside)]), close, outside
 
 
 def _is_far_from_bounds(program: Program, point: Floats, scale: Floats) -> Bools:
@@ -158,20 +192,13 @@ def _is_far_from_bounds(program: Program, point: Floats, scale: Floats) -> Bools
     return room > _FREE_ROOM * scale
 
 
-def _effects(program: Program, point: Floats, scale: Floats, movable: Bools) -> tuple[Ints, Floats]:
-    """The columns worth mixing, and what a unit of each does to the squares and the rows.
-
-    A row counts for less the further it is from its limit.
-    """
+def _effects(program: Program, point: Floats, scale: Floats) -> Matrix:
+    """What a unit of each variable does to the rows and the squares. A row counts for less far from its limit."""
     matrix = scaled_columns(program.matrix, scale)
-    distances = np.abs(program.row_violations(point))
-    sizes = row_sizes(matrix)
-    parts = [(matrix, (distances < _OUT_OF_REACH * sizes) / np.maximum(sizes + distances, np.finfo(float).tiny))]
+    distances, sizes = np.abs(program.row_violations(point)), row_sizes(matrix)
+    weights = (distances < _OUT_OF_REACH * sizes) / np.maximum(sizes + distances, np.finfo(float).tiny)
+    parts = [scaled_rows(matrix, weights)]
     if program.squares:
         factor = scaled_columns(program.squares.matrix, scale)
-        parts.append((factor, np.full(factor.shape[0], 1 / (row_sizes(factor).max() or 1.0))))
-    chosen = np.flatnonzero(movable)
-    if not is_dense(matrix):
-        counts = sum((part != 0).sum(axis=0) for part, _ in parts) * movable
-        chosen = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts >= _SHARED_ROWS), DENSE_COLUMNS)]
-    return chosen, np.concatenate([dense(part[:, chosen]) * weights[:, None] for part, weights in parts])
+        parts.append(factor / (row_sizes(factor).max(initial=0) or 1.0))
+    return stacked(parts)

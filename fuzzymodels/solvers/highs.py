@@ -11,8 +11,9 @@ import numpy as np
 from fuzzymodels.arrays import Floats
 from fuzzymodels.solvers.backend import Answer, Backend, has_diverged
 from fuzzymodels.solvers.limits import Limits
-from fuzzymodels.solvers.matrices import counts_by_column, diagonal, entries, is_dense, without_noise
+from fuzzymodels.solvers.matrices import diagonal
 from fuzzymodels.solvers.program import Program
+from fuzzymodels.storage import counts_by_column, entries, is_dense, without_noise
 
 _OLDEST = (1, 16, 1)  # earlier releases report wrong answers to some QPs as optimal
 # The QP solver takes a curvature below 1e-7 for none. These two keep every curvature well above that.
@@ -60,7 +61,7 @@ class Highs(Backend):
         if program.size < _VERY_WIDE or not program.is_convex:
             return False
         is_near = self._fits_last_basis(program) and self._new_rows(program) < _FEW_NEW_ROWS * program.size
-        return not is_near and np.count_nonzero(counts_by_column(program.matrix) >= _SHARED) >= _VERY_WIDE
+        return not is_near and int((counts_by_column(program.matrix) >= _SHARED).sum()) >= _VERY_WIDE
 
     def solve_from(self, program: Program, limits: Limits, guess: Answer) -> Answer:
         return self._solve(program, limits, False, guess)

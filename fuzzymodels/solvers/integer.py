@@ -15,12 +15,13 @@ from fuzzymodels.solvers.branching import Tree
 from fuzzymodels.solvers.conditioning import Frame
 from fuzzymodels.solvers.convex import feasible_point, solve_convex
 from fuzzymodels.solvers.limits import EXACT_GAP, OPTIMAL_GAP
-from fuzzymodels.solvers.matrices import diagonal, row_sizes
+from fuzzymodels.solvers.matrices import diagonal
 from fuzzymodels.solvers.optimality import is_feasible
 from fuzzymodels.solvers.program import Program, Solution, Source
 from fuzzymodels.solvers.runner import Run, Runner
 from fuzzymodels.solvers.scaling import variable_scales
 from fuzzymodels.solvers.smooth import solve_smooth, starts, without_proof
+from fuzzymodels.storage import row_sizes
 
 _ATTEMPTS = 3
 _INTEGRAL = 1e-4

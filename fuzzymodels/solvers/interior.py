@@ -8,8 +8,8 @@ from scipy import sparse
 
 from fuzzymodels.solvers.backend import Answer, Backend
 from fuzzymodels.solvers.limits import Limits
-from fuzzymodels.solvers.matrices import Matrix, dense, is_mostly_zero
 from fuzzymodels.solvers.program import Program
+from fuzzymodels.storage import Matrix, dense, is_mostly_zero
 
 
 class Piqp(Backend):

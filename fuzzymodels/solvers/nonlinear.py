@@ -18,7 +18,7 @@ from scipy import sparse
 
 from fuzzymodels.arrays import Bools, Floats, Ints
 from fuzzymodels.errors import InputError
-from fuzzymodels.solvers.matrices import entries
+from fuzzymodels.storage import entries
 
 OBJECTIVE = 0  # function 0 is the objective, and function i + 1 is constraint row i
 

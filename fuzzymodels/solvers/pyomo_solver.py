@@ -15,9 +15,9 @@ from pyomo.common.log import LoggingIntercept
 
 from fuzzymodels.solvers.backend import Answer, Backend
 from fuzzymodels.solvers.limits import Limits
-from fuzzymodels.solvers.matrices import entries, is_dense, without_noise
 from fuzzymodels.solvers.nonlinear import OBJECTIVE, linear_expressions
 from fuzzymodels.solvers.program import Program
+from fuzzymodels.storage import entries, is_dense, without_noise
 
 _LOCK = threading.Lock()  # Pyomo's interfaces share temporary files and capture the process's output
 _SOLVED = ("optimal", "locallyOptimal", "globallyOptimal")

@@ -11,12 +11,12 @@ from fuzzymodels.arrays import Floats
 from fuzzymodels.errors import InfeasibleError, LimitError, SolveError
 from fuzzymodels.solvers.backend import Answer, Backend
 from fuzzymodels.solvers.limits import Limits
-from fuzzymodels.solvers.matrices import is_dense, row_sizes
 from fuzzymodels.solvers.optimality import Examination, Verdict
 from fuzzymodels.solvers.polish import polish
 from fuzzymodels.solvers.program import Program, Solution
 from fuzzymodels.solvers.result import Stage
 from fuzzymodels.solvers.scaling import Normalised, normalised
+from fuzzymodels.storage import is_dense, row_sizes
 
 # In the normalised program:
 _FEASIBLE = 1e-6

@@ -1,0 +1,114 @@
+"""What the columns of a sparse matrix span, found in time and memory that grow with its non-zeros.
+
+A Cholesky factor of the Gram matrix shows which columns lie near the span of the others, but has lost the digits
+that say how near. So each such column is replaced by its residual on the firm ones, which is computed from the
+matrix itself. A residual that is only rounding shows an exact dependence. Any other is a column like the rest.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
+
+from fuzzymodels.arrays import Floats, Ints, blocks
+from fuzzymodels.storage import Matrix, column_lengths, row_sizes, scaled_columns, scaled_rows, without_noise
+
+RANK_TOLERANCE = 1e-12  # columns of size 1 that come closer than this to dependence are dependent
+_FIRM = 1e-5  # the least squared distance of a firm column of length 1 from the span of those before it
+_RIDGE = 1e-12  # keeps the pivot of a dependent column off 0
+_NO_SHARE = 1e-14  # in a column of length 1
+_PASSES = 3  # of a regression; the later ones remove the error of the ridge and of rounding
+_BLOCK = 64  # columns whose dense shares are held at once
+
+
+class Span:
+    """matrix @ basis = columns,   matrix = columns @ shares,   matrix @ null = 0.
+
+    `columns` have length 1 and are far from dependent. Column k of `basis` stands for the matrix's column
+    `owners[k]`, which kept the share `distances[k]` of its length. Each of the `dependent` ones has a column of `null`.
+    """
+
+    def __init__(self, matrix: Matrix, tolerance: float = RANK_TOLERANCE) -> None:
+        lengths = column_lengths(matrix)
+        units, identity = np.where(lengths > 0, lengths, 1.0), sparse.eye_array(len(lengths), format="csc")
+        columns = sparse.csc_array(scaled_columns(matrix, 1 / units))
+        gram = columns.T @ columns
+        owners = np.argsort(
+            np.diff(gram.indptr), kind="stable"
+        )  # crowded columns last, so that the factor stays sparse
+        owners = owners[lengths[owners] > 0]
+        self.columns, self._gram, self.owners = columns[:, owners], gram[owners][:, owners], owners
+        basis, shares = identity[:, owners], identity[:, owners].T
+        dependent = [np.flatnonzero(lengths == 0)]
+        null = [identity[:, dependent[0]]]
+        while len(suspects := np.flatnonzero(self._factorise() < _FIRM)):
+            firm, near = np.setdiff1d(np.arange(len(self.owners)), suspects), self.columns[:, suspects]
+            self.columns, self._gram = self.columns[:, firm], self._gram[firm][:, firm]
+            self._factorise()
+            leanings, residuals = self.regressions(near)
+            directions, sizes = basis[:, suspects] - basis[:, firm] @ leanings, column_lengths(residuals)
+            is_real = sizes > tolerance * row_sizes(directions.T)
+            null.append(directions[:, ~is_real])
+            dependent.append(self.owners[suspects[~is_real]])
+            kept, sizes = suspects[is_real], sizes[is_real]
+            self.owners = self.owners[np.append(firm, kept)]
+            self.columns = sparse.hstack([self.columns, scaled_columns(residuals[:, is_real], 1 / sizes)], format="csc")
+            basis = sparse.hstack([basis[:, firm], scaled_columns(directions[:, is_real], 1 / sizes)], format="csc")
+            shares = sparse.vstack(
+                [shares[firm] + leanings @ shares[suspects], scaled_rows(shares[kept], sizes)], "csr"
+            )
+            if not len(kept):
+                break
+            self._gram = self.columns.T @ self.columns
+        self.distances = 1 / row_sizes(basis.T)
+        self.basis, self.shares = scaled_rows(basis, 1 / units), scaled_columns(shares, units)
+        self.null, self.dependent = scaled_rows(sparse.hstack(null), 1 / units), np.concatenate(dependent)
+
+    def _factorise(self, ridge: float = _RIDGE) -> Floats:
+        """Factor the Gram matrix. Returns each column's squared distance from the span of those before it."""
+        shifted = sparse.csc_array(self._gram + ridge * sparse.eye_array(self._gram.shape[0]))
+        self._lu: Any = splu(shifted, "NATURAL", diag_pivot_thresh=0, options={"SymmetricMode": True})
+        pivots: Floats = self._lu.U.diagonal()[self._lu.perm_c]
+        return pivots
+
+    def regressions(self, targets: Matrix) -> tuple[Matrix, Matrix]:
+        """Least squares of each sparse target of length 1 on `columns`: the slopes, and the residuals."""
+        targets = sparse.csc_array(targets)
+        found = [(sparse.csc_array((self.columns.shape[1], 0)), targets[:, :0])]
+        for block in blocks(targets.shape[1], _BLOCK):
+            slopes, residuals = sparse.csr_array((self.columns.shape[1], block.stop - block.start)), targets[:, block]
+            for _ in range(_PASSES):
+                slopes = without_noise(slopes + self._solved(residuals), _NO_SHARE)
+                residuals = targets[:, block] - self.columns @ slopes
+            found.append((slopes, residuals))
+        return tuple(sparse.hstack(parts, format="csc") for parts in zip(*found, strict=True))
+
+    def nearby(self, targets: Matrix, least: float, most: float) -> tuple[Ints, Matrix, Floats]:
+        """The targets of length 1 whose distance from the span lies between the two, with slopes and distances."""
+        targets, close = sparse.csc_array(targets), [np.empty(0, np.intp)]
+        for block in blocks(targets.shape[1], _BLOCK):
+            products = (self.columns.T @ targets[:, block]).toarray()
+            inside = (products * self._lu.solve(products)).sum(axis=0)
+            close.append(block.start + np.flatnonzero(1 - inside < _FIRM + most**2))
+        suspects = np.concatenate(close)
+        slopes, residuals = self.regressions(targets[:, suspects])
+        distances = column_lengths(residuals)
+        kept = (least < distances) & (distances < most)
+        return suspects[kept], slopes[:, kept], distances[kept]
+
+    def _solved(self, targets: Matrix) -> Matrix:
+        return sparse.csr_array(without_noise(self._lu.solve((self.columns.T @ targets).toarray()), _NO_SHARE / 10))
+
+    def least_squares(self, target: Floats) -> Floats:
+        """The shortest x that minimises |matrix x - target|."""
+        length = float(np.linalg.norm(target)) or 1.0
+        slopes, _ = self.regressions(target[:, None] / length)
+        x: Floats = length * (self.basis @ slopes.toarray()[:, 0])
+        return x - self.null @ Span(self.null).least_squares(x) if self.null.shape[1] else x
+
+    def factor(self) -> Matrix:
+        """R with a row for each of `columns`, such that |R x| = |matrix x| for every x."""
+        self._factorise(ridge=0.0)
+        upper = sparse.csc_array(self._lu.U)
+        return sparse.csr_array(scaled_rows(upper[:, self._lu.perm_c], 1 / np.sqrt(upper.diagonal())) @ self.shares)

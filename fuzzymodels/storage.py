@@ -1,0 +1,156 @@
+"""Operations that take a matrix in dense or in sparse storage, and keep it there."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fuzzymodels.arrays import Floats, Ints
+
+Matrix = Any  # numpy.ndarray, or a scipy.sparse array
+_SPARSE_SHARE = 0.25  # of the entries
+_SPACING, _ENOUGH_ENTRIES = 101, 1000  # a prime, so as not to fall in step with the columns
+
+
+def is_dense(matrix: Matrix) -> bool:
+    return isinstance(matrix, np.ndarray)
+
+
+def dense(matrix: Matrix) -> Floats:
+    array: Floats = matrix if is_dense(matrix) else matrix.toarray()
+    return array
+
+
+def numbers_of(matrix: Matrix) -> Floats:
+    """Those that are stored, in any order."""
+    numbers: Floats = matrix.ravel(order="K") if is_dense(matrix) else matrix.data
+    return numbers
+
+
+def sparse_row(values: Floats) -> Matrix:
+    columns = np.flatnonzero(values != 0)
+    return sparse.csr_array((values[columns], columns, [0, len(columns)]), shape=(1, len(values)))
+
+
+def like(model: Matrix, matrix: Matrix) -> Matrix:
+    """The matrix in the storage of the model."""
+    return dense(matrix) if is_dense(model) else sparse.csr_array(matrix)
+
+
+def identity_like(model: Matrix, size: int) -> Matrix:
+    return np.eye(size) if is_dense(model) else sparse.eye_array(size, format="csr")
+
+
+def outer_like(model: Matrix, column: Floats, row: Floats) -> Matrix:
+    if is_dense(model):
+        return column[:, None] * row
+    rows, columns = np.flatnonzero(column), np.flatnonzero(row)
+    starts = np.append(0, np.cumsum(column != 0)) * len(columns)
+    values = np.outer(column[rows], row[columns]).ravel()
+    return sparse.csr_array((values, np.tile(columns, len(rows)), starts), shape=(len(column), len(row)))
+
+
+def unit_vector(position: int, size: int) -> Floats:
+    vector = np.zeros(size)
+    vector[position] = 1.0
+    return vector
+
+
+def column_of(matrix: Matrix, column: int) -> Floats:
+    values: Floats = matrix[:, column] if is_dense(matrix) else matrix @ unit_vector(column, matrix.shape[1])
+    return values
+
+
+def entries(matrix: Matrix) -> tuple[Ints, Ints, Floats]:
+    """Rows, columns and values of the non-zeros, row by row."""
+    if is_dense(matrix):
+        rows, columns = matrix.nonzero()
+        return rows, columns, matrix[rows, columns]
+    listed = sparse.csr_array(matrix)
+    listed = listed if listed.has_sorted_indices else listed.sorted_indices()
+    rows, kept = np.repeat(np.arange(listed.shape[0]), np.diff(listed.indptr)), listed.data != 0
+    return rows[kept], listed.indices[kept].astype(np.intp), listed.data[kept]
+
+
+def counts_by_column(matrix: Matrix) -> Ints:
+    """How many non-zeros each column has."""
+    counts: Ints = (matrix != 0).sum(axis=0)
+    return counts
+
+
+def used_columns(matrix: Matrix) -> Ints:
+    return np.flatnonzero(matrix.any(axis=0) if is_dense(matrix) else counts_by_column(matrix))
+
+
+def is_zero(matrix: Matrix) -> bool:
+    return not (matrix if is_dense(matrix) else matrix.data).any()
+
+
+def is_finite(matrix: Matrix) -> bool:
+    return bool(np.isfinite(numbers_of(matrix)).all())
+
+
+def is_mostly_zero(*matrices: Matrix) -> bool:
+    """For a dense matrix, as far as some of its entries show."""
+    nonzeros = 0
+    for matrix in matrices:
+        numbers = numbers_of(matrix)
+        step = _SPACING if len(numbers) > _SPACING * _ENOUGH_ENTRIES else 1
+        nonzeros += step * np.count_nonzero(numbers[::step])
+    return bool(nonzeros <= _SPARSE_SHARE * sum(matrix.shape[0] * matrix.shape[1] for matrix in matrices))
+
+
+def stacked(matrices: Sequence[Matrix]) -> Matrix:
+    if all(map(is_dense, matrices)):
+        return np.concatenate(matrices)
+    return sparse.vstack([sparse.csr_array(matrix) for matrix in matrices], format="csr")
+
+
+def side_by_side(matrices: Sequence[Matrix]) -> Matrix:
+    if all(map(is_dense, matrices)):
+        return np.concatenate(matrices, axis=1)
+    return sparse.hstack([sparse.csr_array(matrix) for matrix in matrices], format="csr")
+
+
+def scaled_rows(matrix: Matrix, factors: Floats) -> Matrix:
+    if is_dense(matrix):
+        return matrix * factors[:, None]
+    listed = sparse.csr_array(matrix)
+    return _with_values(listed, listed.data * np.repeat(factors, np.diff(listed.indptr)))
+
+
+def scaled_columns(matrix: Matrix, factors: Any) -> Matrix:
+    if is_dense(matrix):
+        return matrix * factors
+    listed = sparse.csr_array(matrix)
+    return _with_values(listed, listed.data * factors[listed.indices])
+
+
+def _with_values(listed: Any, values: Floats) -> Any:
+    changed = sparse.csr_array((values, listed.indices.copy(), listed.indptr.copy()), shape=listed.shape)
+    changed.eliminate_zeros()
+    return changed
+
+
+def without_noise(values: Matrix, noise: Any) -> Matrix:
+    """With zeros where the values are no larger than their rounding error."""
+    if is_dense(values):
+        return values * (np.abs(values) > noise)
+    if np.isscalar(noise):
+        listed = sparse.csr_array(values)
+        return _with_values(listed, without_noise(listed.data, noise))
+    return sparse.csr_array(values * (abs(values) > noise))
+
+
+def row_sizes(matrix: Matrix) -> Floats:
+    """The largest magnitude in each row."""
+    if 0 in matrix.shape:
+        return np.zeros(matrix.shape[0])
+    sizes: Floats = dense(abs(matrix).max(axis=1)).ravel()
+    return sizes
+
+
+def column_lengths(matrix: Matrix) -> Floats:
+    lengths: Floats = np.sqrt((matrix**2).sum(axis=0))
+    return lengths

@@ -1,0 +1,140 @@
+"""Many terms. The sparse path must give what the dense one gives, and what linprog does."""
+
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pyomo.environ as pyo
+import pytest
+from scipy import sparse
+from scipy.optimize import linprog
+
+import fuzzymodels as fm
+from fuzzymodels.data import sample
+
+
+def levels_data(seed, rows, *counts):
+    random = np.random.default_rng([seed, rows])
+    X = pd.DataFrame({"x": random.uniform(-2, 6, rows)})
+    y = 2 * X.x.to_numpy() + [random.normal(size=rows), random.integers(-2, 3, rows)][seed % 2]
+    for name, count in zip("gh", counts, strict=False):
+        codes = (count * random.random(rows) ** 1.5).astype(int)
+        X[name], y = pd.Categorical(codes, range(count)), y + random.normal(0, 3, count)[codes]
+    return X, y
+
+
+def design_of(X):
+    return sparse.csr_array(np.c_[np.ones(len(X)), pd.get_dummies(X, dtype=float)])
+
+
+def tanaka_optimum(design, y):
+    size, terms = abs(design), design.shape[1]
+    rows, bounds = sparse.block_array([[design, -size], [-design, -size]]), [(None, None)] * terms + [(0, None)] * terms
+    return linprog(np.r_[np.zeros(terms), size.sum(axis=0)], rows, np.r_[y, -y], bounds=bounds).fun
+
+
+def least_absolute_optimum(design, y):
+    """By the dual, which has a variable between -1 and 1 for each row."""
+    return -linprog(-y, A_eq=design.T, b_eq=np.zeros(design.shape[1]), bounds=(-1, 1)).fun
+
+
+@pytest.mark.parametrize(("rows", "counts"), [(300, (250,)), (2500, (120,)), (4000, (300,)), (1500, (150, 90))])
+@pytest.mark.parametrize("seed", range(2))
+def test_many_levels_give_the_optimum_of_linprog(seed, rows, counts):
+    X, y = levels_data(seed, rows, *counts)
+    band, median = fm.TanakaRegressor().fit(X, y), fm.LeastAbsoluteRegressor().fit(X, y)
+    assert band.objective_ == pytest.approx(tanaka_optimum(design_of(X), y), rel=1e-7)
+    assert median.objective_ == pytest.approx(least_absolute_optimum(design_of(X), y), rel=1e-7)
+    assert fm.metrics.coverage(y, band.predict(X)) == 1
+    assert np.abs(median.predict(X).center - y).sum() == pytest.approx(median.objective_)
+    assert (band.result_.status, median.result_.status) == ("optimal", "optimal")
+
+
+class Relative(fm.TanakaRegressor):
+    """Rules that multiply the fit by columns of data."""
+
+    def formulate(self, m):
+        super().formulate(m)
+        m.least = pyo.Constraint(m.rows, rule=lambda m, i: m.fit_left[i] / (1 + m.y_center[i] ** 2) >= 0.001)
+        m.budget = pyo.Constraint(expr=fm.total(m, lambda i: abs(m.fit_center[i] - m.y_center[i])) <= 1e4)
+        m.objective.expr += fm.total(m, lambda i: abs(m.x[i, "x"]) * m.fit_right[i])
+
+
+ESTIMATORS = [
+    *(getattr(fm, name)() for name in fm.__all__ if name.endswith("Regressor") and hasattr(getattr(fm, name), "title")),
+    fm.TanakaRegressor(0.5, symmetric=False, fit_intercept=False),
+    fm.TanakaRegressor(max_outliers=1),
+    fm.TanakaRegressor(extend=lambda m: [m.x[0, "g=3"] * m.spread["x"] <= 5]),
+    fm.LeastAbsoluteRegressor(constraints=lambda m: [m.center["g=0"] == 0]),
+    fm.LeastSquaresRegressor(formula="g + g:x + I(x ** 2)"),
+    Relative(),
+]
+BASES = fm.FuzzyRegressor, fm.BandRegressor, fm.LinearRegressor
+
+
+@pytest.mark.parametrize("estimator", [e for e in ESTIMATORS if type(e) not in BASES], ids=lambda e: type(e).__name__)
+def test_sparse_storage_changes_no_estimate(estimator, monkeypatch):
+    X, y = levels_data(0, 150, 14)
+    y = fm.triangular(y, *np.random.default_rng(0).uniform(0.2, 1, (2, len(y))))
+    if isinstance(estimator, fm.TWRegressor):
+        estimator = fm.TWRegressor(n_starts=1, prove=False)
+    expected = estimator.fit(X, y).estimates_, estimator.objective_, estimator.aliased_, estimator.predict(X)
+    monkeypatch.setattr(sample, "_MANY_COLUMNS", 0)
+    estimator.fit(X, y)
+    assert sparse.issparse(estimator.features_.read(X).stored)
+    assert estimator.objective_ == pytest.approx(expected[1], rel=1e-6)
+    assert estimator.estimates_.to_numpy() == pytest.approx(expected[0].to_numpy(), abs=1e-5)
+    assert estimator.aliased_ == expected[2]
+    assert np.array(estimator.predict(X).parts) == pytest.approx(np.array(expected[3].parts), abs=1e-5)
+
+
+@pytest.mark.parametrize("estimator", [fm.TanakaRegressor, fm.LeastAbsoluteRegressor, fm.LeastSquaresRegressor])
+def test_powers_of_a_year_beside_many_levels_fit_as_well_as_centred_ones(estimator):
+    X, y = levels_data(2, 1500, 240)
+    t = np.random.default_rng(0).integers(-10, 11, len(y))
+    y, shape = y + 0.01 * t**3, {"formula": "g + t + I(t ** 2) + I(t ** 3)"}
+    centred, raw = (estimator(**shape).fit(X.assign(t=t + shift), y) for shift in (0.0, 2010.0))
+    if estimator is fm.TanakaRegressor:  # its spreads depend on the origin, so only the centres' span is the same
+        hold = {"constraints": lambda m: [m.spread[j] == 0 for j in m.terms if "t" in j and j != "intercept"]}
+        centred, raw = (estimator(**shape, **hold).fit(X.assign(t=t + shift), y) for shift in (0.0, 2010.0))
+    assert raw.objective_ == pytest.approx(centred.objective_, rel=1e-6)
+
+
+@pytest.mark.parametrize("estimator", [fm.TanakaRegressor(), fm.LeastAbsoluteRegressor(formula="x + g")])
+def test_memory_grows_with_the_nonzeros(estimator):
+    X, y = levels_data(0, 12_000, 1500)
+    estimator.fit(X, y)
+    tracemalloc.start()
+    estimator.fit(X, y).predict(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 12_000 * 1500 * 8 / 3  # a third of one dense copy of the inputs
+
+
+@pytest.mark.parametrize("formula", [None, "x + id", "x + a:b"])
+def test_too_many_terms_are_refused_by_name(formula):
+    rows = np.arange(12_000)
+    X = pd.DataFrame({"x": rows % 7, "id": pd.Categorical(rows), "a": pd.Categorical(rows % 99)})
+    X["b"] = pd.Categorical(rows % 101)
+    cause = "'a:b' alone makes 9,999" if formula == "x + a:b" else "'id' alone makes 12,000"
+    with pytest.raises(fm.InputError, match=f"the limit is 5,000. {cause}"):
+        fm.TanakaRegressor(formula=formula).fit(X, 1.0 * rows)
+    assert fm.TanakaRegressor(formula="x").fit(X, 1.0 * rows).terms_ == ["intercept", "x"]
+
+
+@pytest.mark.parametrize("estimator", [fm.TanakaRegressor, fm.LeeTanakaRegressor])
+def test_a_start_from_piqp_changes_no_estimate(estimator):
+    random = np.random.default_rng(0)
+    X = random.uniform(-2, 6, (400, 45))
+    y = X @ random.normal(size=45) + random.normal(size=400)
+    started, alone = estimator().fit(X, y), estimator(solver={"start": None}).fit(X, y)
+    assert [{stage.solver for stage in e.result_.stages} for e in (started, alone)] == [{"piqp", "highs"}, {"highs"}]
+    assert started.result_.solver == "highs"
+    assert started.estimates_.to_numpy() == pytest.approx(alone.estimates_.to_numpy(), abs=1e-7)
+    assert estimator(solver="piqp").fit(X, y).objective_ == pytest.approx(alone.objective_, rel=1e-8)
+
+
+def test_an_infeasible_wide_model_is_said_to_be():
+    X, y = levels_data(0, 600, 120)
+    with pytest.raises(fm.InfeasibleError):
+        fm.TanakaRegressor(constraints=lambda m: [sum(m.spread.values()) <= 1e-3]).fit(X, y)
