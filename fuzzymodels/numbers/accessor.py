@@ -59,8 +59,7 @@ def _described(values: pd.Series) -> pd.Series:
         deviation = np.sqrt(squared_distance(numbers, mean).sum() / (len(numbers) - 1))
     if len(numbers):
         # A quantile rises with every value, so its vertices are the quantiles of the vertices.
-        vertices = [numbers.support[0], numbers.core_low, numbers.core_high, numbers.support[1]]
-        levels = np.quantile(vertices, list(_QUANTILES.values()), axis=1)
+        levels = np.quantile(numbers.vertices, list(_QUANTILES.values()), axis=1)
         quantiles = list(from_vertices(*np.sort(levels, axis=1).T))
     return pd.Series(as_fuzzy([len(numbers), mean, deviation, *quantiles]), index=_STATISTICS, name=values.name)
 

@@ -1,6 +1,7 @@
 """Sums and products by the extension principle, under the min and the weakest t-norm."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any, Literal
 
 import numpy as np
@@ -27,19 +28,19 @@ def minus(a: Trapezoid[Any], b: Trapezoid[Any], tnorm: TNorm = "min") -> Trapezo
 
 
 def times(a: Trapezoid[Any], b: Trapezoid[Any], tnorm: TNorm = "min") -> Trapezoid[Any]:
-    """The trapezoid with the product's exact core and support.
-
-    The core is core(a) x core(b). The support is support(a) x support(b) under min, and the hull of
-    support(a) x core(b) and core(a) x support(b) under the weakest t-norm.
-    """
-    core_a, core_b = (a.core_low, a.core_high), (b.core_low, b.core_high)
-    core_low, core_high = interval_product(core_a, core_b)
-    if _is_weakest(tnorm):
-        first, second = interval_product(a.support, core_b), interval_product(core_a, b.support)
-        low, high = np.minimum(first[0], second[0]), np.maximum(first[1], second[1])
-    else:
-        low, high = interval_product(a.support, b.support)
+    """The trapezoid with the product's exact core and support."""
+    (core_low, core_high), *supports = (interval_product(*pair) for pair in multiplied_cuts(a, b, tnorm))
+    lows, highs = zip(*supports, strict=True)
+    low, high = reduce(np.minimum, lows), reduce(np.maximum, highs)
     return Trapezoid(core_low, core_high, core_low - low, high - core_high)
+
+
+def multiplied_cuts(a: Trapezoid[Any], b: Trapezoid[Any], tnorm: TNorm) -> list[tuple[Ends, Ends]]:
+    """The pairs of intervals in a x b. The first one's product is the core, and the others' hull is the support."""
+    core_a, core_b = (a.core_low, a.core_high), (b.core_low, b.core_high)
+    if _is_weakest(tnorm):
+        return [(core_a, core_b), (a.support, core_b), (core_a, b.support)]
+    return [(core_a, core_b), (a.support, b.support)]
 
 
 def interval_product(a: Ends, b: Ends) -> Ends:

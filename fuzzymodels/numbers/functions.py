@@ -1,6 +1,7 @@
 """Monotone functions, powers and quotients. Like the product, each is exact in its core and its support."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,13 @@ RISING = frozenset(
     {np.exp, np.exp2, np.expm1, np.log, np.log2, np.log10, np.log1p, np.sqrt, np.cbrt}
     | {np.sinh, np.tanh, np.arcsin, np.arctan, np.arcsinh, np.arctanh}
 )
+STEPS = 4  # from each vertex of a fuzzy number to the next, at which a function of it must be monotone
+
+
+def along_support(a: Trapezoid[Any]) -> list[Any]:
+    """Rising points, of which every `STEPS`th is a vertex."""
+    steps = (np.linspace(low, high, STEPS, endpoint=False) for low, high in pairwise(a.vertices))
+    return [*(point for points in steps for point in points), a.support[1]]
 
 
 def rising(function: np.ufunc, a: Trapezoid[Any]) -> Trapezoid[Any]:

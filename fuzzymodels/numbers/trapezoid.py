@@ -58,6 +58,12 @@ class Trapezoid(Generic[Part]):
     def support(self) -> tuple[Part, Part]:
         return self.core_low - self.left, self.core_high + self.right
 
+    @property
+    def vertices(self) -> tuple[Part, Part, Part, Part]:
+        """In rising order."""
+        low, high = self.support
+        return low, self.core_low, self.core_high, high
+
     def cut(self, h: float) -> tuple[Part, Part]:
         """The ends of the interval where membership is at least h."""
         if not 0 <= h <= 1:
