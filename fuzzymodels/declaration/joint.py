@@ -4,44 +4,30 @@ The model is first written for fixed p, by the estimator's own `formulate` and h
 and do not copy them, so restating those components in p restates the whole model.
 """
 
-import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyomo.core as pyo
-from pyomo.core.expr import native_numeric_types, replace_expressions
+from pyomo.core.expr import replace_expressions
 
 from fuzzymodels.data.factors import names_in
 from fuzzymodels.data.formula import Columns, Formula, Values
-from fuzzymodels.data.products import columns_of, fuzzy_input_of, vertices
+from fuzzymodels.data.products import columns_of, fuzzy_input_of
 from fuzzymodels.data.sample import Sample
 from fuzzymodels.declaration.changes import refuse_edits
 from fuzzymodels.declaration.model import expressions_of
 from fuzzymodels.errors import InputError
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
+from fuzzymodels.responses.calls import call_in_pyomo
 from fuzzymodels.responses.response import FITTED_PARTS, Prepared
+from fuzzymodels.responses.trees import applied, is_plain
 from fuzzymodels.responses.varying import Vertices, fitted_rows, larger, size, smaller
 
 _AGREEMENT = 1e-9  # of a term's size
-_IN_PYOMO: dict[Any, Callable[..., Any]] = {
-    np.abs: size,
-    np.maximum: larger,
-    np.minimum: smaller,
-    np.expm1: lambda x: pyo.exp(x) - 1,
-    np.log1p: lambda x: pyo.log(1 + x),
-    np.log2: lambda x: pyo.log(x) / np.log(2),
-    np.less: lambda a, b: pyo.Expr_if(a < b, 1, 0),
-    np.less_equal: lambda a, b: pyo.Expr_if(a <= b, 1, 0),
-    np.greater: lambda a, b: pyo.Expr_if(a > b, 1, 0),
-    np.greater_equal: lambda a, b: pyo.Expr_if(a >= b, 1, 0),
-    np.equal: lambda a, b: pyo.Expr_if(a == b, 1, 0),
-    np.not_equal: lambda a, b: pyo.Expr_if(a == b, 0, 1),
-    # The slope of 0 ** p has log(0) in it, which stops a solver.
-    operator.pow: lambda a, b: 0.0 if type(a) in native_numeric_types and a == 0 and pyo.value(b) > 0 else a**b,
-}
 
 
 class Joint:
@@ -97,7 +83,7 @@ class Joint:
         sample, count = self.sample, len(self.sample)
         by_term: dict[Any, list[Vertices]] = {sample.terms[0]: [(1.0,) * 4] * count}
         for column, label in enumerate(self.formula.labels):
-            ends = np.transpose(vertices(sample.x.column(column))).tolist()
+            ends = np.transpose(sample.x.column(column).vertices).tolist()
             by_term[label] = [(row[0],) * 4 if row[0] == row[3] else tuple(row) for row in ends]
         m.term_order = pyo.ConstraintList()
         for term, labels in self._varying():
@@ -111,7 +97,7 @@ class Joint:
         count, scope = len(self.sample), self.formula.scope(self.columns)
         names = {**scope.names, **{name: np.fromiter([p] * count, object) for name, p in m.parameter.items()}}
         fuzzy = fuzzy_input_of(term, names)
-        choices = [names] if fuzzy is None else [names | {fuzzy: vertex} for vertex in vertices(names[fuzzy])]
+        choices = [names] if fuzzy is None else [names | {fuzzy: vertex} for vertex in names[fuzzy].vertices]
         with np.errstate(all="ignore"):
             found = [columns_of(term, replace(scope, names=choice, call=_call)) for choice in choices]
         found = found * 4 if fuzzy is None else found
@@ -120,16 +106,23 @@ class Joint:
 
 def _call(function: Any, *arguments: Any) -> Any:
     """A formula's function, on columns of which some may hold Pyomo expressions."""
+    return np.frompyfunc(partial(call_in_pyomo, _applied, function), len(arguments), 1)(*arguments)
 
-    def in_one_row(*values: Any) -> Any:
-        if all(type(value) in native_numeric_types or isinstance(value, np.number) for value in values):
-            return float(function(*map(np.float64, values)))
-        if function in _IN_PYOMO:
-            return _IN_PYOMO[function](*values)
-        return (getattr(pyo, function.__name__.replace("arc", "a")) if is_numpys else function)(*values)
 
-    is_numpys = isinstance(function, np.ufunc)
-    return np.frompyfunc(in_one_row, len(arguments), 1)(*arguments)
+def _applied(operation: str, *values: Any) -> Any:
+    """In a form that a nonlinear solver takes."""
+    match operation, values:
+        case "abs", [value]:
+            return size(value)
+        case "max", [first, second]:
+            return larger(first, second)
+        case "min", [first, second]:
+            return smaller(first, second)
+        case "<" | "<=" | "==", _:
+            return pyo.Expr_if(applied(operation, *values), 1, 0)
+        case "**", [base, exponent] if is_plain(base) and base == 0 and pyo.value(exponent) > 0:
+            return 0.0  # the slope of 0 ** p has log(0) in it, which stops a solver
+    return applied(operation, *values)
 
 
 def _ordered(m: Any, label: str, symbols: Vertices, numbers: Vertices) -> Vertices:

@@ -90,9 +90,14 @@ class Symbol(NumericValue):  # type: ignore[misc]
         self._look()
 
 
+def is_plain(value: Any) -> bool:
+    """Whether it is Python's or numpy's number, and nothing of Pyomo's."""
+    return type(value) in expr.native_types or isinstance(value, np.number)
+
+
 def tree_of(node: Any, variable: Callable[[Any], Tree]) -> Tree:
     """`variable` gives the tree of each Pyomo variable."""
-    if type(node) in expr.native_types or isinstance(node, np.number):
+    if is_plain(node):
         return float(node)
     if isinstance(node, Symbol):
         return node.leaf
@@ -131,9 +136,7 @@ def check(tree: Tree, variables: int, inputs: int) -> None:
             pass
         case ["x", int(column), "center" | "core_low" | "core_high" | "left" | "right"] if 0 <= column < inputs:
             pass
-        case [str(name), *arguments] if name in (*_FUNCTIONS, *_OPERATIONS.values()) and len(arguments) in _arities(
-            name
-        ):
+        case [str(name), *arguments] if len(arguments) in _arities(name):
             for argument in arguments:
                 check(argument, variables, inputs)
         case _:
@@ -141,6 +144,8 @@ def check(tree: Tree, variables: int, inputs: int) -> None:
 
 
 def _arities(name: str) -> range:
+    if name not in (*_FUNCTIONS, *_OPERATIONS.values()):
+        return range(0)
     if name in ("+", "max", "min"):
         return range(1, sys.maxsize)
     count = 3 if name == "if" else 1 if name.isalnum() and name != "and" else 2
@@ -154,7 +159,10 @@ def evaluate(tree: Tree, leaf: Callable[..., Any]) -> Any:
     name = tree[0]
     if name in LEAVES:
         return leaf(*tree)
-    values = [evaluate(argument, leaf) for argument in tree[1:]]
+    return _operated(name, [evaluate(argument, leaf) for argument in tree[1:]])
+
+
+def _operated(name: str, values: list[Any]) -> Any:
     if name in ("+", "*"):
         return reduce(operator.add if name == "+" else operator.mul, values)
     if name == "/":
@@ -183,23 +191,27 @@ def as_data(value: Any) -> Any:
     return value.data() if isinstance(value, Linear) else value
 
 
-def in_pyomo(tree: Tree, leaf: Callable[..., Any]) -> Any:
-    """For one row. `leaf(*entry)` gives a number or a Pyomo expression for each leaf."""
+def applied(name: str, *values: Any) -> Any:
+    """One operation, on numbers and Pyomo expressions."""
+    if all(map(is_plain, values)):
+        with np.errstate(all="ignore"):  # the model's compiler names the row of a NaN
+            return float(_operated(name, list(map(np.float64, values))))
+    if name == "*" and any(is_plain(value) and value == 0 for value in values):
+        return 0.0  # solvers give no value to a variable that stands nowhere else
+    return _IN_PYOMO[name](*values) if name in _IN_PYOMO else getattr(pyo, name)(*values)
+
+
+def in_pyomo(tree: Tree, leaf: Callable[..., Any], apply: Callable[..., Any] = applied) -> Any:
+    """For one row. `leaf(*entry)` gives a number or a Pyomo expression for each leaf, and `apply` joins them."""
     if not isinstance(tree, list):
         return tree
     name = tree[0]
     if name in LEAVES:
         return leaf(*tree)
-    first = in_pyomo(tree[1], leaf)
-    if name == "if" and type(first) in expr.native_types:
-        return in_pyomo(tree[2 if first else 3], leaf)
-    values = [first, *(in_pyomo(argument, leaf) for argument in tree[2:])]
-    if all(type(value) in expr.native_types for value in values):
-        with np.errstate(all="ignore"):  # the model's compiler names the row of a NaN
-            return float(evaluate([name, *values], leaf))
-    if name == "*" and any(type(value) in expr.native_types and value == 0 for value in values):
-        return 0.0  # solvers give no value to a variable that stands nowhere else
-    return _IN_PYOMO[name](*values) if name in _IN_PYOMO else getattr(pyo, name)(*values)
+    first = in_pyomo(tree[1], leaf, apply)
+    if name == "if" and is_plain(first):
+        return in_pyomo(tree[2 if first else 3], leaf, apply)
+    return apply(name, first, *(in_pyomo(argument, leaf, apply) for argument in tree[2:]))
 
 
 _IN_PYOMO: dict[str, Callable[..., Any]] = {
