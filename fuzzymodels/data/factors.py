@@ -130,6 +130,12 @@ def names_in(*nodes: Node) -> list[str]:
     return [node.name for node in walk(*nodes) if isinstance(node, Name)]
 
 
+def takes_arithmetic(name: str, *nodes: Node) -> bool:
+    """Whether fuzzy arithmetic gives the nodes' product for a fuzzy `name`. In s / (1 + s) it lets the two s differ."""
+    is_scaled = any(isinstance(node, Transform) and name in names_in(node) for node in walk(*nodes))
+    return names_in(*nodes).count(name) == 1 and not is_scaled
+
+
 def _call(function: Callable[..., Any], *arguments: Any) -> Any:
     result = function(*arguments)
     return 1.0 * result if function in COMPARISONS.values() else result

@@ -18,8 +18,8 @@ from fuzzymodels.data.transforms import SCALINGS, Basis, State, transformed
 from fuzzymodels.decisions.piecewise import Piecewise
 from fuzzymodels.errors import InputError
 
-_NOISE, _AGREEMENT = 1e-11, 1e-8  # of a column's largest value
-_CHECKED_POINTS = 101
+_NOISE = 1e-11  # a smaller coefficient, as a share of its column's largest value, is none
+_JUMP = 1e-8  # the same for the difference between a column's value at a knot and its limit there
 
 
 def basis_at(node: Transform, state: State, x: Any, pieces: Piecewise) -> list[Any]:
@@ -27,30 +27,60 @@ def basis_at(node: Transform, state: State, x: Any, pieces: Piecewise) -> list[A
 
     def columns(points: Floats) -> Floats:
         found = transformed(node.function, points, node.options, state)
-        return np.array(list(found.columns.values()) if isinstance(found, Basis) else [found], dtype=float)
+        table = np.array(list(found.columns.values()) if isinstance(found, Basis) else [found], dtype=float)
+        if not np.isfinite(table).all():
+            raise InputError(f"{node.text} has no value beyond its training range: narrow its input's bounds.")
+        return table
 
-    degree = 1 if node.function in SCALINGS else node.options.get("degree", 1 if node.function == "poly" else 3)
-    low, high = pieces.bounds(x) if node.function in SCALINGS else pieces.finite_bounds(x)
+    knots = np.unique(state.get("knots", []))
+    if node.function == "cc":
+        x, knots = _in_one_period(x, knots, pieces)
+    low, high = pieces.finite_bounds(x) if len(knots) else pieces.bounds(x)
     if not math.isfinite(high - low):
-        low, high = 0.0, abs(float(np.ravel(state.get("center") or 1.0)[0]))
+        low, high = _usual_range(state)  # without knots, any range gives the same polynomials
     if low == high:
         return list(columns(np.array([low]))[:, 0].tolist())
-    edges = [low, *(knot for knot in np.unique(state.get("knots", [])).tolist() if low < knot < high), high]
-    points = np.linspace(low, high, _CHECKED_POINTS)[1:-1]
-    expected, width = columns(points), high - low
-    sizes, found = np.abs(expected).max(axis=1, keepdims=True), np.zeros_like(expected)
-    results: list[Any] = [0.0] * len(expected)
-    for knot, changes in zip(edges, _changes(columns, edges, degree), strict=False):
+    degree = 1 if node.function in SCALINGS else node.options.get("degree", 1 if node.function == "poly" else 3)
+    edges = np.array([low, *knots[(low < knots) & (knots < high)], high])
+    width, exponents = high - low, np.arange(degree + 1)
+    at_edges = columns(edges)
+    sizes = np.abs(np.hstack([at_edges, columns((edges[:-1] + edges[1:]) / 2)])).max(axis=1, keepdims=True)
+    results: list[Any] = [0.0] * len(sizes)
+
+    def add(factors: Floats, values: list[Any]) -> None:
+        for column, position in np.argwhere(factors):
+            results[column] = results[column] + float(factors[column, position]) * values[position]
+
+    missed = at_edges.copy()
+    for knot, changes in zip(edges.tolist(), _changes(columns, edges.tolist(), degree), strict=False):
         changes = np.where(np.abs(changes) > _NOISE * sizes, changes, 0.0)
-        found += changes @ ((points >= knot) * ((points - knot) / width) ** np.arange(degree + 1)[:, None])
-        beyond = x - knot if knot == low else pieces.maximum(0.0, x - knot) if changes[:, 1:].any() else 0.0
+        missed -= changes @ ((edges >= knot) * ((edges - knot) / width) ** exponents[:, None])
+        beyond = x - knot if knot == low else pieces.positive_part(x - knot) if changes[:, 1:].any() else 0.0
         jump = 1.0 if knot == low else pieces.apply("<=", knot, x) if changes[:, 0].any() else 0.0
-        powers = [jump, *((beyond / width) ** power for power in range(1, degree + 1))]
-        for column, power in np.argwhere(changes):
-            results[column] = results[column] + float(changes[column, power]) * powers[power]
-    if not (np.abs(found - expected) <= _AGREEMENT * sizes).all():
-        raise InputError(f"{node.text} can be embedded only within its training range: narrow its input's bounds.")
+        add(changes, [jump, *((beyond / width) ** power for power in range(1, degree + 1))])
+    # Where a column jumps, its value at the knot itself may be that of the other side.
+    missed = np.where(np.abs(missed) > _JUMP * sizes, missed, 0.0)
+    is_missed = zip(edges.tolist(), missed.any(axis=0), strict=True)
+    add(missed, [pieces.apply("==", x, edge) if differs else 0.0 for edge, differs in is_missed])
     return results
+
+
+def _in_one_period(x: Any, knots: Floats, pieces: Piecewise) -> tuple[Any, Floats]:
+    """For a cyclic spline: an argument that ranges over at most one period, and the knots that it can meet."""
+    first, last = knots[[0, -1]].tolist()
+    period, (low, high) = last - first, pieces.bounds(x)
+    if high - low > period:
+        turns = pieces.whole_part((x - first) / period, margin=0.0)  # at the seam, either count gives the same value
+        return pieces.bounded(x - period * turns, first, last), knots
+    turns = math.floor((low - first) / period)
+    return x, np.concatenate([knots[:-1] + period * turns, knots + period * (turns + 1)])
+
+
+def _usual_range(state: State) -> tuple[float, float]:
+    """One of the size of the training data, so that interpolation loses no digits."""
+    if "alpha" in state:  # a polynomial's mean, and its sums of squares
+        return state["alpha"][0], state["alpha"][0] + math.sqrt(state["norms2"][1] / state["norms2"][0])
+    return 0.0, abs(float(np.ravel(state.get("center") or 1.0)[0]))
 
 
 def _changes(columns: Any, edges: list[float], degree: int) -> list[Floats]:

@@ -1,23 +1,23 @@
 """The prediction of a fitted model as a Pyomo block, at inputs that are variables or numbers."""
 
-from collections.abc import Hashable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Hashable, Mapping
 from numbers import Real
 from typing import Any
 
-import numpy as np
 import pyomo.core as pyo
 from pyomo.core.base.block import ScalarBlock
 from sklearn.utils.validation import check_is_fitted
 
 from fuzzymodels.decisions.given import Given
+from fuzzymodels.decisions.images import Images
 from fuzzymodels.decisions.piecewise import Piecewise
 from fuzzymodels.decisions.terms import terms_at
 from fuzzymodels.errors import InputError
-from fuzzymodels.numbers.arithmetic import times
+from fuzzymodels.numbers.arithmetic import TNorm, multiplied_cuts, negative
+from fuzzymodels.numbers.functions import Ends
 from fuzzymodels.numbers.scalar import FuzzyNumber
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
-from fuzzymodels.responses.predictors import Coefficients, Trees, crisp_products
+from fuzzymodels.responses.predictors import Coefficients, Trees
 from fuzzymodels.responses.trees import LEAVES, Tree
 
 
@@ -62,12 +62,11 @@ def embed(fitted: Any, inputs: Mapping[Hashable, Any]) -> Prediction:
         raise InputError(f"{type(fitted).__name__} has no response to embed: pass the fitted estimator itself.")
     block, given = Prediction(concrete=True), Given.checked(fitted.features_, inputs)
     pieces, response = Piecewise(block, given.owners), fitted.response_
-    with _unfixed(given.owners):
-        terms = terms_at(fitted.features_, given, pieces)
-        if isinstance(response, Coefficients):
-            output = _sum_of_products(response, [FuzzyNumber(1, 1, 0, 0)] * fitted.has_intercept_ + terms, pieces)
-        else:
-            output = _of_trees(response, terms, pieces)
+    terms = terms_at(fitted.features_, given, pieces)
+    if isinstance(response, Coefficients):
+        output = _sum_of_products(response, [1.0] * fitted.has_intercept_ + terms, pieces)
+    else:
+        output = _of_trees(response, terms, pieces)
     if calibrated is not None:
         low, high = calibrated.stretched(output)
         output = Trapezoid(low, high, 0.0, 0.0)
@@ -76,31 +75,39 @@ def embed(fitted: Any, inputs: Mapping[Hashable, Any]) -> Prediction:
     return block
 
 
-@contextmanager
-def _unfixed(leaves: Any) -> Iterator[None]:
-    """Pyomo would take a fixed variable for its present value, which the user may change."""
-    fixed = [leaf for leaf in leaves if leaf.is_variable_type() and leaf.fixed]
-    for variable in fixed:
-        variable.fixed = False
-    try:
-        yield
-    finally:
-        for variable in fixed:
-            variable.fixed = True
-
-
 def _sum_of_products(response: Coefficients, terms: list[Any], pieces: Piecewise) -> Trapezoid[Any]:
-    products: list[list[Any]] = []
+    """Cores add. The spreads add under the min t-norm, and under T_W the largest remains."""
+    cores: list[Ends] = []
+    spreads: list[Ends] = []
     for b, x in zip(response.numbers, terms, strict=True):
-        if isinstance(x, Trapezoid):
-            products.append([float(part) for part in times(b, x, response.tnorm).parts])
-            continue
-        x_minus = pieces.maximum(0.0, -x) if b.area else 0.0  # a crisp coefficient does not care for the sign
-        sides = (np.fromiter([side], object) for side in (x + x_minus, x_minus))
-        products.append(list(crisp_products(Trapezoid(*np.array(b.parts)[:, None]), *sides).parts))
-    low, high, left, right = zip(*products, strict=True)
-    join = pieces.maximum if response.tnorm == "weakest" else lambda *spreads: sum(spreads)
-    return Trapezoid(sum(low), sum(high), join(*left), join(*right))
+        is_fuzzy = isinstance(x, Trapezoid)
+        core, *own_spreads = _fuzzy_product(b, x, response.tnorm, pieces) if is_fuzzy else _crisp_product(b, x, pieces)
+        cores.append(core)
+        spreads += own_spreads
+    core_low, core_high = map(sum, zip(*cores, strict=True))
+    left, right = (
+        pieces.maximum(*side) if response.tnorm == "weakest" else sum(side) for side in zip(*spreads, strict=True)
+    )
+    return Trapezoid(core_low, core_high, left, right)
+
+
+def _crisp_product(b: Trapezoid[float], x: Any, pieces: Piecewise) -> list[Ends]:
+    """The core and the spreads of B x = B x+ + (-B) x-."""
+    x_minus = pieces.positive_part(-x) if b.area else 0.0  # a crisp coefficient does not care for the sign
+    x_plus = x + x_minus
+    pairs = zip(b.parts, negative(b).parts, strict=True)
+    low, high, left, right = (_times(of_plus, x_plus) + _times(of_minus, x_minus) for of_plus, of_minus in pairs)
+    return [(low, high), (left, right)]
+
+
+def _times(factor: float, value: Any) -> Any:
+    return factor * value if factor else 0.0
+
+
+def _fuzzy_product(b: Trapezoid[float], x: Trapezoid[Any], tnorm: TNorm, pieces: Piecewise) -> list[Ends]:
+    """The core of B x, and then the spreads of each interval in the hull that is its support."""
+    (core_low, core_high), *supports = (Images(pieces).product(*pair) for pair in multiplied_cuts(b, x, tnorm))
+    return [(core_low, core_high), *((core_low - low, high - core_high) for low, high in supports)]
 
 
 def _of_trees(response: Trees, terms: list[Any], pieces: Piecewise) -> Trapezoid[Any]:
@@ -112,9 +119,9 @@ def _of_trees(response: Trees, terms: list[Any], pieces: Piecewise) -> Trapezoid
         x = terms[position]
         if not isinstance(x, Trapezoid):
             return 0.0 if part in ("left", "right") else x
-        if x.area and not response.reads_fuzzy_inputs:
+        if not response.reads_fuzzy_inputs:
             raise InputError(f"{response.terms[position - len(terms)]!r} is fuzzy, but the model takes crisp inputs.")
-        return float(getattr(x, part))
+        return getattr(x, part)
 
     known: dict[str, Any] = {}  # so that a condition which several parts share gets one binary
 

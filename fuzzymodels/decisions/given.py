@@ -40,14 +40,21 @@ class Given:
             else:
                 given.data[name], expressions = value, []
             for expression in filter(_is_pyomos, expressions):
-                for leaf in (*identify_variables(expression), *identify_mutable_parameters(expression)):
+                for leaf in leaves_of(expression):
                     given.owners[leaf] = name
         return given
 
-    def row(self, features: Features, stand_ins: Mapping[Hashable, float]) -> pd.DataFrame:
-        """With stand-ins for what is not data."""
-        cells = {**self.data, **stand_ins, **{name: features.levels[name][0] for name in self.choices}}
-        return pd.DataFrame({name: pd.Series([cells[name]]) for name in features.names})
+    def row(self, features: Features) -> pd.DataFrame:
+        """The features' columns, with a stand-in for each that is not data."""
+        cells = [self.data.get(name, features.levels.get(name, [0.0])[0]) for name in features.names]
+        return pd.DataFrame([cells], columns=features.names)
+
+
+def leaves_of(expression: Any) -> list[Any]:
+    """What may change in it: its variables and its mutable parameters."""
+    if expression.is_variable_type():
+        return [expression]
+    return [*identify_variables(expression), *identify_mutable_parameters(expression)]
 
 
 def _is_pyomos(value: Any) -> bool:

@@ -1,25 +1,37 @@
 """Maxima, conditions and switches of Pyomo expressions, exact, with binaries where bounds do not settle them."""
 
 import math
+from collections import defaultdict
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyomo.core as pyo
-from pyomo.common.collections import ComponentSet
-from pyomo.common.errors import PyomoException
-from pyomo.contrib.fbbt.fbbt import compute_bounds_on_expr
-from pyomo.core.expr import identify_mutable_parameters, identify_variables, native_types
-from pyomo.repn import generate_standard_repn
 
+from fuzzymodels.decisions.enclosures import CONSTANT, ROUNDING, Enclosures, Form, Range
+from fuzzymodels.decisions.given import leaves_of
 from fuzzymodels.errors import InputError
-from fuzzymodels.responses.trees import in_pyomo
+from fuzzymodels.responses.trees import applied, is_plain
 
 MARGIN = 1e-6  # no solver takes a strict inequality, so its side starts this share of the range away
-_ANY = -math.inf, math.inf
 
 
-def is_number(value: Any) -> bool:
-    return type(value) in native_types or isinstance(value, float)
+class _Split(NamedTuple):
+    """An expression u whose sign a binary decides, and the variable u+ = max(u, 0)."""
+
+    u: Any
+    form: Form
+    u_plus: Any
+
+    def positive_part(self, form: Form) -> Any:
+        """(a u + b u+)+ = (a + b)+ u+ + (-a)+ u-, which needs no other binary. None for any other form."""
+        rest = {key: factor for key, factor in form.items() if key != id(self.u_plus)}
+        if rest and rest.keys() != self.form.keys():
+            return None
+        a, *others = [rest.get(key, 0.0) / factor for key, factor in self.form.items()]
+        if not all(math.isclose(a, other, rel_tol=ROUNDING) for other in others):
+            return None
+        b = form.get(id(self.u_plus), 0.0)
+        return applied("*", max(a + b, 0.0), self.u_plus) + applied("*", max(-a, 0.0), self.u_plus - self.u)
 
 
 class Piecewise:
@@ -30,28 +42,43 @@ class Piecewise:
         block.choice = pyo.VarList(domain=pyo.Binary)
         block.value = pyo.VarList()
         block.definition = pyo.ConstraintList()
-        self._held = ComponentSet()
+        self._enclosures = Enclosures(self._hold)
+        self._splits: dict[int, list[_Split]] = defaultdict(list)  # by the summands of u, and by u+
 
     def apply(self, operation: str, *values: Any) -> Any:
         """An operation of a response's tree."""
         match operation, values:
-            case _ if all(map(is_number, values)):
+            case _ if all(map(is_plain, values)):
                 pass
             case "max", _:
                 return self.maximum(*values)
             case "min", _:
-                return -self.maximum(*(-value for value in values))
+                return self.minimum(*values)
             case "abs", [value]:
-                return self.maximum(value, -value)
+                return self._size(value)
+            case "floor", [value]:
+                return self.whole_part(value, MARGIN)
+            case "ceil", [value]:
+                return -self.whole_part(-value, MARGIN)
             case "<=" | "<", [first, second]:
                 return self._is_negative(first - second, or_zero=operation == "<=")
             case "==", [first, second]:
                 return self.apply("and", self.apply("<=", first, second), self.apply("<=", second, first))
             case "and" | "*", _:
                 return reduce(self._product, values)
+            case "**", [base, exponent] if is_plain(base) and base == 0:
+                self.require_nonnegative(exponent)
+                return self.apply("<=", exponent, 0.0)  # a solver would take the logarithm of the base
+            case "sinh" | "cosh", [value]:  # SCIP, which a model with binaries needs, lacks these and the inverses
+                other = pyo.exp(-value) if operation == "cosh" else -pyo.exp(-value)
+                return self.bounded((pyo.exp(value) + other) / 2, *self.bounds(applied(operation, value)))
+            case "asin" | "acos" | "atan" | "asinh" | "acosh" | "atanh", [value]:
+                angle = self._variable(*self.bounds(applied(operation, value)))
+                self.require(self.apply(operation.removeprefix("a"), angle) == value)
+                return angle
             case "if", [condition, then, otherwise]:
                 return self._switch(condition, then, otherwise)
-        return in_pyomo([operation, *(["x", k] for k in range(len(values)))], lambda _, k: values[k])
+        return applied(operation, *values)
 
     def maximum(self, *values: Any) -> Any:
         candidates: list[Any] = []
@@ -60,10 +87,12 @@ class Piecewise:
                 candidates = [*(other for other in candidates if self.bounds(value - other)[0] < 0), value]
         if len(candidates) == 1:
             return candidates[0]
+        lows, highs = zip(*map(self.bounds, candidates), strict=True)
+        if len(candidates) == 2:
+            first, second = candidates
+            return self.bounded(first + self.positive_part(second - first), max(lows), max(highs))
         choices = [self.block.choice.add() for _ in candidates[1:]]
-        if len(choices) > 1:
-            self.require(sum(choices) <= 1)
-        lows, highs = zip(*map(self.finite_bounds, candidates), strict=True)
+        self.require(sum(choices) <= 1)
         largest = self._variable(max(lows), max(highs))
         for value, is_largest in zip(candidates, [1 - sum(choices), *choices], strict=True):
             reach = max(self.finite_bounds(other - value)[1] for other in candidates if other is not value)
@@ -71,44 +100,89 @@ class Piecewise:
             self.require(largest <= value + reach * (1 - is_largest))
         return largest
 
+    def minimum(self, *values: Any) -> Any:
+        return -self.maximum(*(-value for value in values))
+
+    def positive_part(self, u: Any) -> Any:
+        """max(u, 0). The multiples of u share one binary, and so do their maxima."""
+        low, high = self.bounds(u)
+        if low >= 0 or high <= 0:
+            return u if low >= 0 else 0.0
+        form = self._enclosures.form(u, defined=True)
+        for split in (split for key in form for split in self._splits[key]):
+            if (part := split.positive_part(form)) is not None:
+                return part
+        low, high = self.finite_bounds(u)
+        u_plus, is_positive = self._variable(0.0, high), self.block.choice.add()
+        self.require(u_plus >= u)
+        self.require(u_plus <= u - low * (1 - is_positive))
+        self.require(u_plus <= high * is_positive)
+        for key in {*form, id(u_plus)} - {CONSTANT}:
+            self._splits[key].append(_Split(u, form, u_plus))
+        return u_plus
+
+    def whole_part(self, value: Any, margin: float) -> Any:
+        """The integer k with k <= value <= k + 1 - margin."""
+        low, high = (math.floor(end) if math.isfinite(end) else end for end in self.bounds(value))
+        if low == high:
+            return float(low)
+        whole = self._variable(low, high)
+        whole.domain = pyo.Integers
+        self.require((0, value - whole, 1 - margin))
+        return whole
+
+    def bounded(self, value: Any, low: float, high: float) -> Any:
+        """The value as one variable, with bounds that interval arithmetic might not find."""
+        if is_plain(value) or value.is_variable_type():
+            return value
+        variable = self._variable(low, high)
+        self.require(variable == value)
+        self._enclosures.define(variable, value)
+        return variable
+
     def require(self, relation: Any) -> None:
         self.block.definition.add(relation)
 
-    def bounds(self, value: Any) -> tuple[float, float]:
-        if is_number(value):
-            return value, value
-        if list(identify_mutable_parameters(value)):
-            return _ANY
-        for variable in identify_variables(value):
-            self._hold(variable)
-        try:
-            low, high = compute_bounds_on_expr(generate_standard_repn(value, quadratic=False).to_expression())
-        except PyomoException as error:
-            raise InputError(f"The prediction is undefined within the inputs' bounds: {error}") from None
-        return -math.inf if low is None else low, math.inf if high is None else high
+    def require_nonnegative(self, value: Any) -> None:
+        """For a condition without which `predict` has no value."""
+        low, high = self.bounds(value)
+        if high < 0:
+            raise InputError("The prediction is undefined within the inputs' bounds.")
+        if low < 0:
+            self.require(value >= 0)
 
-    def finite_bounds(self, value: Any) -> tuple[float, float]:
+    def bounds(self, value: Any) -> Range:
+        return self._enclosures.of(value)
+
+    def finite_bounds(self, value: Any) -> Range:
         low, high = self.bounds(value)
         if math.isfinite(high - low):
             return low, high
-        leaves = [*identify_variables(value), *identify_mutable_parameters(value)]
+        leaves = leaves_of(value)
+        if not all(leaf in self.names for leaf in leaves):  # the block's own are unbounded only if an input is
+            leaves = list(self.names)
         unbounded = [leaf for leaf in leaves if not leaf.is_variable_type() or None in leaf.bounds]
         if not unbounded:
-            raise InputError("The prediction has no finite bounds within those of the inputs: narrow them.")
+            raise InputError("The prediction is unbounded or undefined in part of the inputs' bounds: narrow them.")
         names = ", ".join(f"{leaf.name} (input {self.names[leaf]!r})" for leaf in unbounded)
         advice = "" if all(leaf.is_variable_type() for leaf in unbounded) else " In place of a Param, fix a Var."
         raise InputError(f"The prediction changes its form with {names}: give a lower and an upper bound.{advice}")
 
     def _hold(self, variable: Any) -> None:
         """What is concluded from a bound would be wrong if the user widened that later."""
-        if variable in self.names and variable not in self._held and variable.bounds != (None, None):
-            self._held.add(variable)
+        if variable in self.names and variable.bounds != (None, None):
             self.require((variable.lb, variable, variable.ub))
 
     def _variable(self, low: float, high: float) -> Any:
         variable = self.block.value.add()
         variable.bounds = low, high
         return variable
+
+    def _size(self, value: Any) -> Any:
+        low, high = self.bounds(value)
+        if low >= 0 or high <= 0:
+            return value if low >= 0 else -value
+        return self.bounded(2 * self.positive_part(value) - value, 0.0, max(-low, high))
 
     def _is_negative(self, value: Any, *, or_zero: bool) -> Any:
         low, high = self.bounds(value)
@@ -124,19 +198,23 @@ class Piecewise:
         return holds
 
     def _product(self, first: Any, second: Any) -> Any:
-        if _is_binary(second):
-            first, second = second, first
-        if is_number(second) or not _is_binary(first):
-            return in_pyomo(["*", ["x", 0], ["x", 1]], lambda _, k: (first, second)[k])
-        return self._switch(first, second, 0.0)
+        """It is linear if one factor is a sum of binaries' multiples."""
+        if is_plain(first) or is_plain(second):
+            return applied("*", first, second)
+        for steps, other in ((first, second), (second, first)):
+            form = self._enclosures.form(steps)
+            multiples = [(factor, self._enclosures.summands[key]) for key, factor in form.items()]
+            if all(is_plain(step) or _is_binary(step) for _, step in multiples):
+                return sum(factor * self._switch(step, other, 0.0) for factor, step in multiples)
+        return first * second
 
     def _switch(self, condition: Any, then: Any, otherwise: Any) -> Any:
-        if is_number(condition):
+        if is_plain(condition):
             return then if condition else otherwise
         if not _is_binary(condition):
             return self._switch(self.apply("==", condition, 0.0), otherwise, then)
         change = then - otherwise
-        if is_number(change):
+        if is_plain(change):
             return otherwise + change * condition
         low, high = self.finite_bounds(change)
         taken = self._variable(min(low, 0), max(high, 0))  # the change if the condition holds, and otherwise 0
@@ -146,8 +224,8 @@ class Piecewise:
         self.require(change - taken <= high * (1 - condition))
         if _is_binary(change):
             taken.domain = pyo.Binary
-        return taken if is_number(otherwise) and otherwise == 0 else otherwise + taken
+        return otherwise + taken
 
 
 def _is_binary(value: Any) -> bool:
-    return not is_number(value) and value.is_variable_type() and bool(value.is_binary())
+    return not is_plain(value) and value.is_variable_type() and bool(value.is_binary())
