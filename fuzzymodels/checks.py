@@ -23,7 +23,11 @@ def _has_labels(data: Any) -> bool:
 
 
 def check_aligned(**data: Any) -> None:
-    """Equally long pandas objects must share their index, since rows are paired by position."""
+    """Equally long pandas objects must share their index, since rows are paired by position.
+
+    A y that was shuffled on purpose looks just like one that is out of order by mistake, and each needs the other's
+    pairing. So neither is guessed.
+    """
     labelled = [(name, values.index) for name, values in data.items() if _has_labels(values)]
     for name, index in labelled[1:]:
         first_name, first = labelled[0]
@@ -31,7 +35,9 @@ def check_aligned(**data: Any) -> None:
             row = next((i for i, (a, b) in enumerate(zip(first, index, strict=True)) if a != b), 0)
             raise InputError(
                 f"{first_name} and {name} have different indexes: at position {row}, {first_name} has row "
-                f"{first[row]} and {name} has row {index[row]}. Align them, or pass plain arrays."
+                f"{first[row]} and {name} has row {index[row]}. To pair the rows by label, pass "
+                f"{name}.loc[{first_name}.index]. To pair them by position, pass {name}.values, as you must to a tool "
+                "that shuffles or relabels them, such as scikit-learn's permutation_test_score."
             )
 
 
