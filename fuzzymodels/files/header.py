@@ -1,7 +1,7 @@
 """Which of a file's first rows name its columns. docs/files.md states the rules."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
@@ -25,8 +25,8 @@ class Header:
     units: dict[int, str]
     start: int
 
-    def named_cells(self, rows: Rows) -> Iterator[str]:
-        return (cell for row in rows[self.start :] for name, cell in zip(self.names, row, strict=False) if name)
+    def named_cells(self, rows: Rows) -> list[str]:
+        return [cell for row in rows[self.start :] for name, cell in zip(self.names, row, strict=False) if name]
 
 
 def is_value(cell: str, options: ReadOptions) -> bool:

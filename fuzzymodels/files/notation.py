@@ -1,7 +1,6 @@
 """How a cell writes a crisp or a fuzzy number."""
 
 import re
-from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -79,10 +78,13 @@ class Marks:
         return float(digits.replace(self.decimal, "."))
 
 
-def decimal_mark(cells: Iterable[str], customary: str, options: ReadOptions) -> str:
+def decimal_mark(cells: list[str], customary: str, options: ReadOptions) -> str:
     """The user's, or that of most numbers that cannot be thousands, or else the customary one."""
     if options.decimal or options.thousands in _OTHER_MARK:
         return options.decimal or _OTHER_MARK[options.thousands or ""]
+    other = _OTHER_MARK[customary]
+    if other not in "".join(cells):
+        return customary
     votes = {".": 0, ",": 0}
     unsure = {}
     for number in (number for cell in filter(None, map(written, cells)) for number in cell.numbers):
@@ -95,7 +97,6 @@ def decimal_mark(cells: Iterable[str], customary: str, options: ReadOptions) -> 
             votes[mark] += 1
     if any(votes.values()):
         return max(votes, key=votes.__getitem__)
-    other = _OTHER_MARK[customary]
     if other in unsure and customary not in unsure:
         raise InputError(
             f"In numbers such as {unsure[other]!r}, {other!r} could mark decimals or thousands. "
