@@ -1,9 +1,11 @@
-"""Text tables. pandas' parser alone splits them into rows and cells, for the header as for the data."""
+"""Text tables. The first rows show the layout, and pandas reads those below the header."""
 
+import csv
 import io
 import re
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -13,18 +15,16 @@ from typing import Any
 import pandas as pd
 
 from fuzzymodels.errors import InputError, unknown
-from fuzzymodels.files.header import HEAD_ROWS, Header, find_header, is_value
+from fuzzymodels.files.header import HEAD_ROWS, find_header, is_value
 from fuzzymodels.files.notation import decimal_mark, is_number
 from fuzzymodels.files.read_options import ReadOptions
 from fuzzymodels.files.sheet import MAX_COLUMNS, Content, Sheet, binary, too_wide
 
 _SPACES = " "
-_LINE_ENDS = "\r\n"
 _MARKS = "\t;|,"  # the comma loses a tie, since it may be the decimal mark
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": _SPACES} | {mark: mark for mark in _MARKS + _SPACES}
 _HEAD_LINES = 10 * HEAD_ROWS  # a quoted cell may span lines
 _MAX_CELLS = 2 * MAX_COLUMNS  # a spreadsheet may pad its rows with empty cells
-_ROW_END = "\ue000"  # pandas pads short rows, so an added last cell shows where each one ends
 # Before 3.1, pandas' default conversion drops the digits after the 17th, leading zeros included.
 _PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
 _ALL_DIGITS = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
@@ -32,10 +32,11 @@ _ALL_DIGITS = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
 
 @dataclass(frozen=True)
 class _Split:
-    """The first rows under one separator."""
+    """The first rows under one separator. `lines_above[i]` counts the lines above row i."""
 
     separator: str
     rows: list[list[str]]
+    lines_above: list[int]
     options: ReadOptions
 
     @cached_property
@@ -90,30 +91,33 @@ def text_sheet(content: Content, options: ReadOptions) -> Sheet:
             "Check it for a stray separator."
         )
     decimal = decimal_mark(header.named_cells(split.rows), "," if split.separator == ";" else ".", options)
-    can_skip = _skips_safely(lines, header, split.separator)
-    # A spare column shows rows that have too many cells.
-    count = max(len(names), width, 0 if can_skip else max(map(len, split.rows))) + 1
-    body = _Body(content, options, split.separator, decimal, header.start, len(names), count, can_skip)
+    count = max(len(names), width) + 1  # a spare column shows rows that have too many cells
+    above = lines[: split.lines_above[header.start]]
+    body = _Body(content, options, split.separator, decimal, header.start, above, len(names), count)
     return Sheet(names + [""] * (count - len(names)), body.cells, decimal, header.units)
 
 
 @dataclass(frozen=True)
 class _Body:
+    """What follows the first `start` rows, whose lines are `above`. Of its `count` columns, the first are `named`."""
+
     content: Content
     options: ReadOptions
     separator: str
     decimal: str
     start: int
+    above: list[str]
     named: int
     count: int
-    can_skip: bool
 
     def cells(self, text_columns: Collection[int]) -> pd.DataFrame:
         last = self.named - 1
         as_written = {*text_columns, last} if self.separator == _SPACES else set(text_columns)
         marks = list(self.options.missing_marks)
         by_column = {column: [""] if column in as_written else marks for column in range(self.count)}
-        frame = self._parsed(dtype=dict.fromkeys(text_columns, object), na_values=by_column if as_written else marks)
+        frame = self._parsed(
+            dtype=dict.fromkeys(text_columns, object) or None, na_values=by_column if as_written else marks
+        )
         frame.index = pd.RangeIndex(self.start + 1, self.start + 1 + len(frame))
         if self.separator == _SPACES:
             is_short = frame[last].isna() & frame.notna().any(axis=1)
@@ -125,45 +129,60 @@ class _Body:
         return frame
 
     def _parsed(self, **settings: Any) -> pd.DataFrame:
-        settings |= {"decimal": self.decimal, "keep_default_na": False, **_ALL_DIGITS}
-        settings |= {"separator": self.separator, "count": self.count}
+        skipped = self.start if self._can_skip_rows else 0
         try:
-            with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-                if self.can_skip and isinstance(self.content, Path):
-                    return _parse(self.content, skiprows=self.start, encoding=self.options.encoding, **settings)
-                with io.TextIOWrapper(binary(self.content), self.options.encoding) as text:
-                    if self.can_skip or not self.start:
-                        return _parse(text, skiprows=self.start, **settings)
-                    with _parse(text, iterator=True, **settings) as reader:
-                        reader.get_chunk(self.start)
-                        return reader.read()
-        except StopIteration:
-            return pd.DataFrame(columns=range(self.count))
+            with self._opened() as source, warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+                return pd.read_csv(
+                    source,
+                    encoding=self.options.encoding,
+                    compression=None,
+                    skiprows=skipped,
+                    sep=r"\s+" if self.separator == _SPACES else self.separator,
+                    skipinitialspace=True,
+                    skip_blank_lines=False,
+                    names=range(self.count),
+                    index_col=False,
+                    decimal=self.decimal,
+                    keep_default_na=False,
+                    **_ALL_DIGITS,
+                    **settings,
+                )
         except UnicodeError as error:
             raise _undecodable(error, self.options) from None
         except pd.errors.ParserError as error:
-            raise _unsplittable(error) from None
+            raise _unsplittable(error, unseen_rows=self.start - skipped) from None
+
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
+        """The path, which pandas reads on several cores, or else the text below the header."""
+        if self._can_skip_rows:
+            yield self.content
+            return
+        with io.TextIOWrapper(binary(self.content), self.options.encoding) as text:
+            for _ in self.above:
+                text.readline()
+            yield text
+
+    @cached_property
+    def _can_skip_rows(self) -> bool:
+        """pandas' `skiprows` miscounts bare CRs and intricate quoting."""
+        simply_quoted = rf'"[^"\r\n{re.escape(self.separator)}]*"'
+        has_other_quotes = '"' in re.sub(simply_quoted, "", "".join(self.above))
+        has_bare_cr = any(line.endswith("\r") for line in self.above)
+        return isinstance(self.content, Path) and not has_other_quotes and not has_bare_cr
 
 
-def _parse(text: Any, *, separator: str, count: int, **settings: Any) -> Any:
-    return pd.read_csv(
-        text,
-        sep=r"\s+" if separator == _SPACES else separator,
-        names=range(count),
-        index_col=False,
-        compression=None,
-        skip_blank_lines=False,
-        skipinitialspace=True,
-        **settings,
-    )
-
-
-def _unsplittable(error: Exception) -> InputError:
+def _unsplittable(error: Exception, unseen_rows: int) -> InputError:
     if line := re.search(r"fields in line (\d+)", str(error)):
-        return InputError(f"Row {line[1]} has more cells than the header has names. Check it for a stray separator.")
-    if row := re.search(r"inside string starting at row (\d+)", str(error)):
-        return InputError(f"Row {int(row[1]) + 1} opens a quotation mark that is never closed.")
+        row = unseen_rows + int(line[1])
+        return InputError(f"Row {row} has more cells than the header has names. Check it for a stray separator.")
+    if before := re.search(r"inside string starting at row (\d+)", str(error)):
+        return _unclosed(unseen_rows + int(before[1]) + 1)
     return InputError(f"The rows cannot be split into cells: {error}")
+
+
+def _unclosed(row: int) -> InputError:
+    return InputError(f"Row {row} opens a quotation mark that is never closed.")
 
 
 def _undecodable(error: object, options: ReadOptions) -> InputError:
@@ -198,37 +217,41 @@ def _best_split(lines: list[str], options: ReadOptions) -> _Split:
     text = "".join(lines)
     splits: list[_Split] = []
     errors: list[InputError] = []
-    for separator in [*([mark for mark in _MARKS if mark in text] or ","), _SPACES]:
-        if separator == _SPACES and (not splits or any(split.rules_out_spaces for split in splits)):
-            break
+    for separator in [mark for mark in _MARKS if mark in text] or ",":
         try:
             splits.append(_split(lines, separator, options))
         except InputError as error:  # under the wrong separator, a quotation mark may seem unclosed
             errors.append(error)
     if not splits:
         raise errors[0]
-    return max(splits, key=lambda split: split.merit)
+    if (" " in text or "\t" in text) and not any(split.rules_out_spaces for split in splits):
+        with suppress(InputError):
+            splits.append(_split(lines, _SPACES, options))
+    return max(splits, key=lambda split: split.merit) if len(splits) > 1 else splits[0]
 
 
 def _split(lines: list[str], separator: str, options: ReadOptions) -> _Split:
-    widest = max(len(line.split()) if separator == _SPACES else line.count(separator) + 1 for line in lines)
-    if widest > _MAX_CELLS:
-        raise too_wide(widest)
-    end = separator + _ROW_END
-    text = "".join(f"{line.rstrip(_LINE_ENDS)}{end}\n" for line in lines)
+    texts = [line.replace("\t", " ").strip(" \r\n") + "\n" for line in lines] if separator == _SPACES else lines
+    # An open quotation mark swallows the added line, which is otherwise an empty row.
+    reader = csv.reader([*texts, ""], delimiter=separator, skipinitialspace=True)
+    rows: list[list[str]] = []
+    lines_above = [0]
     try:
-        frame = _parse(
-            io.StringIO(text), separator=separator, count=widest + 1, nrows=HEAD_ROWS, dtype=object, na_filter=False
-        )
-    except pd.errors.ParserError as error:
-        raise _unsplittable(error) from None
-    rows = []
-    for padded in frame.to_numpy().tolist():
-        cells = padded[: padded.index(_ROW_END)] if _ROW_END in padded else padded
-        rows.append([cell.replace(end, "").strip() for cell in cells])
+        for cells in islice(reader, HEAD_ROWS):
+            if len(cells) > _MAX_CELLS:
+                raise too_wide(len(cells))
+            if reader.line_num <= len(lines):
+                rows.append([cell.strip() for cell in cells] or [""])
+                lines_above.append(reader.line_num)
+            elif cells:
+                raise _unclosed(len(rows) + 1)
+    except csv.Error as error:
+        raise InputError(
+            f"Row {len(rows) + 1} cannot be split into cells ({error}). Check its quotation marks."
+        ) from None
     if not options.names:
         _name_row_labels(rows, separator, lines)
-    return _Split(separator, rows, options)
+    return _Split(separator, rows, lines_above, options)
 
 
 def _name_row_labels(rows: list[list[str]], separator: str, lines: list[str]) -> None:
@@ -252,10 +275,3 @@ def _name_row_labels(rows: list[list[str]], separator: str, lines: list[str]) ->
     is_text = not any(map(is_number, labels))
     if not is_title and (is_quoted or (separator != "," and (is_count or is_text))):
         header.insert(0, "")
-
-
-def _skips_safely(lines: list[str], header: Header, separator: str) -> bool:
-    """pandas' fast `skiprows` counts rows as its parser does only without bare CRs and intricate quoting."""
-    simply_quoted = rf'"[^"\r\n{re.escape(separator)}]*"'
-    has_other_quotes = '"' in re.sub(simply_quoted, "", "".join(lines[: header.start]))
-    return not has_other_quotes and not any(line.endswith("\r") for line in lines)

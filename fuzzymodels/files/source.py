@@ -55,7 +55,7 @@ def _content(source: Any) -> Content:
     path = Path(source)
     if path.is_file():
         _check_size(path.stat().st_size)
-        return path.resolve()  # pandas reads a path on several cores
+        return path.resolve()
     with path.open("rb") as pipe:
         return _limited(pipe)
 
