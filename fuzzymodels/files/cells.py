@@ -1,4 +1,4 @@
-"""A column of cells as numbers or as text, or an error that names the cell."""
+"""A column of cells as numbers, levels or labels, or an error that names the cell."""
 
 import math
 import re
@@ -10,17 +10,18 @@ import numpy as np
 import pandas as pd
 
 from fuzzymodels.errors import InputError, unknown
-from fuzzymodels.files.formulas import RECALCULATE, UNCOMPUTED
 from fuzzymodels.files.names import name_key, plain_text
 from fuzzymodels.files.notation import BOOLEANS, Marks, Written, is_number, written
 from fuzzymodels.files.read_options import EVERY_VARIABLE, ReadOptions
 from fuzzymodels.files.roles import CENTER, faults, trapezoid
 from fuzzymodels.files.sheet import Sheet
+from fuzzymodels.files.uncomputed import RECALCULATE, UNCOMPUTED
 from fuzzymodels.numbers.array import FuzzyArray
 
 Parts = tuple[float, float, float, float]
 _NO_VALUE = (math.nan,) * 4
 _ERROR_CODE = re.compile(r"#(REF!|DIV/0!|VALUE!|NAME\?|NUM!|NULL!|SPILL!|CALC!|UNCOMPUTED!)")
+_WHOLE_NUMBER = r"0|[1-9]\d{0,17}"
 _SHOWN = 60  # characters of a cell in a message
 _SAMPLE = 100  # cells that decide whether a column is one of text
 
@@ -60,6 +61,16 @@ class Column:
             if cell not in marks and _ERROR_CODE.fullmatch(cell):
                 raise self._error((text == cell).idxmax(), self._not_a_number(cell))
         return text.mask(text.isin(marks))
+
+    def labels(self) -> pd.Index:
+        """Whole numbers where that loses nothing, so "007" stays text."""
+        name = self.sheet.names[self.position] or None
+        if self.cells.astype(str).str.fullmatch(_WHOLE_NUMBER, na=False).all():
+            return pd.Index(self.cells.astype("int64")).rename(name)
+        text = tidied(self.cells).fillna("")
+        if (is_uncomputed := text == UNCOMPUTED).any():
+            raise self._error(is_uncomputed.idxmax(), self._not_a_number(UNCOMPUTED))
+        return pd.Index(text).rename(name)
 
     def _parsed(self) -> Any:
         """The four parts of each cell. Each distinct cell is parsed once."""

@@ -24,7 +24,7 @@ _SPACES = " "
 _MARKS = "\t;|,"  # the comma loses a tie, since it may be the decimal mark
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": _SPACES} | {mark: mark for mark in _MARKS + _SPACES}
 _HEAD_LINES = 10 * HEAD_ROWS  # a quoted cell may span lines
-_MAX_CELLS = 2 * MAX_COLUMNS  # a spreadsheet may pad its rows with empty cells
+_MAX_ROW_CELLS = 2 * MAX_COLUMNS  # a spreadsheet may pad its rows with empty cells
 # Before 3.1, pandas' default conversion drops the digits after the 17th, leading zeros included.
 _PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
 _ALL_DIGITS = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
@@ -238,7 +238,7 @@ def _split(lines: list[str], separator: str, options: ReadOptions) -> _Split:
     lines_above = [0]
     try:
         for cells in islice(reader, HEAD_ROWS):
-            if len(cells) > _MAX_CELLS:
+            if len(cells) > _MAX_ROW_CELLS:
                 raise too_wide(len(cells))
             if reader.line_num <= len(lines):
                 rows.append([cell.strip() for cell in cells] or [""])

@@ -8,7 +8,6 @@ import pandas as pd
 
 from fuzzymodels.errors import InputError, unknown
 from fuzzymodels.files.cells import Column, tidied
-from fuzzymodels.files.formulas import RECALCULATE, UNCOMPUTED
 from fuzzymodels.files.groups import Variable, could_join, find_variables
 from fuzzymodels.files.names import name_key
 from fuzzymodels.files.read_options import ReadOptions
@@ -16,8 +15,6 @@ from fuzzymodels.files.roles import CENTER, checked_roles
 from fuzzymodels.files.sheet import Sheet
 from fuzzymodels.files.totals import refuse_totals
 from fuzzymodels.numbers.array import FuzzyArray
-
-_WHOLE_NUMBER = r"0|[1-9]\d{0,17}"
 
 
 class Selection:
@@ -92,7 +89,7 @@ class Selection:
                     del values[column], missing[column]
         self._refuse_totals(cells, values)
         rows = cells.index
-        index = pd.RangeIndex(len(rows)) if label is None else self._labels(cells[label], label)
+        index = pd.RangeIndex(len(rows)) if label is None else Column(sheet, label, cells[label], self.options).labels()
         complete = self._complete_rows(missing, rows)
         if not complete.all():
             values = {column: found[complete] for column, found in values.items()}
@@ -139,17 +136,6 @@ class Selection:
                     "Name the column, check the row for a stray separator, or name the right one with --separator."
                 )
         return label
-
-    def _labels(self, cells: pd.Series, column: int) -> pd.Index:
-        """Whole numbers where that loses nothing, so "007" stays text."""
-        name = self.sheet.names[column] or None
-        if cells.astype(str).str.fullmatch(_WHOLE_NUMBER, na=False).all():
-            return pd.Index(cells.astype("int64")).rename(name)
-        labels = tidied(cells).fillna("")
-        if (labels == UNCOMPUTED).any():
-            row = (labels == UNCOMPUTED).idxmax()
-            raise InputError(f"Row {row}, {self.sheet.where(column)}: this formula was never computed. {RECALCULATE}")
-        return pd.Index(labels).rename(name)
 
     def _refuse_totals(self, cells: pd.DataFrame, values: dict[int, Any]) -> None:
         numbers = [

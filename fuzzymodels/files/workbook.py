@@ -8,11 +8,11 @@ from typing import Any
 import pandas as pd
 
 from fuzzymodels.errors import InputError, unknown
-from fuzzymodels.files.formulas import RECALCULATE, UNCOMPUTED, uncomputed_cells
 from fuzzymodels.files.header import HEAD_ROWS, find_header
 from fuzzymodels.files.notation import decimal_mark, is_number
 from fuzzymodels.files.read_options import ReadOptions
 from fuzzymodels.files.sheet import MAX_COLUMNS, Content, Sheet, binary, too_wide
+from fuzzymodels.files.uncomputed import RECALCULATE, UNCOMPUTED, uncomputed_cells
 
 Grid = list[list[Any]]
 _MAX_CELLS = 50_000_000  # from A1 to the last filled cell, since all of them become Python objects

@@ -45,7 +45,7 @@ def write_table(frame: pd.DataFrame, target: Any) -> None:
         raise InputError(f"Cannot write {target}: a table's name must end in one of {', '.join(_SUFFIXES)}.")
     with replacing(target) as scratch:
         if suffix == ".xlsx":
-            write_workbook(table, scratch, labelled)
+            _write_workbook(table, scratch, labelled)
         elif suffix == ".parquet":
             require_pyarrow()
             table.to_parquet(scratch, index=labelled)
@@ -53,7 +53,7 @@ def write_table(frame: pd.DataFrame, target: Any) -> None:
             table.to_csv(scratch, index=labelled, sep="\t" if suffix == ".tsv" else ",", compression=None)
 
 
-def write_workbook(table: pd.DataFrame, path: Path, labelled: bool) -> None:
+def _write_workbook(table: pd.DataFrame, path: Path, labelled: bool) -> None:
     from openpyxl.utils.exceptions import IllegalCharacterError
 
     if len(table) >= _WORKSHEET_ROWS:

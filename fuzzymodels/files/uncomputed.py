@@ -15,6 +15,7 @@ from fuzzymodels.files.sheet import Content, binary
 
 UNCOMPUTED = "#UNCOMPUTED!"  # stands in such a cell, as a spreadsheet's error code would
 RECALCULATE = "Open the workbook in a spreadsheet program, recalculate it and save it."
+_SOMEWHERE = f"The workbook has formulas that were never computed. {RECALCULATE}"
 _XLSX_INDEX, _XLSX_LINKS, _ODS_CONTENT = "xl/workbook.xml", "xl/_rels/workbook.xml.rels", "content.xml"
 _XLSX_FORMULA = re.compile(rb"[<:]f[ >/]")
 _ODS_BARE_FORMULA = re.compile(rb"<table:table-cell(?=[^<>]*table:formula=)(?![^<>]*value-type=)[^<>]*/>")
@@ -28,7 +29,7 @@ def uncomputed_cells(content: Content, titles: list[str]) -> dict[str, list[tupl
             return found
         archive = zipfile.ZipFile(file)
         if _ODS_CONTENT in archive.namelist() and _ODS_BARE_FORMULA.search(archive.read(_ODS_CONTENT)):
-            raise InputError(f"The workbook has formulas that were never computed. {RECALCULATE}")
+            raise InputError(_SOMEWHERE)
         if _XLSX_INDEX not in archive.namelist():
             return found
         index = ElementTree.fromstring(archive.read(_XLSX_INDEX))
@@ -63,6 +64,6 @@ def _position(reference: str | None) -> tuple[int, int]:
     from openpyxl.utils import coordinate_to_tuple
 
     if reference is None:
-        raise InputError(f"The workbook has formulas that were never computed. {RECALCULATE}")
+        raise InputError(_SOMEWHERE)
     row, column = coordinate_to_tuple(reference)
     return row - 1, column - 1
