@@ -134,3 +134,17 @@ def test_a_format_that_is_not_written_is_refused(tmp_path, name):
     with pytest.raises(fm.InputError, match="must end in"):
         fm.write_table(read(CLEAN), tmp_path / name)
     assert not list(tmp_path.iterdir())
+
+
+def test_an_xls_column_of_uncomputed_formulas_is_not_taken_for_an_empty_one(tmp_path):
+    xlwt = pytest.importorskip("xlwt")
+    book, path = xlwt.Workbook(), tmp_path / "book.xls"
+    sheet = book.add_sheet("data")
+    rows = [["x", "twice", "notes", "y"], *([x, xlwt.Formula(f"2*A{x + 1}"), "", x * x] for x in (1, 2, 3))]
+    for row, cells in enumerate(rows):
+        for column, cell in enumerate(cells):
+            sheet.write(row, column, cell)
+    book.save(path)
+    with pytest.raises(fm.InputError, match=r"Row 2, column B \('twice'\): this formula was never computed"):
+        fm.read_table(path)
+    assert fm.read_table(path, ignore="twice").to_dict("list") == {"x": [1, 2, 3], "y": [1, 4, 9]}

@@ -45,7 +45,7 @@ def open_sheet(source: Any, options: ReadOptions) -> Sheet:
     if signature.startswith((_ZIP, _XLS)):
         if unpacked is not None:
             raise InputError("The file holds a workbook or another archive. Unpack it first.")
-        return workbook_sheet(content, options)
+        return workbook_sheet(content, options, is_xls=signature.startswith(_XLS))
     return text_sheet(content, options)
 
 

@@ -19,7 +19,7 @@ _MAX_CELLS = 50_000_000  # from A1 to the last filled cell, since all of them be
 _LARGEST_WHOLE = 2**53
 
 
-def workbook_sheet(content: Content, options: ReadOptions) -> Sheet:
+def workbook_sheet(content: Content, options: ReadOptions, *, is_xls: bool) -> Sheet:
     grid = _grid(content, options.sheet)
     head = [[_text(value).strip() for value in row] for row in grid[:HEAD_ROWS]]
     header = find_header(head, options)
@@ -31,6 +31,10 @@ def workbook_sheet(content: Content, options: ReadOptions) -> Sheet:
     names = header.names + [""] * (len(grid[0]) - len(header.names))
     rows = pd.RangeIndex(header.start + 1, len(grid) + 1)
     frame = pd.DataFrame(grid[header.start :], index=rows, columns=range(len(names)), dtype=object)
+    if is_xls:  # it stores a formula without a result as empty text, and a column of those would be left out unnoticed
+        is_formula = frame == ""
+        is_uncomputed = (is_formula | frame.isna()).all() & (pd.Series(names) != "")
+        frame = frame.mask(is_formula & is_uncomputed, UNCOMPUTED)
 
     def cells(text_columns: Collection[int]) -> pd.DataFrame:
         columns = {column: _typed(values, column in text_columns) for column, values in frame.items()}
