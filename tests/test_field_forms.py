@@ -137,7 +137,6 @@ def test_a_format_that_is_not_written_is_refused(tmp_path, name):
 
 
 def test_an_xls_column_of_uncomputed_formulas_is_not_taken_for_an_empty_one(tmp_path):
-    xlwt = pytest.importorskip("xlwt")
     book, path = xlwt.Workbook(), tmp_path / "book.xls"
     sheet = book.add_sheet("data")
     rows = [["x", "twice", "notes", "y"], *([x, xlwt.Formula(f"2*A{x + 1}"), "", x * x] for x in (1, 2, 3))]
@@ -148,3 +147,8 @@ def test_an_xls_column_of_uncomputed_formulas_is_not_taken_for_an_empty_one(tmp_
     with pytest.raises(fm.InputError, match=r"Row 2, column B \('twice'\): this formula was never computed"):
         fm.read_table(path)
     assert fm.read_table(path, ignore="twice").to_dict("list") == {"x": [1, 2, 3], "y": [1, 4, 9]}
+
+
+def test_a_cell_beyond_the_limit_is_refused_with_its_row():
+    with pytest.raises(fm.InputError, match="Row 3 cannot be split into cells"):
+        fm.read_table(io.StringIO(f"x,y\n1,2\n3,{'4' * 131_073}\n"))
