@@ -8,18 +8,18 @@ from typing import Any
 import pandas as pd
 
 from fuzzymodels.errors import InputError, unknown
-from fuzzymodels.files.formulas import RECALCULATE, UNCOMPUTED, uncomputed_cells
 from fuzzymodels.files.header import HEAD_ROWS, find_header
 from fuzzymodels.files.notation import decimal_mark, is_number
 from fuzzymodels.files.read_options import ReadOptions
 from fuzzymodels.files.sheet import MAX_COLUMNS, Content, Sheet, binary, too_wide
+from fuzzymodels.files.uncomputed import RECALCULATE, UNCOMPUTED, uncomputed_cells
 
 Grid = list[list[Any]]
 _MAX_CELLS = 50_000_000  # from A1 to the last filled cell, since all of them become Python objects
 _LARGEST_WHOLE = 2**53
 
 
-def workbook_sheet(content: Content, options: ReadOptions) -> Sheet:
+def workbook_sheet(content: Content, options: ReadOptions, *, is_xls: bool) -> Sheet:
     grid = _grid(content, options.sheet)
     head = [[_text(value).strip() for value in row] for row in grid[:HEAD_ROWS]]
     header = find_header(head, options)
@@ -31,6 +31,10 @@ def workbook_sheet(content: Content, options: ReadOptions) -> Sheet:
     names = header.names + [""] * (len(grid[0]) - len(header.names))
     rows = pd.RangeIndex(header.start + 1, len(grid) + 1)
     frame = pd.DataFrame(grid[header.start :], index=rows, columns=range(len(names)), dtype=object)
+    if is_xls:  # it stores a formula without a result as empty text, and a column of those would be left out unnoticed
+        is_formula = frame == ""
+        is_uncomputed = (is_formula | frame.isna()).all() & (pd.Series(names) != "")
+        frame = frame.mask(is_formula & is_uncomputed, UNCOMPUTED)
 
     def cells(text_columns: Collection[int]) -> pd.DataFrame:
         columns = {column: _typed(values, column in text_columns) for column, values in frame.items()}
