@@ -82,6 +82,8 @@ class Table:
         if self.is_sparse:
             design = self.columns.T if self.weights is None else scaled_rows(self.columns.T, np.sqrt(self.weights))
             return Span(design, _ROUNDING).factor()
+        if len(self) < self.width:  # the rows themselves are the smaller factor
+            return self.columns.T * (1.0 if self.weights is None else np.sqrt(self.weights)[:, None])
         gram = self._gram(None)
         sizes = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))
         squares, axes = np.linalg.eigh(gram / sizes / sizes[:, None])
