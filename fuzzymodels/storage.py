@@ -97,7 +97,7 @@ def is_mostly_zero(*matrices: Matrix) -> bool:
     for matrix in matrices:
         numbers = numbers_of(matrix)
         step = _SPACING if len(numbers) > _SPACING * _ENOUGH_ENTRIES else 1
-        nonzeros += step * np.count_nonzero(numbers[::step])
+        nonzeros += step * int(np.count_nonzero(numbers[::step]))
     return bool(nonzeros <= _SPARSE_SHARE * sum(matrix.shape[0] * matrix.shape[1] for matrix in matrices))
 
 

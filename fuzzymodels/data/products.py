@@ -4,22 +4,21 @@ import operator
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise, product
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fuzzymodels.arrays import Floats, Ints
-from fuzzymodels.data.factors import ARITHMETIC, Call, Node, Scope, Transform, names_in, walk
+from fuzzymodels.data.factors import ARITHMETIC, Call, Scope, Transform, names_in, takes_arithmetic, walk
 from fuzzymodels.data.syntax import Factor, Term
 from fuzzymodels.data.transforms import SCALINGS, Basis
 from fuzzymodels.errors import InputError
 from fuzzymodels.numbers.array import FuzzyArray
-from fuzzymodels.numbers.functions import RISING
+from fuzzymodels.numbers.functions import RISING, STEPS, along_support
 
 Column = tuple[str, Any]  # a label, and numbers for the rows
-_STEPS = 4  # from each vertex of a fuzzy input to the next, at which a term must be monotone
 _ROUNDING = 1e-12  # a smaller step back, as a share of the term's size, is none
 
 
@@ -52,7 +51,7 @@ def _expanded(factor: Factor, scope: Scope) -> list[tuple[str, Callable[[], Any]
 
 
 def _indicator(codes: Ints, code: int) -> Floats:
-    return (codes == code).astype(float)
+    return np.asarray(codes == code, dtype=float)
 
 
 def fuzzy_input_of(term: Term, names: Mapping[str, Any]) -> str | None:
@@ -78,22 +77,13 @@ def _takes_fuzzy(node: Call | Transform) -> bool:
 def fuzzy_columns_of(term: Term, scope: Scope, name: str) -> list[Column]:
     """The images of the core and the support of the fuzzy input `name`, which are the same under every t-norm.
 
-    Fuzzy arithmetic gives them if the input stands there once. In s / (1 + s) it would let the two s differ.
+    Where fuzzy arithmetic does not give them, the term must be monotone along each row's support.
     """
-    nodes: list[Node] = [factor.node for factor in term]
-    is_scaled = any(isinstance(node, Transform) and name in names_in(node) for node in walk(*nodes))
-    if names_in(*nodes).count(name) == 1 and not is_scaled:
+    if takes_arithmetic(name, *(factor.node for factor in term)):
         return columns_of(term, scope)
-    ends = vertices(scope.names[name])
-    points = [*(p for low, high in pairwise(ends) for p in np.linspace(low, high, _STEPS, endpoint=False)), ends[-1]]
+    points = along_support(scope.names[name])
     at_points = [columns_of(term, replace(scope, names={**scope.names, name: point})) for point in points]
     return [(path[0][0], _image(np.array([v for _, v in path]), name)) for path in zip(*at_points, strict=True)]
-
-
-def vertices(number: Any) -> tuple[Any, Any, Any, Any]:
-    """In rising order."""
-    low, high = number.support
-    return low, number.core_low, number.core_high, high
 
 
 def _image(values: Floats, name: str) -> FuzzyArray:
@@ -109,5 +99,5 @@ def _image(values: Floats, name: str) -> FuzzyArray:
             f"it both rises and falls over the support of the fuzzy {name!r} at position {turns.argmax()}. "
             f"Write it so that {name!r} stands there once."
         )
-    low, core_low, core_high, high = np.sort(values[::_STEPS], axis=0)
+    low, core_low, core_high, high = np.sort(values[::STEPS], axis=0)
     return FuzzyArray(np.array([core_low, core_high, core_low - low, high - core_high]))

@@ -74,7 +74,8 @@ class Table:
         order = np.argsort(np.bincount(columns, minlength=self.width), kind="stable")
         rarest = np.full(len(self), self.width - 1)
         np.minimum.at(rarest, rows, np.argsort(order)[columns])
-        return order[rarest]
+        cells: Ints = order[rarest]
+        return cells
 
     @cached_property
     def factor(self) -> Matrix:
@@ -177,7 +178,8 @@ class _DenseStore:
 
     def __init__(self, centers: Floats, more: int) -> None:
         count, inputs = centers.shape
-        self._all, self._used = np.empty((1 + 2 * (inputs + more), count)), 1 + inputs
+        self._all = np.empty((1 + 2 * (inputs + more), count))
+        self._used: int = 1 + inputs
         self._all[0] = 1.0
         for rows in blocks(count, _CACHED_ROWS // 2):
             self._all[1 : 1 + inputs, rows] = centers[rows].T

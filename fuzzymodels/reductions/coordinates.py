@@ -113,7 +113,7 @@ class Coordinates:
         size, program = len(self.origin), self.program
         basis, whole = self.unit * self.shape, program.integer[:size]
         if whole.any():  # such a variable is never mixed
-            basis = stored(scaled_rows(basis, 1.0 * ~whole) + diagonal(1.0 * whole))
+            basis = stored(scaled_rows(basis, (~whole).astype(float)) + diagonal(whole.astype(float)))
         if program.size == size:
             return self.origin, stored(basis)
         own_origin = program.start if program.nonlinear else np.clip(0.0, program.lower, program.upper)

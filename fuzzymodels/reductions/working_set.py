@@ -90,7 +90,7 @@ class WorkingSet:
         bar = np.partition(sampled, -count)[-count] if len(sampled) > count else -np.inf
         worst = np.flatnonzero(excess >= max(bar, -unit))
         worst = worst[np.isin(worst, known, invert=True)]
-        if broken := np.count_nonzero(excess[worst] > _BROKEN * unit):
+        if broken := int(np.count_nonzero(excess[worst] > _BROKEN * unit)):
             # Rows that nearly break are likely to in the next round, which taking them now may save.
             count = min(broken + self.batch // 4, self.batch, len(worst))
             self._add(number, worst[np.argpartition(excess[worst], -count)[-count:]])
