@@ -19,9 +19,9 @@ from fuzzymodels.numbers.arithmetic import interval_product
 from fuzzymodels.numbers.trapezoid import Trapezoid
 from fuzzymodels.responses.coefficients import FuzzyCoefficients, Shape
 from fuzzymodels.responses.predictors import crisp_products
-from fuzzymodels.responses.rays import NEGATIVE, POSITIVE, ZERO, Ray, Rays
+from fuzzymodels.responses.rays import NEGATIVE, POSITIVE, ZERO, Rays
 from fuzzymodels.responses.response import FITTED_PARTS, add_by_row, linear_expressions
-from fuzzymodels.storage import identity_like
+from fuzzymodels.storage import Matrix, identity_like, like
 
 CUTS = {"support": (0, 3), "core": (1, 2)}  # their ends, among the four vertices
 _AXES = (*POSITIVE, *NEGATIVE)
@@ -111,22 +111,34 @@ class MinResponse(FuzzyCoefficients):
         ends = {"core": [output.core_low, output.core_high], "support": list(output.cut(1 - self.depth))}
         signed = [term for term in self.sample.fuzzy_terms if self.signs[term]]
         one_sided = [Rays(j, cut, POSITIVE if self.signs[j] > 0 else NEGATIVE) for j in signed for cut in CUTS]
-        for chain in (*one_sided, *self.chains):
-            for ray, weight in zip(chain.rays, self.weights(chain), strict=True):
-                for end, product in enumerate(self._products(chain, ray, weight)):
-                    ends[chain.cut][end] = ends[chain.cut][end] + product
+        for cut in CUTS:
+            products = self._products([chain for chain in (*one_sided, *self.chains) if chain.cut == cut], cut)
+            ends[cut] = [end + product for end, product in zip(ends[cut], products, strict=True)]
         (core_low, core_high), (low, high) = ends["core"], ends["support"]
         return Trapezoid(core_low, core_high, (core_low - low) / self.depth, (high - core_high) / self.depth)
 
-    def _products(self, chain: Rays, ray: Ray, weight: Floats) -> list[Linear]:
-        """The lower and the upper end of weight * ray * x, in all rows."""
-        table, (first, last), term = self.sample.table, CUTS[chain.cut], chain.term
-        if ray in _AXES or ray == ZERO:
-            # x is a sum of the same four rays, with weights that the table holds. So no new column is needed.
-            plus, minus = zip(table.sides(term, first), table.sides(term, last), strict=True)
+    def _products(self, chains: list[Rays], cut: str) -> list[Linear]:
+        """The lower and the upper end of the sum of weight * ray * x over the chains' rays, in all rows."""
+        table, (first, last) = self.sample.table, CUTS[cut]
+        selectors, on_axes, columns, across = [], [], [], []
+        for chain in chains:
+            # x is a sum of the four rays on the axes, with weights that the table holds. Those need no new column.
+            plus, minus = zip(table.sides(chain.term, first), table.sides(chain.term, last), strict=True)
             x_weights = np.array([plus[0], plus[1] - plus[0], minus[0] - minus[1], minus[1]])
-            products = interval_product(ray, tuple(np.array(_AXES).T))
-            return [Linear.of_product(end @ x_weights, weight, table) for end in products]
-        x = self.sample.x.column(term - self.sample.has_intercept)
-        products = interval_product(ray, x.support if chain.cut == "support" else (x.core_low, x.core_high))
-        return [Linear.of_new_column(end, weight, table) for end in products]
+            for ray, weight in zip(chain.rays, self.weights(chain), strict=True):
+                if ray in _AXES or ray == ZERO:
+                    selectors.append(np.array(interval_product(ray, tuple(np.array(_AXES).T))) @ x_weights)
+                    on_axes.append(weight)
+                else:
+                    x = self.sample.x.column(chain.term - self.sample.has_intercept)
+                    columns.append(interval_product(ray, x.support if cut == "support" else (x.core_low, x.core_high)))
+                    across.append(weight)
+
+        def matrix(rows: list[Floats]) -> Matrix:
+            return like(table.columns, np.array(rows))
+
+        def summed(end: int) -> Linear:
+            extra = ((matrix([pair[end] for pair in columns]), matrix(across)),) if across else ()
+            return Linear(matrix([pair[end] for pair in selectors]).T @ matrix(on_axes), table, extra)
+
+        return [summed(0), summed(1)]
