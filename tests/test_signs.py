@@ -11,6 +11,7 @@ from scipy.optimize import differential_evolution, linprog
 from support import fuzzy_data, parts, random_trapezoids
 
 import fuzzymodels as fm
+import fuzzymodels.search.ray_search
 import fuzzymodels.search.signs
 
 BOTH = [fm.LeastSquaresRegressor, fm.LeastAbsoluteRegressor]
@@ -177,3 +178,51 @@ def test_the_duals_of_the_most_credible_h_are_slopes_of_its_credibility(part):
     slope = (fit(limit + 1e-4).objective_ - fit(limit - 1e-4).objective_) / 2e-4
     assert fit(limit).result_.duals == {"user_constraints": {"c": pytest.approx(slope, rel=2e-3)}}
     assert len(fm.binding_observations(fit(limit))) > 0
+
+
+def without_quick_solves(monkeypatch):
+    monkeypatch.setattr(fuzzymodels.search.ray_search, "QuickDispatcher", lambda usual, stage: usual)
+
+
+def many_intervals(seed, rows, columns, level):
+    random = np.random.default_rng(seed)
+    centers, radii = level + random.normal(0, 0.3, (rows, columns)), random.uniform(0.01, 0.05, (rows, columns))
+    X = pd.DataFrame({j: fm.interval(c - r, c + r) for j, (c, r) in enumerate(zip(centers.T, radii.T, strict=True))})
+    slopes = random.normal(size=columns)
+    middle, radius = centers @ slopes + random.normal(0, 0.3, rows), radii @ np.abs(slopes) * 0.7
+    return X, fm.interval(middle - radius, middle + radius)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_with_more_inputs_than_rows_no_single_flip_of_a_sign_gains(seed):
+    X, y = many_intervals(seed, 12, 20, level=3)
+    fitted = fm.LeastSquaresRegressor().fit(X, y)
+    assert ("signs", "piqp") in [(stage.name, stage.solver) for stage in fitted.result_.stages]
+    assert fitted.objective_ == pytest.approx(loss(type(fitted), fitted.predict(X), y))
+    signs = {name: sign or 1 for name, sign in fitted.signs_.items()}
+    flipped = [fm.LeastSquaresRegressor(signs=signs | {j: -signs[j]}).fit(X, y).objective_ for j in range(0, 20, 2)]
+    assert fitted.result_.bound <= fitted.objective_ <= min(flipped) * (1 + 1e-7)
+
+
+@pytest.mark.parametrize("constraints", [None, lambda m: [m.center[0] + m.center[1] == 0.4, m.left[1] <= 0.1]])
+@pytest.mark.parametrize(
+    ("model", "rows", "level"),
+    [(fm.LeastAbsoluteRegressor, 25, 6), (fm.LeastAbsoluteRegressor, 700, 6), (fm.LeastSquaresRegressor, 70, 0)],
+)
+def test_quick_solves_of_the_nodes_change_no_fit(model, rows, level, constraints, monkeypatch):
+    X, y = weak_inputs(3, 2, rows, level)
+    if not level:  # so that enough rows cross zero for a wide relaxation
+        X = pd.DataFrame({j: fm.triangular(x.array.center / 4, x.array.left, x.array.right) for j, x in X.items()})
+    quick = model(constraints=constraints).fit(X, y)
+    assert "signs" in [stage.name for stage in quick.result_.stages]
+    assert (quick.result_.status, quick.result_.gap) == ("optimal", pytest.approx(0, abs=1e-6))
+    without_quick_solves(monkeypatch)
+    assert_allclose(parts(quick), parts(model(constraints=constraints).fit(X, y)), atol=1e-5)
+
+
+def test_an_exact_fit_is_proven_by_interior_points():
+    X = pd.DataFrame({"x": random_trapezoids(np.random.default_rng(0), 80, -2, 2)})
+    fitted = fm.LeastSquaresRegressor().fit(X, X["x"] * fm.triangular(0.5, 2) + 3)
+    assert ("signs", "piqp") in [(stage.name, stage.solver) for stage in fitted.result_.stages]
+    assert fitted.result_.status == "optimal"
+    assert_allclose(fitted.coef_[0].parts, [0.5, 0.5, 2, 2], atol=1e-6)

@@ -1,0 +1,177 @@
+"""A branch and bound on the chains of rays: a node that weights distant rays is split between them."""
+
+import math
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from fuzzymodels.arrays import Bools, Floats
+from fuzzymodels.errors import InfeasibleError, UnboundedError
+from fuzzymodels.reductions.chain import Chain, Optimum
+from fuzzymodels.reductions.report import zoomed_optimum
+from fuzzymodels.responses.minimum import MinResponse
+from fuzzymodels.solvers.branching import Tree
+from fuzzymodels.solvers.quick import QuickDispatcher
+
+Node = tuple[tuple[int, int], ...]  # for each chain of rays, the first and the last that may have weight
+SIGNS = "signs"
+_NO_WEIGHT = 10  # in units of the variables' noise
+_NO_INTERIOR_WEIGHT = 1e4  # the same for an interior point, which leaves a trace on every ray
+_MOST_MOVES, _SMALL_GAIN = 10, 1e-6  # of a descent; the gain is a share
+
+
+class RaySearch:
+    """`chain` is the relaxation, in which all rays may have weight."""
+
+    def __init__(self, response: MinResponse, chain: Chain) -> None:
+        self.response, self.chain, self.is_proven = response, chain, True
+        self.root = tuple((0, len(each.rays) - 1) for each in response.chains)
+        self.careful = chain.dispatcher
+        if chain.base.is_convex:
+            chain.dispatcher = QuickDispatcher(self.careful, SIGNS)
+        try:
+            self.at_root: Optimum | None = zoomed_optimum(chain)
+        except UnboundedError:
+            self.at_root = None
+        self.quick, chain.dispatcher = chain.dispatcher, self.careful
+        self.weights = [response.weights(each) for each in response.chains]
+        self.lift = chain.coordinates.lift(len(response.keys))
+        self.noise = np.array([chain.coordinates.noise[each.term] for each in response.chains])
+        self.tree = Tree[Node, Optimum](chain.dispatcher.limits, chain.objective_noise)
+        if self.at_root and is_interior(self.at_root):
+            self.tree.noise += 2 * (self.at_root.solution.excess or 0.0)  # for either of two values
+        self.tried, self.branchings, self.is_capped = set[Node](), 0, False
+        self._prepare_restrictions()
+
+    def _prepare_restrictions(self) -> None:
+        """A ray's weight is a variable, or else gets a row. So the nodes differ in their bounds alone."""
+        rows: list[Floats] = []
+        self.columns, self.rows = list[dict[int, int]](), list[dict[int, int]]()
+        for each, forms in zip(self.response.chains, self.weights, strict=True):
+            self.columns.append(dict(zip(each.others, self.response.weight_columns(each), strict=True)))
+            bases = [k for k in (each.base, each.base + 1) if forms[k].any()]
+            self.rows.append({k: len(rows) + place for place, k in enumerate(bases)})
+            rows += list(forms[bases])
+        self.base_weights = np.array(rows) @ self.lift
+
+    def run(self, most_nodes: float) -> tuple[Optimum, float | None]:
+        """The best optimum on single pieces, and a bound over all pieces if one is known."""
+        self.is_capped = math.isfinite(most_nodes)
+        optimum, excess = self.tree.search(self.root, self.visit, most_nodes)
+        bound = optimum.value - excess if excess is not None and self.is_proven else None
+        if optimum.chain.dispatcher is self.quick:
+            optimum.chain.dispatcher = self.careful
+        return optimum, bound
+
+    def visit(self, node: Node) -> tuple[float, list[Node]]:
+        widest = int(np.argmax([last - first for first, last in node]))
+        try:
+            optimum = self.at_root if node == self.root and self.at_root else self.solve(node)
+        except UnboundedError:  # perhaps only the relaxation is
+            if node[widest][1] - node[widest][0] == 1:
+                raise
+            return -math.inf, _split(node, widest, sum(node[widest]) // 2)
+        self.is_proven &= optimum.bound is not None
+        bound = optimum.value if optimum.bound is None else optimum.bound
+        if not self.tree.can_gain(optimum.value):
+            return bound, []
+        weights, noise = self.weights_at(optimum), self.noise_at(optimum)
+        stray = np.array([_stray_weight(each) for each in weights]) / noise
+        worst, pieces = int(np.argmax(stray)), self.pieces_at(optimum)
+        if stray[worst] <= 1:
+            self.tree.offer(optimum.value, replace(optimum, chain=self.restricted(pieces, optimum.chain)))
+            return bound, []
+        # Best first, a search to the end needs hardly any early fits. One that may be cut short needs good ones.
+        self.branchings += 1
+        if self.is_capped or self.branchings.bit_count() == 1:
+            self.try_pieces(pieces)
+        if self.is_capped and node == self.root and self.tree.can_gain(optimum.value):
+            self.descend()
+        used = np.flatnonzero(weights[worst] > noise[worst] / len(weights[worst]))
+        middle = round(np.average(used, weights=weights[worst][used]))
+        return bound, _split(node, worst, int(np.clip(middle, used[0] + 1, used[-1] - 1)))
+
+    def try_pieces(self, pieces: Node) -> None:
+        if pieces not in self.tried:
+            self.tried.add(pieces)
+            with suppress(InfeasibleError):
+                optimum = self.solve(pieces)
+                self.tree.offer(optimum.value, optimum)
+
+    def descend(self) -> None:
+        """Let the coefficients that lie on the border of their piece cross it, for as long as that gains."""
+        for _ in range(_MOST_MOVES):
+            if (best := self.tree.best) is None:
+                return
+            is_used = (each > noise for each, noise in zip(self.weights_at(best), self.noise_at(best), strict=True))
+            with suppress(UnboundedError):
+                opened = self.solve(tuple(map(_around, is_used)))
+                if self.tree.can_gain(opened.value):
+                    self.try_pieces(self.pieces_at(opened))
+            if not self.tree.value < best.value - _SMALL_GAIN * abs(best.value):
+                return
+
+    def solve(self, node: Node) -> Optimum:
+        chain = self.restricted(node, self.chain)
+        chain.dispatcher = self.quick
+        return chain.solve()
+
+    def point(self, optimum: Optimum) -> Floats:
+        return self.lift @ np.append(optimum.z[: len(self.lift) - 1], 1.0)
+
+    def weights_at(self, optimum: Optimum) -> list[Floats]:
+        point = self.point(optimum)
+        return [forms @ point for forms in self.weights]
+
+    def noise_at(self, optimum: Optimum) -> Floats:
+        return self.noise * (_NO_INTERIOR_WEIGHT if is_interior(optimum) else _NO_WEIGHT)
+
+    def ends(self, optimum: Optimum) -> dict[tuple[int, str], tuple[float, float]]:
+        """Of each coefficient's core and support, without their noise."""
+        point, ends = self.point(optimum), {}
+        for each, noise in zip(self.response.chains, self.noise_at(optimum), strict=True):
+            low, high = (end * (abs(end) > noise) for end in self.response.ends(each.term, each.cut) @ point)
+            ends[each.term, each.cut] = low, high
+        return ends
+
+    def pieces_at(self, optimum: Optimum) -> Node:
+        ends = self.ends(optimum)
+        firsts = (each.piece_of(*ends[each.term, each.cut]) for each in self.response.chains)
+        return tuple((first, first + 1) for first in firsts)
+
+    def restricted(self, node: Node, chain: Chain) -> Chain:
+        """With no weight on the rays outside the node."""
+        upper, is_held = chain.base.upper.copy(), np.zeros(len(self.base_weights), dtype=bool)
+        for (first, last), columns, rows in zip(node, self.columns, self.rows, strict=True):
+            closed = [column for k, column in columns.items() if not first <= k <= last]
+            upper[closed] = np.minimum(upper[closed], self.chain.base.lower[closed])
+            is_held[[row for k, row in rows.items() if not first <= k <= last]] = True
+        matrix, zero = self.base_weights[:, :-1], -self.base_weights[:, -1]
+        ends = np.where(is_held, zero, -np.inf), np.where(is_held, zero, np.inf)
+        return chain.changed(replace(chain.base, upper=upper).with_rows(matrix, *ends))
+
+
+def is_quick(optimum: Optimum) -> bool:
+    """Whether the QuickDispatcher found it: a verified optimum of a convex program has duals."""
+    return optimum.program.is_convex and optimum.solution.row_duals is None and not optimum.solution.was_stopped
+
+
+def is_interior(optimum: Optimum) -> bool:
+    return is_quick(optimum) and optimum.program.is_quadratic
+
+
+def _stray_weight(weights: Floats) -> float:
+    """What lies outside the heaviest pair of neighbours."""
+    return float(weights.sum() - (weights[:-1] + weights[1:]).max())
+
+
+def _around(is_used: Bools) -> tuple[int, int]:
+    """The rays of all pieces that hold a point with weight on these."""
+    used, last = np.flatnonzero(is_used).tolist(), len(is_used) - 1
+    return (max(used[-1] - 1, 0), min(max(used[0] + 1, used[-1]), last)) if used else (0, last)
+
+
+def _split(node: Node, chain: int, ray: int) -> list[Node]:
+    first, last = node[chain]
+    return [(*node[:chain], half, *node[chain + 1 :]) for half in ((first, ray), (ray, last))]
