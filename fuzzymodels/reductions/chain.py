@@ -1,7 +1,6 @@
 """Solve a problem through its reductions: coordinates, the working set, summed rows and ties."""
 
 from collections.abc import Callable, Collection, Hashable, Iterable
-from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,15 +8,15 @@ from functools import partial
 import numpy as np
 
 from fuzzymodels.arrays import Bools, Floats, Ints
-from fuzzymodels.errors import InfeasibleError, LimitError, SolveError, SolverUnavailableError, UnboundedError
+from fuzzymodels.errors import SolveError, UnboundedError
 from fuzzymodels.reductions.coordinates import Coordinates
+from fuzzymodels.reductions.integer_rows import integer_optimum
 from fuzzymodels.reductions.problem import TRACED, Problem, Relation, Sum
 from fuzzymodels.reductions.smoothing import smoothed_optimum
 from fuzzymodels.reductions.summed_rows import SummedRows
 from fuzzymodels.reductions.ties import FAR, Goal, best_optimum
 from fuzzymodels.reductions.working_set import WorkingSet
 from fuzzymodels.solvers.dispatch import FIT, Dispatcher
-from fuzzymodels.solvers.limits import EXACT_GAP
 from fuzzymodels.solvers.matrices import padded, stored
 from fuzzymodels.solvers.own_model import REMAINDER, needs_own_model, solve_own_model
 from fuzzymodels.solvers.program import Program, Solution, Squares
@@ -91,6 +90,9 @@ class Chain:
             for s in self.problem.sums
             if s.kind == "abs"
         ]
+        self._group_rows()
+
+    def _group_rows(self) -> None:
         start, costly = self.base.start, [rows for rows in self.summed if rows.cost]
         if not all(rows.is_small for rows in costly):
             solve = partial(self.dispatcher.by_class().solve, stage="start", auxiliary=True, exact=False)
@@ -124,6 +126,13 @@ class Chain:
         """With another base, whose leading rows and variables are the same. The rows found so far are shared."""
         other = copy(self)
         other.base, other.can_restate = base, False
+        return other
+
+    def regrouped(self) -> "Chain":
+        """With groups of summed rows that are its own, and that suit the optimum of its base."""
+        other = copy(self)
+        other.summed = [copy(rows) for rows in self.summed]
+        other._group_rows()
         return other
 
     def overtime(self) -> "Chain":
@@ -163,26 +172,28 @@ class Chain:
         A goal that cannot be solved is passed over, unless `strict`.
         """
         if self.base.integer.any():
-            return self._branch(dropped, goals, stage)
+            return integer_optimum(self, dropped, goals, stage)
         stage = REMAINDER if self.is_auxiliary and stage == FIT else stage
         while True:
-            program, solution = self._solve_known_rows(dropped, stage)
-            if self._refine(solution.x, dropped):
+            optimum = self.on_known_rows(dropped, stage)
+            if self.refine(optimum.z, dropped):
                 continue
-            z = best_optimum(program, solution, goals(), partial(self._break_tie, strict=strict))
-            if z is solution.x or not self._refine(z, dropped):
-                return Optimum(z, program, solution, self)
+            z = best_optimum(optimum.program, optimum.solution, goals(), partial(self._break_tie, strict=strict))
+            if z is optimum.z or not self.refine(z, dropped):
+                return replace(optimum, z=z)
 
-    def _solve_known_rows(self, dropped: Collection[int], stage: str) -> tuple[Program, Solution]:
+    def on_known_rows(self, dropped: Collection[int], stage: str) -> Optimum:
+        """A relaxation's optimum, which other rows may break."""
         solve = partial(self.dispatcher.solve, stage=stage, auxiliary=self.is_auxiliary)
         while True:
             program = self.program(dropped)
             try:
-                return program, solve(program)
+                solution = solve(program)
+                return Optimum(solution.x, program, solution, self)
             except UnboundedError:  # perhaps only because rows are missing: see which ones a far point breaks
                 lower, upper = (np.clip(end, program.lower, program.upper) for end in (-FAR, FAR))
                 is_partial = self.working_set or self.summed
-                if not is_partial or not self._refine(solve(replace(program, lower=lower, upper=upper)).x, dropped):
+                if not is_partial or not self.refine(solve(replace(program, lower=lower, upper=upper)).x, dropped):
                     raise
 
     def _break_tie(self, program: Program, *, strict: bool) -> Solution | None:
@@ -193,47 +204,10 @@ class Chain:
                 raise
             return None
 
-    def _refine(self, z: Floats, dropped: Collection[int]) -> bool:
+    def refine(self, z: Floats, dropped: Collection[int]) -> bool:
+        """Learn the rows that z breaks. Returns whether there were any."""
         changes = [rows.refine(z) for rows in self.summed]
         return (self.working_set is not None and self.working_set.refine(z, dropped)) or any(changes)
-
-    def _branch(self, dropped: Collection[int], goals: Goals, stage: str) -> Optimum:
-        """The known rows give a bound and a choice of the integers. That choice, on all rows, gives a fit."""
-        if self.working_set or self.summed:  # the relaxation finds most of the rows cheaply
-            relaxed = self.changed(self.base.relaxed())
-            relaxed.dispatcher = self.dispatcher.by_class()
-            with suppress(SolveError, SolverUnavailableError):
-                relaxed.solve(dropped, stage="start")
-        limits, chain, best, bound = self.dispatcher.limits, self, None, -np.inf
-        while True:
-            try:
-                program, solution = chain._solve_known_rows(dropped, stage)
-            except LimitError:
-                if best is None:
-                    raise
-                solution = replace(solution, was_stopped=True)
-                break
-            if solution.excess is not None:
-                bound = max(bound, program.objective(solution.x) - solution.excess)
-            holds = not self._refine(solution.x, dropped)
-            fixed = self.with_fixed(program.integer, solution.x)
-            with suppress(InfeasibleError):
-                is_final = holds and not fixed.base.is_convex
-                found = Optimum(solution.x, program, solution, fixed) if is_final else fixed.solve(dropped, goals)
-                best = found if best is None or found.value <= best.value else best
-            if holds or solution.was_stopped:
-                break
-            if best is not None:
-                if best.value - bound <= (EXACT_GAP if limits.gap is None else limits.gap) * abs(best.value):
-                    break
-                chain = self.changed(replace(self.base, start=best.z[: self.base.size]))
-        if best is None:
-            raise limits.error() if limits.is_up else SolveError("The solver's choice of integers fits not all rows.")
-        excess = None if bound == -np.inf else max(best.value - bound, 0.0)
-        excess = 0.0 if holds and solution.excess == 0 else excess
-        return replace(
-            best, solution=replace(best.solution, excess=excess, was_stopped=solution.was_stopped, is_local=False)
-        )
 
 
 def _nudged(problem: Problem, nudge: Nudge | None) -> Program:

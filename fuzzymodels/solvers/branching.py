@@ -3,15 +3,21 @@
 import heapq
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Generic, TypeVar
 
+import numpy as np
+
+from fuzzymodels.arrays import Floats
 from fuzzymodels.errors import InfeasibleError, LimitError
 from fuzzymodels.solvers.limits import EXACT_GAP, Limits
+from fuzzymodels.solvers.program import Program
+from fuzzymodels.storage import row_sizes
 
 Node = TypeVar("Node")
 Found = TypeVar("Found")
+Box = tuple[Floats, Floats]  # the variables' lower and upper bounds
 
 
 @dataclass
@@ -62,3 +68,38 @@ class Tree(Generic[Node, Found]):
             raise failure or InfeasibleError("The model is infeasible: nothing satisfies all its constraints.")
         excess = self.value - min(closed, waiting[0][0] if waiting else math.inf)
         return self.best, None if excess == math.inf else excess * (excess > self.noise)
+
+
+def branch_on_integers(
+    program: Program,
+    tree: Tree[Box, Found],
+    relaxed_optimum: Callable[[Program], tuple[float, Floats]],
+    try_integers: Callable[[Floats], None],
+    most_nodes: float = math.inf,
+) -> tuple[Found, float | None]:
+    """`try_integers(x)` offers the tree the best point that has the integers of x, if there is one.
+
+    No fraction is too small to branch on, so no tolerance lets a big M leak.
+    """
+    whole, tried = program.integer, set[bytes]()
+    leverage = np.maximum(row_sizes(program.matrix.T), 1.0)
+
+    def visit(box: Box) -> tuple[float, list[Box]]:
+        lower, upper = box
+        is_settled = whole & (lower == upper)
+        node = replace(program.relaxed(), lower=lower, upper=upper)
+        value, x = relaxed_optimum(node.with_fixed(is_settled, np.where(is_settled, lower, 0.0)))
+        rounded = np.where(whole, np.round(x) + 0.0, x)
+        if tree.can_gain(value) and (choice := rounded[whole].tobytes()) not in tried:
+            tried.add(choice)
+            try_integers(rounded)
+        fractions = np.abs(x - rounded)
+        if not fractions.any():
+            return value, []
+        is_split = np.arange(len(x)) == (fractions * leverage).argmax()
+        down, up = np.where(is_split, np.floor(x), upper), np.where(is_split, np.ceil(x), lower)
+        return value, [(lower, down), (up, upper)]
+
+    lower = np.where(whole, np.ceil(program.lower), program.lower)
+    upper = np.where(whole, np.floor(program.upper), program.upper)
+    return tree.search((lower, upper), visit, most_nodes)

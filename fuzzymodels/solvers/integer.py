@@ -4,14 +4,14 @@ The integers are then fixed, and what remains is solved and verified. That gives
 big M leaked through the integrality tolerance, or a guessed scale hid a cost.
 """
 
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from fuzzymodels.arrays import Floats
 from fuzzymodels.errors import InfeasibleError, LimitError, SolveError, SolverUnavailableError, UnboundedError
-from fuzzymodels.solvers.branching import Tree
+from fuzzymodels.solvers.branching import Box, Tree, branch_on_integers
 from fuzzymodels.solvers.conditioning import Frame
 from fuzzymodels.solvers.convex import feasible_point, solve_convex
 from fuzzymodels.solvers.limits import EXACT_GAP, OPTIMAL_GAP
@@ -21,14 +21,12 @@ from fuzzymodels.solvers.program import Program, Solution, Source
 from fuzzymodels.solvers.runner import Run, Runner
 from fuzzymodels.solvers.scaling import variable_scales
 from fuzzymodels.solvers.smooth import solve_smooth, starts, without_proof
-from fuzzymodels.storage import row_sizes
 
 _ATTEMPTS = 3
 _INTEGRAL = 1e-4
 _VISIBLE = 1e-2  # an optimum that is a smaller share of the objective's size may be blurred by tolerances
 _WIDEST_COSTS = 1e12
 _MOST_NODES = 2000  # of our own branching
-Box = tuple[Floats, Floats]
 
 
 class _LeakError(SolveError):
@@ -144,31 +142,18 @@ def _relaxed_point(program: Program, runner: Runner, claim: SolveError) -> Float
 
 def branched_here(program: Program, runner: Runner, known: Solution | None = None) -> Solution:
     """Every node is verified, so no tolerance lets a big M leak."""
-    relaxed = program.relaxed()
-    helper, tree = runner.helper("branching", relaxed.problem_class), Tree[Box, Solution](runner.limits)
-    leverage = np.maximum(row_sizes(program.matrix.T), 1.0)
+    helper, tree = runner.helper("branching", program.relaxed().problem_class), Tree[Box, Solution](runner.limits)
     if known is not None:
         tree.offer(program.objective(known.x), known)
 
-    def visit(box: Box) -> tuple[float, list[Box]]:
-        lower, upper = box
-        is_settled = program.integer & (lower == upper)
-        node = replace(relaxed, lower=lower, upper=upper).with_fixed(is_settled, np.where(is_settled, lower, 0.0))
+    def relaxed_optimum(node: Program) -> tuple[float, Floats]:
         x = solve_convex(node, helper).x
-        fractions = np.abs(x - np.round(x)) * program.integer
-        with suppress(_LeakError) if fractions.any() else nullcontext():
-            found = _with_integers_fixed(program, np.where(program.integer, np.round(x), x), runner)
-            tree.offer(program.objective(found.x), found)
-        if not fractions.any():
-            return program.objective(x), []
-        is_split = np.arange(len(x)) == (fractions * leverage).argmax()
-        down, up = np.where(is_split, np.floor(x), upper), np.where(is_split, np.ceil(x), lower)
-        return program.objective(x), [(lower, down), (up, upper)]
+        return program.objective(x), x
 
-    whole = program.integer
-    root = (
-        np.where(whole, np.ceil(program.lower), program.lower),
-        np.where(whole, np.floor(program.upper), program.upper),
-    )
-    best, excess = tree.search(root, visit, _MOST_NODES)
+    def try_integers(x: Floats) -> None:
+        with suppress(_LeakError):
+            found = _with_integers_fixed(program, x, runner)
+            tree.offer(program.objective(found.x), found)
+
+    best, excess = branch_on_integers(program, tree, relaxed_optimum, try_integers, _MOST_NODES)
     return replace(best, excess=excess)
