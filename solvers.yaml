@@ -7,7 +7,7 @@ classes:  # the first installed solver of each list is used
   NLP: [ipopt]
   MINLP: [scip]  # integers together with any quadratic or nonlinear term
 
-start: piqp  # finds the point from which HiGHS sets out on a wide LP or QP; null for none
+start: piqp  # finds HiGHS a start on a wide LP or QP, and takes a QP that is too wide for it; null for none
 
 time_limit: null  # seconds for a whole fit
 gap: null  # the relative gap at which branching or a search may stop

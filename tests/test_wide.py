@@ -1,6 +1,7 @@
 """Many terms. The sparse path must give what the dense one gives, and what linprog does."""
 
 import tracemalloc
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -69,15 +70,13 @@ ESTIMATORS = [
     fm.LeastSquaresRegressor(formula="g + g:x + I(x ** 2)"),
     Relative(),
 ]
-BASES = fm.FuzzyRegressor, fm.BandRegressor, fm.LinearRegressor
+OTHERS = fm.FuzzyRegressor, fm.BandRegressor, fm.LinearRegressor, fm.TWRegressor
 
 
-@pytest.mark.parametrize("estimator", [e for e in ESTIMATORS if type(e) not in BASES], ids=lambda e: type(e).__name__)
+@pytest.mark.parametrize("estimator", [e for e in ESTIMATORS if type(e) not in OTHERS], ids=lambda e: type(e).__name__)
 def test_sparse_storage_changes_no_estimate(estimator, monkeypatch):
     X, y = levels_data(0, 150, 14)
     y = fm.triangular(y, *np.random.default_rng(0).uniform(0.2, 1, (2, len(y))))
-    if isinstance(estimator, fm.TWRegressor):
-        estimator = fm.TWRegressor(n_starts=1, prove=False)
     expected = estimator.fit(X, y).estimates_, estimator.objective_, estimator.aliased_, estimator.predict(X)
     monkeypatch.setattr(sample, "_MANY_COLUMNS", 0)
     estimator.fit(X, y)
@@ -86,6 +85,17 @@ def test_sparse_storage_changes_no_estimate(estimator, monkeypatch):
     assert estimator.estimates_.to_numpy() == pytest.approx(expected[0].to_numpy(), abs=1e-5)
     assert estimator.aliased_ == expected[2]
     assert np.array(estimator.predict(X).parts) == pytest.approx(np.array(expected[3].parts), abs=1e-5)
+
+
+def test_sparse_storage_changes_no_tw_fit(monkeypatch):
+    """T_W has no tie-break, so its aliased estimates are not compared."""
+    X, y = levels_data(0, 150, 14)
+    y = fm.triangular(y, *np.random.default_rng(0).uniform(0.2, 1, (2, len(y))))
+    expected = fm.TWRegressor(n_starts=1, prove=False).fit(X, y)
+    monkeypatch.setattr(sample, "_MANY_COLUMNS", 0)
+    fitted = fm.TWRegressor(n_starts=1, prove=False).fit(X, y)
+    assert fitted.objective_ == pytest.approx(expected.objective_, rel=1e-6)
+    assert np.array(fitted.predict(X).parts) == pytest.approx(np.array(expected.predict(X).parts), abs=1e-4)
 
 
 @pytest.mark.parametrize("estimator", [fm.TanakaRegressor, fm.LeastAbsoluteRegressor, fm.LeastSquaresRegressor])
@@ -138,3 +148,44 @@ def test_an_infeasible_wide_model_is_said_to_be():
     X, y = levels_data(0, 600, 120)
     with pytest.raises(fm.InfeasibleError):
         fm.TanakaRegressor(constraints=lambda m: [sum(m.spread.values()) <= 1e-3]).fit(X, y)
+
+
+def at_most(count, big):
+    def select(m):
+        m.used = pyo.Var(list(m.terms)[1:], domain=pyo.Binary)
+        limits = [abs(m.center[j]) <= big * used for j, used in m.used.items()]
+        return [*limits, sum(m.used.values()) <= count]
+
+    return select
+
+
+@pytest.mark.parametrize(("seed", "big"), [(0, 10), (1, 1e3), (2, 1e9)])
+def test_selection_on_many_rows_is_the_best_of_all_subsets(seed, big):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(700, 6)) + random.normal(size=(700, 1))
+    y = X @ random.normal(size=6) + random.standard_t(3, 700)
+    subsets = (sparse.csr_array(np.c_[np.ones(700), X[:, chosen]]) for chosen in combinations(range(6), 3))
+    fitted = fm.LeastAbsoluteRegressor(constraints=at_most(3, big)).fit(X, y)
+    assert fitted.objective_ == pytest.approx(min(least_absolute_optimum(design, y) for design in subsets))
+    assert (fitted.result_.status, fitted.result_.problem_class) == ("optimal", "MILP")
+    assert np.count_nonzero(fitted.coef_.center) == sum(fitted.result_.variables["used"].values()) == 3
+    with pytest.raises(fm.InfeasibleError):
+        fm.LeastAbsoluteRegressor(constraints=at_most(-1, big)).fit(X, y)
+
+
+@pytest.mark.parametrize(("count", "solver"), [(200, "highs"), (900, "piqp")])
+def test_least_squares_on_a_category_gives_its_means(count, solver):
+    X, y = levels_data(0, 4 * count, count)
+    fitted = fm.LeastSquaresRegressor().fit(X[["g"]], y)
+    means = pd.Series(y).groupby(X.g, observed=True).transform("mean")
+    assert fitted.predict(X[["g"]]).center == pytest.approx(means.to_numpy(), abs=1e-9)
+    assert (fitted.result_.solver, fitted.result_.status) == (solver, "optimal")
+
+
+@pytest.mark.needs("ipopt")
+@pytest.mark.parametrize("seed", range(2))
+def test_a_wide_band_qp_is_that_of_ipopt(seed):
+    X, y = levels_data(seed, 900, 160)
+    ours, theirs = (fm.LeeTanakaRegressor(solver=solver).fit(X, y) for solver in (None, "ipopt"))
+    assert ours.objective_ == pytest.approx(theirs.objective_, rel=1e-9)
+    assert ours.predict(X).center == pytest.approx(theirs.predict(X).center, abs=1e-6)

@@ -55,6 +55,10 @@ class Backend:
         """Whether another solver's answer would save this one more time than it costs."""
         return False
 
+    def is_slow_on(self, program: Program, *, auxiliary: bool) -> bool:
+        """Whether another solver had better take the program altogether."""
+        return False
+
     def solve_from(self, program: Program, limits: Limits, guess: Answer) -> Answer:
         return self.solve(replace(program, start=guess.x), limits, warm=True)
 

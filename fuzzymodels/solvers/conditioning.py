@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from fuzzymodels.arrays import Bools, Floats, Ints
-from fuzzymodels.solvers.matrices import diagonal, from_entries, unit_rows
+from fuzzymodels.solvers.matrices import WIDE, diagonal, from_entries, unit_rows
 from fuzzymodels.solvers.program import Program, Solution, Source
 from fuzzymodels.spans import RANK_TOLERANCE, Span
 from fuzzymodels.storage import (
@@ -143,10 +144,10 @@ def _mixing(program: Program, point: Floats, scale: Floats) -> Mixing | None:
     if len(free) == 0:
         return None
     columns = scaled_columns(effects, 1 / np.where(lengths > 0, lengths, 1.0))
-    if is_dense(columns) or not is_mostly_zero(columns[:, movable]):
+    if program.size < WIDE or not is_mostly_zero(columns[:, movable]):
         found = _dense_mixing(dense(columns[:, free]), dense(columns[:, held]))
     else:
-        found = _sparse_mixing(columns[:, free], columns[:, held])
+        found = _sparse_mixing(csr_array(columns[:, free]), csr_array(columns[:, held]))
     if found is None:
         return None
     # Every new column gets the length of the longest old one.

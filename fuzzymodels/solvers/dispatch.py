@@ -57,6 +57,11 @@ class Dispatcher:
                 return backend
         raise self.unavailable(f"The model's class is {problem_class}; no installed solver takes it.", names)
 
+    def starter(self, problem_class: str) -> Backend | None:
+        """The solver that is quickest on wide problems, if it is installed and takes the class."""
+        backend = self.installed(self.config.start) if self.config.start else None
+        return backend if backend and problem_class in backend.spec.handles else None
+
     def can_solve(self, problem_class: str) -> bool:
         try:
             self.choose(problem_class)
@@ -85,6 +90,8 @@ class Dispatcher:
         Without `exact`, as in a step of a search, any point that the solver finds feasible is enough.
         """
         backend = self.choose(program.problem_class, auxiliary=auxiliary)
+        if not self.config.use and backend.is_slow_on(program, auxiliary=auxiliary):
+            backend = self.starter("QP") or backend
         runner = replace(self.runner(backend, stage, program.problem_class), warm=warm)
         with np.errstate(all="ignore"):  # far trial points overflow, and the tests reject them
             if not exact and program.integer.any() and program.is_quadratic and not program.nonlinear:
@@ -104,9 +111,8 @@ class Dispatcher:
             return self.runner(self.by_class().choose(kind), step, kind)  # the default solver gives exact duals
 
         def starter() -> Runner | None:
-            other = self.installed(self.config.start) if self.config.start else None
-            is_able = other is not None and other is not backend and problem_class in other.spec.handles
-            return self.runner(other, "start", problem_class) if other and is_able else None
+            other = self.starter(problem_class)
+            return None if other is None or other is backend else self.runner(other, "start", problem_class)
 
         is_named = backend.spec.name == self.config.use
         return Runner(backend, self.limits, lambda: self.stages.setdefault(key, Stage(*key)), helper, starter, is_named)
@@ -116,6 +122,8 @@ class Dispatcher:
     ) -> Result:
         """For an objective in the user's own sense, which is -1 for a maximum."""
         solver = self.choose(problem_class, auxiliary=auxiliary).spec.name
+        if self.config.start and (FIT, self.config.start, problem_class) in self.stages:
+            solver = self.config.start
         result = Result("", solver, problem_class, objective, list(self.stages.values()), self.limits.seconds)
         bound = None if solution.excess is None else objective - sense * solution.excess
         result.set_bound(bound, is_local=solution.is_local)

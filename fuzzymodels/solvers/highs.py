@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from fuzzymodels.arrays import Floats
+from fuzzymodels.solvers.active_set import binding_sides
 from fuzzymodels.solvers.backend import Answer, Backend, has_diverged
 from fuzzymodels.solvers.limits import Limits
-from fuzzymodels.solvers.matrices import diagonal
+from fuzzymodels.solvers.matrices import WIDE, diagonal
 from fuzzymodels.solvers.program import Program
 from fuzzymodels.storage import counts_by_column, entries, is_dense, without_noise
 
@@ -23,8 +24,9 @@ _LIMITS = ("kTimeLimit", "kIterationLimit", "kSolutionLimit", "kObjectiveBound",
 _NEARLY_FEASIBLE = 1e-3  # the polish can go on from such a point
 _GIVE, _QP_NOISE = 1e-7, 1e-10
 _MOST_PIVOTS = 20  # for each row and column
-_WIDE = 15  # variables from which a start from the last basis pays
-_VERY_WIDE, _SHARED = 80, 3  # a guess pays from this many variables that each stand in this many rows
+_WARM = 15  # variables from which a start from the last basis pays
+_SHARED = 3  # a variable in fewer rows, such as a slack, takes few pivots
+_WIDEST_QP = 2000  # variables
 _FEW_NEW_ROWS = 0.1  # for each variable
 _QUICK_ENTRIES = 20_000  # a continuous program of fewer is solved before anyone can press Ctrl-C
 _POLL_SECONDS, _WAIT_SECONDS = 0.1, 0.5
@@ -58,10 +60,14 @@ class Highs(Backend):
 
     def needs_guess(self, program: Program) -> bool:
         """Pivots are many and dear on a wide problem, unless the last basis is nearly right."""
-        if program.size < _VERY_WIDE or not program.is_convex:
+        if program.size < WIDE or not program.is_convex:
             return False
         is_near = self._fits_last_basis(program) and self._new_rows(program) < _FEW_NEW_ROWS * program.size
-        return not is_near and int((counts_by_column(program.matrix) >= _SHARED).sum()) >= _VERY_WIDE
+        return not is_near and int((counts_by_column(program.matrix) >= _SHARED).sum()) >= WIDE
+
+    def is_slow_on(self, program: Program, *, auxiliary: bool) -> bool:
+        """Its QP solver holds the free variables in a dense matrix, so the time grows with their cube."""
+        return program.problem_class == "QP" and program.size >= (WIDE if auxiliary else _WIDEST_QP)
 
     def solve_from(self, program: Program, limits: Limits, guess: Answer) -> Answer:
         return self._solve(program, limits, False, guess)
@@ -108,7 +114,7 @@ class Highs(Backend):
         if program.integer.any():
             whole = np.flatnonzero(program.integer)
             highs.setSolution(len(whole), whole, np.round(program.start[whole]))
-        keeps_basis = program.size > _WIDE and program.problem_class == "LP"
+        keeps_basis = program.size > _WARM and program.problem_class == "LP"
         basis, status = None if guess is None else _basis_at(program, guess), ""
         if basis is None and self._fits_last_basis(program):  # a working set grows by rows
             basis = self._basis
@@ -232,14 +238,13 @@ class Highs(Backend):
 
 
 def _basis_at(program: Program, guess: Answer) -> Any:
-    """A row or a variable is at a limit where its multiplier exceeds its slack. HiGHS mends a wrong count."""
+    """With the constraints that bind at the guess. HiGHS mends a basis that has too many or too few."""
     import highspy
 
     def statuses(multipliers: Floats, values: Floats, lower: Floats, upper: Floats) -> list[Any]:
         kinds = highspy.HighsBasisStatus
-        is_low = (multipliers > values - lower) | (lower == upper)
-        is_high = -multipliers > upper - values
-        return list(np.array([kinds.kBasic, kinds.kLower, kinds.kUpper], object)[np.select([is_low, is_high], [1, 2])])
+        by_side = np.array([kinds.kBasic, kinds.kUpper, kinds.kLower], dtype=object)
+        return list(by_side[binding_sides(multipliers, values, lower, upper)])
 
     y = np.zeros(len(program.row_lower)) if guess.row_duals is None else guess.row_duals
     z = program.gradient(guess.x) - y @ program.matrix

@@ -13,6 +13,7 @@ from fuzzymodels.storage import dense as dense
 from fuzzymodels.storage import is_dense as is_dense
 
 DENSE_COLUMNS = 450
+WIDE = 80  # variables from which an interior point is found sooner than a vertex
 NEGLIGIBLE = 10 * RANK_TOLERANCE
 
 

@@ -9,8 +9,10 @@ import numpy as np
 
 from fuzzymodels.arrays import Floats
 from fuzzymodels.errors import InfeasibleError, LimitError, SolveError
+from fuzzymodels.solvers.active_set import on_active_set
 from fuzzymodels.solvers.backend import Answer, Backend
 from fuzzymodels.solvers.limits import Limits
+from fuzzymodels.solvers.matrices import WIDE
 from fuzzymodels.solvers.optimality import Examination, Verdict
 from fuzzymodels.solvers.polish import polish
 from fuzzymodels.solvers.program import Program, Solution
@@ -106,22 +108,20 @@ class Runner:
     def run(self, program: Program, objective_size: float | None = None, *, exact: bool = True) -> Run:
         """For a program whose variables have a size of about 1."""
         scaled = normalised(program, objective_size)
-        answer = self._answer(scaled, is_logged=exact)  # a search makes thousands of rough runs
+        guess = self._guess(scaled) if self.backend.needs_guess(scaled.program) else None
+        answer = self._answer(scaled, guess, is_logged=exact)  # a search makes thousands of rough runs
         is_sharp = answer.is_vertex
         wants_polish = (exact or answer.complaint) and not (is_sharp or answer.was_stopped)
-        is_small = program.is_convex and is_dense(program.matrix)
-        if wants_polish and is_small and scaled.program.violation(answer.x) < _NEARLY_FEASIBLE:
-            polished = polish(scaled.program, answer.x)
-            if polished:
-                answer, is_sharp = Answer(polished.x, polished.row_duals), True
+        is_near = program.is_convex and wants_polish and scaled.program.violation(answer.x) < _NEARLY_FEASIBLE
+        if is_near and (polished := _polished(scaled.program, [guess, answer] if guess else [answer])):
+            answer, is_sharp = Answer(polished.x, polished.row_duals), True
         return Run(program, scaled, answer, is_sharp)
 
-    def _answer(self, scaled: Normalised, *, is_logged: bool) -> Answer:
+    def _answer(self, scaled: Normalised, guess: Answer | None, *, is_logged: bool) -> Answer:
         if self.limits.is_up:
             raise self.limits.error()
         program = scaled.program
         _refuse_impossible(program)
-        guess = self._guess(scaled) if self.backend.needs_guess(program) else None
         started, record = time.perf_counter(), self.record()
         limits = self.limits if is_logged else replace(self.limits, log=False)
         limits.say(
@@ -146,7 +146,7 @@ class Runner:
         """Why there is no optimum, if so, is left for the solver proper to say."""
         starter = self.starter()
         try:
-            return starter._answer(scaled, is_logged=False) if starter else None
+            return starter._answer(scaled, None, is_logged=False) if starter else None
         except SolveError:
             return None
 
@@ -175,6 +175,14 @@ class Runner:
 
     def unverified(self, reason: str) -> SolveError:
         return SolveError(f"No answer of {self.backend.spec.name} passed the test of optimality: {reason}.")
+
+
+def _polished(program: Program, answers: list[Answer]) -> Solution | None:
+    """By one linear system where the program is wide, and otherwise step by step, which is surer."""
+    for answer in answers if program.size >= WIDE else ():
+        if answer.row_duals is not None and (found := on_active_set(program, answer.x, answer.row_duals)):
+            return found
+    return polish(program, answers[-1].x) if is_dense(program.matrix) else None
 
 
 def _refuse_impossible(program: Program) -> None:

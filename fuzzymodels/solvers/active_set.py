@@ -1,0 +1,58 @@
+"""Move an answer to a wide LP or convex QP onto the exact optimum, if its multipliers show which constraints bind.
+
+With those rows A and bounds held as equations, the optimum and its multipliers y solve one linear system:
+
+    gradient(x) - A'y = 0  in the variables that are off their bounds,      A x = limits
+
+A wrong guess shows as a broken constraint or a multiplier of the wrong sign, and is corrected a few times.
+The program has been scaled to size 1, so the tolerances here are plain numbers.
+"""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
+
+from fuzzymodels.arrays import Floats, Ints
+from fuzzymodels.solvers.program import Program, Solution
+
+_GUESSES, _REFINEMENTS = 8, 10
+_RIDGE = 1e-9  # makes the system regular where rows are dependent or directions flat; refinement removes its effect
+_PIVOT = 1e-3  # the least share of its column that a diagonal pivot needs
+_ROUNDING = 1e-13  # for each unit of the size of x and y
+
+
+def binding_sides(multipliers: Floats, values: Floats, lower: Floats, upper: Floats, noise: float = 0.0) -> Ints:
+    """-1 at the lower limit, 1 at the upper, and otherwise 0. A limit binds if its multiplier exceeds its slack."""
+    is_low = (multipliers > values - lower + noise) | (lower == upper)
+    return np.where(is_low, -1, -multipliers > upper - values + noise)
+
+
+def on_active_set(program: Program, x: Floats, y: Floats) -> Solution | None:
+    """None if no guess leads to the optimum."""
+    matrix, size = sparse.csr_array(program.matrix), program.size
+    hessian = sparse.csr_array((size, size) if program.hessian is None else program.hessian)
+    lower, upper = np.append(program.row_lower, program.lower), np.append(program.row_upper, program.upper)
+    noise = _ROUNDING * (1 + np.abs(x).max() + np.abs(y).max(initial=0))
+    for turn in range(_GUESSES):
+        multipliers, values = np.append(y, program.gradient(x) - y @ matrix), np.append(matrix @ x, x)
+        sides = binding_sides(multipliers, values, lower, upper, noise)
+        limits = np.select([sides < 0, sides > 0], [lower, upper], values)
+        if turn and max(np.abs(limits - values).max(), np.abs(multipliers[sides == 0]).max(initial=0)) <= 10 * noise:
+            return Solution(x, np.where(sides[: len(y)] != 0, y, 0.0))
+        rows, free = np.flatnonzero(sides[: len(y)]), np.flatnonzero(sides[len(y) :] == 0)
+        x, y, held = limits[len(y) :].copy(), np.where(sides[: len(y)] != 0, y, 0.0), matrix[rows]
+        curved = hessian[free][:, free] + _RIDGE * sparse.eye_array(len(free))
+        slopes, give = -held[:, free], -_RIDGE * sparse.eye_array(len(rows))
+        system = sparse.block_array([[curved, slopes.T], [slopes, give]])
+        try:
+            factors = splu(system.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=_PIVOT, options={"SymmetricMode": True})
+        except RuntimeError:
+            return None
+        for _ in range(_REFINEMENTS):
+            residuals = np.append((y @ matrix - program.gradient(x))[free], held @ x - limits[rows])
+            if not np.abs(residuals).max(initial=0) > noise / 100:
+                break
+            step = factors.solve(residuals)
+            x[free] += step[: len(free)]
+            y[rows] += step[len(free) :]
+    return None
