@@ -1,8 +1,9 @@
 """What a user would write without this package."""
 
 import numpy as np
+import pandas as pd
 import pyomo.environ as pyo
-from scipy import optimize
+from scipy import optimize, sparse
 
 
 def with_ones(X):
@@ -22,6 +23,47 @@ def linprog_arguments(X, y):
 
 def tanaka_by_linprog(X, y):
     return optimize.linprog(**linprog_arguments(X, y))
+
+
+def sparse_design(X):
+    return sparse.csr_array(with_ones(pd.get_dummies(X, dtype=float)))
+
+
+def sparse_tanaka(design, y):
+    size, terms = abs(design), design.shape[1]
+    return {
+        "c": np.r_[np.zeros(terms), size.sum(axis=0)],
+        "A_ub": sparse.block_array([[design, -size], [-design, -size]], format="csr"),
+        "b_ub": np.r_[y, -y],
+        "bounds": [(None, None)] * terms + [(0, None)] * terms,
+    }
+
+
+def sparse_least_absolute(design, y):
+    (rows, terms), errors = design.shape, sparse.eye_array(len(y))
+    return {
+        "c": np.r_[np.zeros(terms), np.ones(2 * rows)],
+        "A_eq": sparse.hstack([design, errors, -errors], format="csr"),
+        "b_eq": y,
+        "bounds": [(None, None)] * terms + [(0, None)] * 2 * rows,
+    }
+
+
+def selection_arguments(X, y, count, size):
+    """Least absolute deviations with at most `count` slopes, as one MILP: coefficients, errors, then binaries."""
+    lp, slopes = sparse_least_absolute(sparse.csr_array(with_ones(X)), y), X.shape[1]
+    picks, binaries = sparse.eye_array(slopes, len(lp["c"]), k=1), -size * sparse.eye_array(slopes)
+    rows = sparse.block_array([[lp["A_eq"], None], [picks, binaries], [-picks, binaries], [None, np.ones((1, slopes))]])
+    lower, upper = np.r_[y, np.full(2 * slopes + 1, -np.inf)], np.r_[y, np.zeros(2 * slopes), count]
+    is_binary = np.arange(rows.shape[1]) >= len(lp["c"])
+    is_free = np.arange(rows.shape[1]) <= slopes
+    return {
+        "c": np.r_[lp["c"], np.zeros(slopes)],
+        "constraints": optimize.LinearConstraint(rows, lower, upper),
+        "bounds": optimize.Bounds(np.where(is_free, -np.inf, 0), np.where(is_binary, 1, np.inf)),
+        "integrality": is_binary,
+        "options": {"mip_rel_gap": 1e-7},
+    }
 
 
 def direct_pyomo_model(X, y):

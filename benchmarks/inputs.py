@@ -37,3 +37,15 @@ def fuzzy(rows, columns):
     return pd.DataFrame(X), fm.trapezoidal(
         y.core_low + shift, y.core_high + shift, abs(y.left + left), abs(y.right + right)
     )
+
+
+def categories(rows, levels):
+    """One number and a category for each count of levels, of which some are far more common than others."""
+    random = np.random.default_rng([2027, rows, *levels])
+    X = pd.DataFrame({"x": random.uniform(-2, 6, rows)})
+    y = 3 + 2 * X.x.to_numpy() + random.standard_t(4, rows)
+    for number, count in enumerate(levels):
+        shares = random.gamma(2, size=count)
+        codes = random.choice(count, rows, p=shares / shares.sum())
+        X[f"group{number}"], y = pd.Categorical(codes), y + random.normal(0, 2, count)[codes]
+    return X, y

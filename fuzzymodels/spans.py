@@ -61,7 +61,7 @@ class Span:
             if not len(kept):
                 break
             self._gram = self.columns.T @ self.columns
-        self.distances = 1 / row_sizes(basis.T)
+        self._units, self.distances = units, 1 / row_sizes(basis.T)
         self.basis, self.shares = scaled_rows(basis, 1 / units), scaled_columns(shares, units)
         self.null, self.dependent = scaled_rows(sparse.hstack(null), 1 / units), np.concatenate(dependent)
 
@@ -101,11 +101,13 @@ class Span:
         return sparse.csr_array(without_noise(self._lu.solve((self.columns.T @ targets).toarray()), _NO_SHARE / 10))
 
     def least_squares(self, target: Floats) -> Floats:
-        """The shortest x that minimises |matrix x - target|."""
+        """The x that minimises |matrix x - target|, and is the shortest such in units of the columns' lengths."""
         length = float(np.linalg.norm(target)) or 1.0
         slopes, _ = self.regressions(target[:, None] / length)
         x: Floats = length * (self.basis @ slopes.toarray()[:, 0])
-        return x - self.null @ Span(self.null).least_squares(x) if self.null.shape[1] else x
+        if self.null.shape[1]:
+            x -= self.null @ Span(scaled_rows(self.null, self._units)).least_squares(self._units * x)
+        return x
 
     def factor(self) -> Matrix:
         """R with a row for each of `columns`, such that |R x| = |matrix x| for every x."""
