@@ -1,6 +1,8 @@
 """Write an estimator's Pyomo model: the response, the data, `formulate`, and the hooks."""
 
-from collections.abc import Callable, Hashable, Mapping
+import gc
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
@@ -56,6 +58,18 @@ def fuzzy_input(m: Any, i: Any, term: Hashable) -> Trapezoid[Any]:
 def fuzzy_terms(m: Any) -> list[Hashable]:
     """The terms whose inputs are fuzzy."""
     return list(getattr(m, "fuzzy_terms", ()))
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Python would search a growing model for garbage again and again. Pyomo's PauseGC does not suit threads."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @dataclass(frozen=True)
@@ -114,6 +128,7 @@ class Declaration:
             m.component(name)[index].fix(value)
         return m
 
+    @_without_collection()
     def complete(self) -> Any:
         if self.override is not None:
             return self.override(self.response)

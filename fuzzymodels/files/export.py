@@ -15,6 +15,8 @@ from fuzzymodels.files.atomic import FilePath, replacing
 FORMATS = {"lp": "lp", "mps": "mps", "nl": "nl", "gms": "gams", "gams": "gams"}
 # SCIP takes a square only without spaces, and CBC guesses at fixed columns unless the file says FREE.
 _RESPELLINGS = {"lp": (b" ^ 2", b"^2"), "mps": (b"NAME fuzzymodels", b"NAME fuzzymodels FREE")}
+_LONGEST = 48  # characters of a name
+_SAFE_START = re.compile(r"(?!e\d|inf|nan)[a-z]", re.IGNORECASE)  # an LP reader takes e1, inf and nan for numbers
 
 
 def export(
@@ -39,8 +41,8 @@ def export(
             WriterFactory(FORMATS[name])(model, str(scratch), lambda capability: True, options)
         except (PyomoException, ValueError, RuntimeError) as error:
             raise InputError(f"The model cannot be written as {name}; NL takes any model. {error}") from None
-        if name in _RESPELLINGS:
-            scratch.write_bytes(scratch.read_bytes().replace(*_RESPELLINGS[name]))
+        if name in _RESPELLINGS and _RESPELLINGS[name][0] in (written := scratch.read_bytes()):
+            scratch.write_bytes(written.replace(*_RESPELLINGS[name]))
 
 
 def _minimise(model: Any) -> None:
@@ -56,18 +58,19 @@ class _Names:
 
     def __init__(self, model: Any) -> None:
         self._names: dict[int, tuple[Any, str]] = {}
+        self._parents: dict[int, tuple[Any, str]] = {}
         self._taken: set[str] = set()
         for variable in model.component_data_objects(Var):  # in the order of the columns, in every format
             self(variable)
 
     def __call__(self, component: Any) -> str:
         if id(component) not in self._names:
-            index = component.index() if component.parent_component().is_indexed() else ()
-            words = [component.parent_component().name, *(index if isinstance(index, tuple) else [index])]
-            text = unicodedata.normalize("NFKD", "_".join(map(str, words)))
-            stem = re.sub("_+", "_", "".join(map(_in_ascii, text))).strip("_")[:48]
-            # An LP reader takes a name that begins like a number (e1, inf, nan) for one.
-            stem = stem if re.match(r"(?!e\d|inf|nan)[a-z]", stem, re.IGNORECASE) else f"v_{stem}"
+            parent, index = component.parent_component(), component.index()
+            words = () if not parent.is_indexed() else index if isinstance(index, tuple) else (index,)
+            if id(parent) not in self._parents:
+                self._parents[id(parent)] = parent, parent.name  # Pyomo makes a name anew each time
+            stem = "_".join(filter(None, map(_in_words, map(str, (self._parents[id(parent)][1], *words)))))[:_LONGEST]
+            stem = stem if _SAFE_START.match(stem) else f"v_{stem}"
             name, copy = stem, 1
             while name.lower() in self._taken:  # GAMS ignores case
                 copy += 1
@@ -75,6 +78,12 @@ class _Names:
             self._taken.add(name.lower())
             self._names[id(component)] = component, name
         return self._names[id(component)][1]
+
+
+def _in_words(text: str) -> str:
+    if text.isascii() and text.isalnum():
+        return text
+    return re.sub("_+", "_", "".join(map(_in_ascii, unicodedata.normalize("NFKD", text)))).strip("_")
 
 
 def _in_ascii(character: str) -> str:

@@ -12,13 +12,14 @@ from typing import Any
 
 import pyomo.core as pyo
 from pyomo.common.modeling import unique_component_name
-from pyomo.core.expr import LinearExpression
+from pyomo.core.expr import LinearExpression, MonomialTermExpression, native_types
 from pyomo.repn import generate_standard_repn
 
 from fuzzymodels.errors import InputError
-from fuzzymodels.solvers.expressions import as_square, is_abs, is_fixed, nodes, summands
+from fuzzymodels.solvers.expressions import as_square, is_abs, is_fixed, summands
 
 BLOCK = "absolute"
+_WITHOUT_ABS = (LinearExpression, MonomialTermExpression)
 
 
 class AbsoluteValues:
@@ -73,7 +74,15 @@ class AbsoluteValues:
 
 
 def has_abs(expression: Any) -> bool:
-    return any(is_abs(node) and not is_fixed(node) for node in nodes(expression, lambda n: type(n) is LinearExpression))
+    """Every row of a complete model is asked, so this is a loop of its own."""
+    pending = [expression]
+    for node in pending:
+        if type(node) in _WITHOUT_ABS or type(node) in native_types or not node.is_expression_type():
+            continue
+        if is_abs(node) and not is_fixed(node):
+            return True
+        pending += node.args
+    return False
 
 
 def direction_of(lower: float | None, upper: float | None) -> int:
