@@ -153,6 +153,8 @@ class Linear:
 
     def __add__(self, other: Any) -> "Linear":
         if not isinstance(other, Linear):
+            if isinstance(other, int | float) and other == 0:
+                return self
             constant = unit_vector(self.size, self.size + 1)
             if np.ndim(other):
                 other = Linear.of_new_column(other, constant, self.table)
@@ -167,7 +169,7 @@ class Linear:
                 # A column times variables.
                 return Linear.of_product(column_of(data.form, -1), column_of(linear.form.T, 0), self.table)
             return linear * data.data()
-        if not np.ndim(other):
+        if isinstance(other, int | float) or not np.ndim(other):
             return Linear(self.form * other, self.table, tuple((c, form * other) for c, form in self.extra))
         used = used_columns(self.form.T)
         own = [(self.table.columns[used], self.form[used])] if len(used) else []

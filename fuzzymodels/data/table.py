@@ -1,5 +1,6 @@
 """All of a sample's numbers in one matrix, of which every row-wise expression is a combination."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -23,7 +24,7 @@ from fuzzymodels.storage import (
     unit_vector,
 )
 
-_LEAST_SQUARE, _WELL_CONDITIONED = 1e-14, 1e-5  # eigenvalues of a Gram matrix with a unit diagonal
+_LEAST_SQUARE, _WELL_CONDITIONED, _STRONG = 1e-14, 1e-5, 1e-2  # eigenvalues of a Gram matrix with a unit diagonal
 _ROUNDING = 1e-15  # a sparse column that is closer than this to the span of the others lies in it
 _CACHED_ROWS = 4096
 
@@ -47,7 +48,13 @@ class Table:
         if self.is_sparse:
             return np.ascontiguousarray(selectors @ self.columns)
         stop = 1 + np.nonzero(selectors)[-1].max(initial=0)
-        values: Floats = selectors[..., :stop] @ self.columns[:stop]
+        if selectors.ndim == 1 or len(self) <= _CACHED_ROWS:
+            return np.asarray(selectors[..., :stop] @ self.columns[:stop])
+        # For so few selectors, a matrix product would spend its time on copying the columns.
+        values = np.empty((len(selectors), len(self)))
+        for rows in blocks(len(self), _CACHED_ROWS):
+            for selector, target in zip(selectors[:, :stop], values, strict=True):
+                np.matmul(selector, self.columns[:stop, rows], out=target[rows])
         return values
 
     def sum(self, values: Matrix) -> Any:
@@ -56,7 +63,7 @@ class Table:
 
     @cached_property
     def sums(self) -> Floats:
-        sums: Floats = self.sum(self.columns)
+        sums: Floats = self.sum(self.columns) if self.is_sparse else self._gram[0]
         return sums
 
     def group_sums(self, groups: Ints, chosen: Ints) -> Matrix:
@@ -83,26 +90,42 @@ class Table:
         if self.is_sparse:
             design = self.columns.T if self.weights is None else scaled_rows(self.columns.T, np.sqrt(self.weights))
             return Span(design, _ROUNDING).factor()
-        gram = self._gram(None)
-        sizes = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))
-        squares, axes = np.linalg.eigh(gram / sizes / sizes[:, None])
+        norms, squares, axes = self._spectrum
+        sizes = np.where(norms > 0, norms, 1.0)
         lengths = np.sqrt(np.maximum(squares, _LEAST_SQUARE))
         factor: Floats = lengths[:, None] * axes.T * sizes
-        if squares[0] > _WELL_CONDITIONED:
+        if self.is_well_conditioned:
             return factor
-        # The Gram matrix has lost the digits of nearly dependent columns. A second pass, over the columns
+        # The Gram matrix has lost the digits of its weak axes. A second pass over those, with the columns
         # decorrelated by the first, regains them at a fraction of the cost of a QR decomposition.
-        squares, axes = np.linalg.eigh(self._gram(axes.T / lengths[:, None] / sizes))
-        factor = np.sqrt(np.maximum(squares, 0))[:, None] * axes.T @ factor
-        return factor * (gram.diagonal() > 0)
+        mixing, weak = axes.T / lengths[:, None] / sizes, int((squares <= _STRONG).sum())
+        gram, among_weak, with_columns = np.eye(self.width), 0.0, 0.0
+        for block in self._weighted_blocks():
+            mixed = mixing[:weak] @ block
+            among_weak, with_columns = among_weak + mixed @ mixed.T, with_columns + mixed @ block.T
+        gram[:weak, :weak], gram[weak:, :weak] = among_weak, mixing[weak:] @ np.transpose(with_columns)
+        squares, axes = np.linalg.eigh(gram, "L")
+        return (np.sqrt(np.maximum(squares, 0))[:, None] * axes.T @ factor) * (norms > 0)
 
-    def _gram(self, mixing: Floats | None) -> Floats:
-        gram = np.zeros((self.width,) * 2)
+    @property
+    def is_well_conditioned(self) -> bool:
+        """Whether the columns are known to be far from dependent."""
+        return not self.is_sparse and bool(self._spectrum[1][0] > _WELL_CONDITIONED)
+
+    @cached_property
+    def _spectrum(self) -> tuple[Floats, Floats, Floats]:
+        """The columns' lengths, and the rising eigenvalues and the axes of their Gram matrix at length 1."""
+        norms = np.sqrt(self._gram.diagonal())
+        sizes = np.where(norms > 0, norms, 1.0)
+        return norms, *np.linalg.eigh(self._gram / sizes / sizes[:, None])
+
+    @cached_property
+    def _gram(self) -> Floats:
+        return np.asarray(sum(block @ block.T for block in self._weighted_blocks()))
+
+    def _weighted_blocks(self) -> Iterator[Floats]:
         for rows in blocks(len(self), _CACHED_ROWS):
-            block = self.columns[:, rows] if mixing is None else mixing @ self.columns[:, rows]
-            block = block if self.weights is None else block * np.sqrt(self.weights[rows])
-            gram += block @ block.T
-        return gram
+            yield self.columns[:, rows] if self.weights is None else self.columns[:, rows] * np.sqrt(self.weights[rows])
 
 
 class SampleTable(Table):

@@ -66,9 +66,11 @@ class Sum:
     limit: int | None = None
 
     def value(self, x: Floats) -> float:
+        table = self.expression.table
+        if self.kind == "linear":
+            return self.factor * float(table.sums @ self.expression.selector(x))
         values = self.expression.values(x)
-        values = values**2 if self.kind == "square" else np.abs(values) if self.kind == "abs" else values
-        return self.factor * float(self.expression.table.sum(values))
+        return self.factor * float(table.sum(values**2 if self.kind == "square" else np.abs(values)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,8 @@ from fuzzymodels.solvers.program import Program
 from fuzzymodels.storage import Matrix, column_of, stacked
 
 _BROKEN, _BINDING = 1e-9, 1e-7  # in units of a relation's typical slope
-_NEARLY_BROKEN = 0.1
+_NEARLY_BROKEN = 1.0
+_SLOW_PASS = 5_000_000  # entries of a table; a pass over more takes longer than a solve
 _SAMPLED = 20_000
 _FOR_A_CELL = 3  # rows in a round
 
@@ -32,14 +33,14 @@ class WorkingSet:
         self._blocks: list[tuple[Matrix, Floats, Floats]] = []
         self._excess: list[Floats] | None = None
         self._can_drop = np.array([relation.can_drop for relation in relations])
-        self._is_first_check = True
+        self._shortlists: dict[int, Ints] = {}  # by relation, the rows with the least slack at the last full check
         few = self.count <= 3 * self.batch
         # Each column's extreme rows keep a rare dummy column from looking unbounded.
         for number in range(len(relations)):
             self._add(number, np.arange(self.count) if few else extreme_rows)
         if not few:
-            self.refine(np.zeros(self.size), ())
-        self._is_first_check = False
+            self._last: tuple[Floats, Collection[int]] = np.zeros(self.size), ()
+            self._check_all_rows(slack=np.inf)
 
     def added_to(self, program: Program) -> Program:
         matrices, lower, upper = zip(*self._blocks, strict=True)
@@ -50,12 +51,28 @@ class WorkingSet:
         return np.where(self._can_drop[self.members[:, 0]], self.members[:, 1], -1)
 
     def refine(self, z: Floats, dropped: Collection[int]) -> bool:
-        """Check every row at z, and add the worst violators. Returns whether there were any."""
+        """Add the rows that z breaks most. Returns False if it breaks none."""
         before, self._last, self._excess = len(self.members), (z, dropped), None
-        if before < len(self.relations) * self.count:
-            for number, excess in enumerate(self._excesses()):
-                self._add_violators(number, excess)
+        for number, rows in self._shortlists.items():
+            relation = self.relations[number]
+            rows = np.setdiff1d(rows, list(dropped)) if dropped and relation.can_drop else rows
+            values = relation.expression.selector(z) @ relation.expression.table.columns[:, rows]
+            self._add_worst(number, rows, relation.excess(values))
+        if len(self.members) == before < len(self.relations) * self.count:
+            self._check_all_rows(_NEARLY_BROKEN)
         return len(self.members) > before
+
+    def _check_all_rows(self, slack: float) -> None:
+        """Rows with up to that much slack are likely to break in the next round, which taking them now may save."""
+        for number, excess in enumerate(self._excesses()):
+            table, least = self.relations[number].expression.table, -slack * self._units[number]
+            if not table.is_sparse:  # a sample of the rows sets a bar that spares sorting most of them
+                sampled, count = excess[:: 1 + len(excess) // _SAMPLED], self.batch + len(self.members)
+                least = max(least, np.partition(sampled, -count)[-count]) if len(sampled) > count else least
+            rows = np.flatnonzero(excess >= least) if least > -np.inf else np.flatnonzero(excess > least)
+            self._add_worst(number, rows, excess[rows])
+            if not table.is_sparse and table.columns.size > _SLOW_PASS:
+                self._shortlists[number] = rows
 
     def _excesses(self) -> list[Floats]:
         """By how much each row broke each relation at the last check."""
@@ -80,30 +97,19 @@ class WorkingSet:
             return list(table.combined(np.array([expression.selector(z) for expression in expressions])))
         return [expression.values(z) for expression in expressions]
 
-    def _add_violators(self, number: int, excess: Floats) -> None:
-        known, unit = self.members[self.members[:, 0] == number, 1], self._units[number]
-        if (table := self.relations[number].expression.table).is_sparse:
-            self._add_by_cell(number, excess, known, table.cells)
+    def _add_worst(self, number: int, rows: Ints, excess: Floats) -> None:
+        """Of these rows, if any of them is new and broken."""
+        is_new = np.isin(rows, self.members[self.members[:, 0] == number, 1], invert=True)
+        rows, excess, table = rows[is_new], excess[is_new], self.relations[number].expression.table
+        if not (broken := int(np.count_nonzero(excess > _BROKEN * self._units[number]))):
             return
-        # A sample of the rows sets a bar that spares sorting most of them.
-        sampled, count = excess[:: 1 + len(excess) // _SAMPLED], self.batch + len(known)
-        bar = np.partition(sampled, -count)[-count] if len(sampled) > count else -np.inf
-        worst = np.flatnonzero(excess >= max(bar, -unit))
-        worst = worst[np.isin(worst, known, invert=True)]
-        if broken := int(np.count_nonzero(excess[worst] > _BROKEN * unit)):
-            # Rows that nearly break are likely to in the next round, which taking them now may save.
-            count = min(broken + self.batch // 4, self.batch, len(worst))
-            self._add(number, worst[np.argpartition(excess[worst], -count)[-count:]])
-
-    def _add_by_cell(self, number: int, excess: Floats, known: Ints, cells: Ints) -> None:
-        """Each level of a category needs rows of its own, however much worse the rows of other levels are."""
-        excess, unit = excess.copy(), self._units[number]
-        excess[known] = -np.inf
-        if excess.max() > _BROKEN * unit or self._is_first_check:
-            rows = np.flatnonzero(excess > -np.inf if self._is_first_check else excess > -_NEARLY_BROKEN * unit)
-            rows = rows[np.lexsort((-excess[rows], cells[rows]))]
-            rank = np.arange(len(rows)) - np.searchsorted(cells[rows], cells[rows])
+        if table.is_sparse:  # each level of a category needs rows of its own, however much worse the others' are
+            rows = rows[np.lexsort((-excess, table.cells[rows]))]
+            rank = np.arange(len(rows)) - np.searchsorted(table.cells[rows], table.cells[rows])
             self._add(number, rows[rank < _FOR_A_CELL])
+        else:
+            count = min(broken + self.batch // 4, self.batch, len(rows))
+            self._add(number, rows[np.argpartition(excess, -count)[-count:]])
 
     def _add(self, number: int, rows: Ints) -> None:
         relation = self.relations[number]

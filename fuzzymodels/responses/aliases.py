@@ -30,6 +30,8 @@ _INVOLVED = 1e-6  # a term's share in a direction of length 1
 def aliases(sample: Sample, predictor: Predictor) -> list[Alias]:
     """A linear dependence among the terms is one for each part. Fuzzy coefficients' spreads act through |x|."""
     table = sample.table
+    if table.is_well_conditioned:
+        return []
     vertices = list(zip(table.positive, table.negative, strict=True))[: 4 if sample.x.fuzzy else 1]
     of_x = of_size = _dependences(stacked([table.factor @ (plus - minus) for plus, minus in vertices]))
     is_signed = not all(is_zero(minus) for _, minus in vertices)

@@ -18,7 +18,7 @@ from fuzzymodels.data.sample import Sample
 from fuzzymodels.numbers.arithmetic import interval_product
 from fuzzymodels.numbers.trapezoid import Trapezoid
 from fuzzymodels.responses.coefficients import FuzzyCoefficients, Shape
-from fuzzymodels.responses.predictors import crisp_products
+from fuzzymodels.responses.predictors import crisp_factors
 from fuzzymodels.responses.rays import NEGATIVE, POSITIVE, ZERO, Ray, Rays
 from fuzzymodels.responses.response import FITTED_PARTS, add_by_row, linear_expressions
 from fuzzymodels.storage import identity_like
@@ -104,8 +104,10 @@ class MinResponse(FuzzyCoefficients):
         pick = identity_like(table.columns, len(self.keys) + 1)
         crisp[self.sample.fuzzy_terms] = False
         b = Trapezoid(*(pick[:, columns[crisp]] for columns in self.columns.parts))
-        forms = crisp_products(b, table.positive[0][:, crisp].T, table.negative[0][:, crisp].T)
-        output = Trapezoid(*(Linear(form.T, table) for form in forms.parts))
+        x_plus, x_minus = table.positive[0][:, crisp], table.negative[0][:, crisp]
+        factors = zip(*crisp_factors(b), strict=True)
+        low, width, left, right = (Linear(x_plus @ plus.T + x_minus @ minus.T, table) for plus, minus in factors)
+        output = Trapezoid(low, low + width, left, right)
         if crisp.all():
             return output
         ends = {"core": [output.core_low, output.core_high], "support": list(output.cut(1 - self.depth))}

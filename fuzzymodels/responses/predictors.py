@@ -1,6 +1,5 @@
 """Responses with numbers for their variables. They hold no code, so they can be saved."""
 
-import operator
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cache, partial
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fuzzymodels.arrays import blocks
+from fuzzymodels.arrays import Floats, blocks
 from fuzzymodels.data.sample import Inputs
 from fuzzymodels.errors import InputError
 from fuzzymodels.numbers.arithmetic import TNorm, negative, plus, times
@@ -21,6 +20,7 @@ from fuzzymodels.responses.trees import Tree, as_text, check, evaluate
 from fuzzymodels.storage import Matrix, is_dense
 
 _BLOCK, _TREE_BLOCK = 8192, 32768  # rows
+_CACHED_ENTRIES = 65_536
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,17 +83,16 @@ class Coefficients(Predictor):
         crisp = slopes.copy()
         crisp[:, one_by_one] = 0.0
         result = np.empty((4, len(x)))
-        for rows in blocks(len(x), _BLOCK if is_dense(x.stored) else len(x)):
-            output: Trapezoid[Any] = Trapezoid(*intercept)
-            if len(one_by_one) < inputs:
-                centers = x.stored[rows]
-                x_plus = np.maximum(centers, 0) if is_dense(centers) else centers.maximum(0)
-                output = plus(output, crisp_products(Trapezoid(*crisp), x_plus.T, (x_plus - centers).T))
+        if len(one_by_one) < inputs:
+            _add_crisp_terms(Trapezoid(*intercept), Trapezoid(*crisp), x.stored, result)
+        else:
+            result[:] = intercept[:, None]
+        for rows in blocks(len(x), _BLOCK) if one_by_one else ():
+            output = Trapezoid(*result[:, rows])
             for column in one_by_one:
                 product = times(Trapezoid(*slopes[:, column]), x.column(column, rows), self.tnorm)
                 output = plus(output, product, self.tnorm)
-            for target, part in zip(result, output.parts, strict=True):
-                target[rows] = part
+            result[:, rows] = output.parts
         return FuzzyArray(result)
 
     def equation(self, name: str, has_intercept: bool, style: Style) -> str:
@@ -103,19 +102,27 @@ class Coefficients(Predictor):
         return style.sum(style.name(name), factors[:has_intercept] + products, self.tnorm)
 
 
-def crisp_products(b: Trapezoid[Matrix], x_plus: Matrix, x_minus: Matrix) -> Trapezoid[Matrix]:
+def crisp_factors(b: Trapezoid[Matrix]) -> list[list[Matrix]]:
     """Under the min t-norm, sum_j B_j x_j = sum_j B_j x_j+ + (-B_j) x_j- for crisp x: two matrix products.
 
-    The parts of b may be numbers, one for each term, or their linear forms, one column for each term.
+    These are the factors of x+ and of x- in the sum's lower core end, its core's width, and its spreads. With the
+    width, a point stays a point. The parts of b are numbers or linear forms, with a last axis over the terms.
     """
+    return [_with_width(b), _with_width(negative(b))]
 
-    def times_x(number: Trapezoid[Matrix], x: Matrix) -> Any:
-        # With the core's width, so that a point stays a point.
-        parts = [number.core_low, number.core_high - number.core_low, number.left, number.right]
-        return np.array(parts) @ x if is_dense(number.left) else [part @ x for part in parts]
 
-    low, width, left, right = map(operator.add, times_x(b, x_plus), times_x(negative(b), x_minus))
-    return Trapezoid(low, low + width, left, right)
+def _with_width(b: Trapezoid[Any]) -> list[Any]:
+    return [b.core_low, b.core_high - b.core_low, b.left, b.right]
+
+
+def _add_crisp_terms(intercept: Trapezoid[float], b: Trapezoid[Floats], x: Matrix, result: Floats) -> None:
+    of_plus, of_minus = np.array(crisp_factors(b))
+    constant = np.array(_with_width(intercept))[:, None]
+    for rows in blocks(x.shape[0], max(_CACHED_ENTRIES // x.shape[1], 1) if is_dense(x) else x.shape[0]):
+        block = x[rows]
+        x_plus = np.maximum(block, 0) if is_dense(x) else block.maximum(0)
+        np.add(of_plus @ x_plus.T + constant, of_minus @ (x_plus - block).T, out=result[:, rows])
+    result[1] += result[0]
 
 
 @dataclass(frozen=True, eq=False)
