@@ -29,18 +29,8 @@ def main() -> None:
         shutil.rmtree(PREFIX, ignore_errors=True)
         if CONDA:
             packages = ["python=3.12", "pip", "cyipopt", "glpk", "coin-or-cbc"]
-            run(
-                CONDA,
-                "create",
-                "--yes",
-                "--quiet",
-                "--prefix",
-                PREFIX,
-                "--override-channels",
-                "-c",
-                "conda-forge",
-                *packages,
-            )
+            channel = ["--override-channels", "-c", "conda-forge"]
+            run(CONDA, "create", "--yes", "--quiet", "--prefix", PREFIX, *channel, *packages)
         else:
             venv.create(PREFIX, with_pip=True)
         finished.touch()

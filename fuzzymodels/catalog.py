@@ -22,4 +22,4 @@ MODELS = {
     "boscovich": "BoscovichRegressor",
 }
 ALL = "all"  # stands for every one of them
-USUAL = ("tanaka", "optimal-h", "lee-tanaka", "least-squares", "least-absolute", "tw")  # `compare` without --models
+USUAL = tuple(MODELS)[:6]  # `compare` without --models

@@ -21,7 +21,7 @@ class Parameterised(BaseEstimator):  # type: ignore[misc]
             return
         owner = next(base for base in cls.__mro__[1:] if "__init__" in vars(base))
         if owner is not object and "__dataclass_fields__" not in vars(owner):
-            if set(vars(dataclass(eq=False, repr=False, init=False)(cls))["__dataclass_fields__"]) > _fields(owner):
+            if _fields(dataclass(eq=False, repr=False, init=False)(cls)) > _fields(owner):
                 raise TypeError(f"{owner.__name__} has an __init__ of its own, so {cls.__name__} needs one too.")
             return
         dataclass(eq=False, repr=False)(cls)
