@@ -9,6 +9,7 @@ from fuzzymodels.cli.data_arguments import LIST, add_file, add_training_data
 
 TABLE_FORMATS = {".txt": "text", ".tex": "latex", ".md": "markdown", ".csv": "csv"}
 SUMMARY_FORMATS = {".txt": "text", ".tex": "latex", ".md": "markdown", ".html": "html"}
+_EXAMPLE = "To start: fuzzymodels fit dataset:houses, or fuzzymodels fit FILE --target NAME"
 _JOBS = "fit in N processes"
 _LEVEL = "of the intervals; default: 0.95"
 _MODELS = f"{', '.join(MODELS)}, or your own as FILE.py:Class"
@@ -16,9 +17,9 @@ _SOLVER = "a solver's name, or a YAML file that overrides solvers.yaml"
 
 
 def parser() -> ArgumentParser:
-    top = ArgumentParser(prog="fuzzymodels", description="Fuzzy regression as Pyomo models.")
+    top = ArgumentParser(prog="fuzzymodels", description="Fuzzy regression as Pyomo models.", epilog=_EXAMPLE)
     top.add_argument("--version", action="version", version=f"fuzzymodels {__version__}")
-    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands = top.add_subparsers(dest="command", required=True)
 
     def command(name: str, summary: str) -> ArgumentParser:
         return commands.add_parser(name, help=summary, description=summary.capitalize() + ".", allow_abbrev=False)
