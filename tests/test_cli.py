@@ -266,6 +266,8 @@ def test_compare_honours_the_number_format(run, form):
         ("bootstrap PUPILS --jobs 0", "--jobs must not be 0"),
         ("bootstrap PUPILS --constraints hooks.py:clash", "user_constraints[down]"),
         ("bootstrap sites.csv --target w -o sites.csv", "would lose it"),
+        ("fit PUPILS --model hooks.py", "is given as FILE.py:NAME"),
+        ("compare PUPILS --solvers sites.csv -o sites.csv", "would lose it"),
         ("compare PUPILS --cv 99", "cv does not suit"),
     ],
 )
@@ -280,3 +282,19 @@ def test_help_needs_no_heavy_library(words):
     finished = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "fuzzymodels" in finished.stdout
     assert not any(name in finished.stderr for name in ("numpy", "pandas", "pyomo", "sklearn", "matplotlib"))
+
+
+@pytest.mark.parametrize(
+    ("command", "unused"),
+    [("solvers", ["sklearn"]), ("fit dataset:liu_chen", ["matplotlib", "formulaic", "openpyxl", "pyomo.environ"])],
+)
+def test_a_command_imports_only_what_it_needs(command, unused):
+    """And leaves the collector running for a long fit."""
+    script = (
+        "import gc, sys; from fuzzymodels.cli import main; assert not main() and gc.isenabled(); print(*sys.modules)"
+    )
+    finished = subprocess.run(
+        [sys.executable, "-c", script, *command.split()], capture_output=True, text=True, check=True
+    )
+    assert "highs" in finished.stdout.split()
+    assert not set(unused) & set(finished.stdout.split())

@@ -1,9 +1,12 @@
 """The `fuzzymodels` command."""
 
+import gc
 import io
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
 
 from fuzzymodels.cli.arguments import parser
 from fuzzymodels.errors import FuzzyModelsError, LimitError, SolveError
@@ -12,12 +15,10 @@ from fuzzymodels.errors import FuzzyModelsError, LimitError, SolveError
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit status 2 is a mistake in the request or the data, and 1 a solver that stopped early."""
     arguments = parser().parse_args(argv)
-    from fuzzymodels.cli import commands  # only now, so that --help needs no heavy library
-
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # what read_table expects, whatever the system's code page
     try:
-        getattr(commands, arguments.command)(arguments)
+        _load(arguments.command, owns_process=argv is None)(arguments)
         sys.stdout.flush()
     except FuzzyModelsError as error:
         print(f"fuzzymodels: error: {error}", file=sys.stderr)
@@ -27,3 +28,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def _load(command: str, *, owns_process: bool) -> Any:
+    """Import a command only when it runs, so that --help needs no heavy library.
+
+    The libraries' objects live as long as the process. Keeping the garbage collector off them, during the import
+    and at the exit, saves a fifth of a short command's time.
+    """
+    if owns_process:
+        gc.disable()
+    module = import_module("fuzzymodels.cli.installed" if command == "solvers" else "fuzzymodels.cli.commands")
+    if owns_process:
+        gc.freeze()
+        gc.enable()
+    return getattr(module, command)

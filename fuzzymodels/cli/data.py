@@ -104,7 +104,7 @@ def input_data(arguments: Namespace, fitted: Any, remembered: Mapping[str, Any] 
         frame = Selection(sheet, options).read(names, levels)
     frame.columns = features.names
     for name, values in frame.items():
-        if values.dtype == "fuzzy" and values.array.area.any() and str(name) not in fuzzy:
+        if has_width(values) and str(name) not in fuzzy:
             raise InputError(
                 f"{name!r} was crisp in the fit, but here it is fuzzy. If other columns have joined its group, keep "
                 "them out with --crisp."
@@ -112,6 +112,10 @@ def input_data(arguments: Namespace, fitted: Any, remembered: Mapping[str, Any] 
         if str(name) in levels:
             frame[name] = values.map(lambda text, known=levels[str(name)]: known.get(text, text))
     return _numbered(frame)
+
+
+def has_width(column: pd.Series) -> bool:
+    return bool(column.dtype == "fuzzy" and column.array.area.any())
 
 
 def tables_read(arguments: Namespace) -> list[str]:

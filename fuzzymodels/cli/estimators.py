@@ -15,9 +15,8 @@ from fuzzymodels.solvers.config import as_settings, yaml_number
 
 def estimators(arguments: Namespace, models: list[str]) -> dict[str, Any]:
     """Each model with those of the parameters that it has. A parameter that none has is an error."""
-    parameters, made = _parameters(arguments), {}
-    for model in models:
-        made[model] = _estimator(model)
+    parameters = _parameters(arguments)
+    made = {model: _estimator(model) for model in models}
     known = sorted({name for estimator in made.values() for name in estimator.get_params()})
     for name in parameters:
         if name not in known:
@@ -30,7 +29,7 @@ def estimators(arguments: Namespace, models: list[str]) -> dict[str, Any]:
 def _estimator(model: str) -> Any:
     if model in MODELS:
         return getattr(fuzzymodels, MODELS[model])()
-    if ".py:" not in model:
+    if ".py:" not in model and not model.endswith(".py"):
         raise unknown("model", model, [*MODELS, "FILE.py:Class"])
     kind = _defined_in_file(model)
     if not (isinstance(kind, type) and issubclass(kind, fuzzymodels.FuzzyRegressor)):
@@ -43,10 +42,8 @@ def _estimator(model: str) -> Any:
 
 def _solver(arguments: Namespace) -> Any:
     limits = {"time_limit": arguments.time_limit, "gap": arguments.gap, "log": arguments.log or None}
-    given, solver = (
-        {key: value for key, value in limits.items() if value is not None},
-        getattr(arguments, "solver", None),
-    )
+    given = {key: value for key, value in limits.items() if value is not None}
+    solver = getattr(arguments, "solver", None)
     return {**as_settings(solver), **given} if given else solver
 
 
