@@ -121,7 +121,7 @@ def scores_by_a_loop(path):
 
 
 def all_methods(folder):
-    for rows, columns in ((30, 1), (1000, 6)):
+    for rows, columns in ((30, 1), (400, 10)):
         X, y = inputs.crisp(rows, columns, "heavy tails")
         path = written(folder / "all.csv", X, fm.triangular(y, 1 + abs(y) / 10, 1 + abs(y) / 5))
         ours, theirs = command("compare", path, "--models all --format csv"), script(scores_by_a_loop, path)

@@ -187,7 +187,7 @@ def scores_by_a_loop(X, y):
 
 
 def all_methods(_):
-    for rows, columns in ((30, 1), (1000, 6)):
+    for rows, columns in ((30, 1), (400, 10)):
         X, centres = inputs.crisp(rows, columns, "heavy tails")
         y = fm.triangular(centres, 1 + abs(centres) / 10, 1 + abs(centres) / 5)
         ours, theirs = partial(fm.compare, "all", X, y), partial(scores_by_a_loop, X, y)
