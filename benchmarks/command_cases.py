@@ -55,7 +55,7 @@ def read_crisp(path):
 
 
 def latex_by_linprog(path):
-    table = pd.read_csv(path)
+    table = pd.read_excel(path, engine="calamine")
     found = optimize.linprog(**baselines.linprog_arguments(np.c_[np.log(table.t), table.t * table.b], table.y))
     return pd.DataFrame(found.x.reshape(2, -1).T, ["intercept", "log(t)", "t:b"]).to_latex(float_format="%.6f")
 
@@ -71,23 +71,18 @@ def rate_by_curve_fit(path):
 
 
 def formulas(folder):
-    for rows in (30, 30_000):
+    for rows in (30, 20_000):
         random = np.random.default_rng([2027, rows])
         X = pd.DataFrame({"t": random.uniform(0.1, 8, rows), "b": random.normal(size=rows)})
-        path = written(folder / "decay.csv", X, 1 + 4 * np.exp(-0.7 * X.t) + random.normal(0, 0.1, rows))
+        y = 1 + 4 * np.exp(-0.7 * X.t) + random.normal(0, 0.1, rows)
+        path = written(folder / "decay.xlsx", X, y)
         ours = command("fit", path, "--formula log(t)+t:b --format latex --float-format .6f")
-        theirs, data = script(latex_by_linprog, path, helpers=[baselines.linprog_arguments]), label(X, "CSV")
+        theirs, data = script(latex_by_linprog, path, helpers=[baselines.linprog_arguments]), label(X, "xlsx")
         yield Case("command fit, a formula to LaTeX", data, ours, "linprog script", theirs, same_latex_cells)
+        path, data = written(folder / "decay.csv", X, y), label(X, "CSV")
         ours = command("fit", path, "--model least-squares --formula exp(-k*t) --parameters k=0.01:5 --json")
         theirs, agrees = script(rate_by_curve_fit, path), as_json(lambda a, b: close(a["parameters"]["k"], b, 1e-4))
         yield Case("command fit, --parameters", data, ours, "curve_fit script", theirs, agrees)
-
-
-def savic_pedrycz_by_linprog(path):
-    table = pd.read_excel(path, engine="calamine")
-    design, y = baselines.with_ones(table.drop(columns="y")), table["y"].to_numpy()
-    residuals = y - design @ np.linalg.lstsq(design, y)[0]
-    return optimize.linprog(abs(design).sum(axis=0), -abs(design), -abs(residuals)).fun
 
 
 def vertices_by_lstsq(path):
@@ -96,12 +91,7 @@ def vertices_by_lstsq(path):
     return np.linalg.lstsq(baselines.with_ones(table), np.c_[y - left, y, y + right])[0].T.ravel().tolist()
 
 
-def methods_from_other_formats(folder):
-    for rows, columns in ((30, 4), (10_000, 10)):
-        X, y = inputs.crisp(rows, columns, "sorted")
-        path, agrees = written(folder / "book.xlsx", X, y), as_json(lambda a, b: close(a["objective"], b))
-        ours, theirs = command("fit", path, "--model savic-pedrycz --json"), script(savic_pedrycz_by_linprog, path)
-        yield Case("command fit, Savic-Pedrycz", label(X, "xlsx"), ours, "linprog script", theirs, agrees)
+def a_comparison_method(folder):
     for rows, columns in ((30, 4), (200_000, 10)) if find_spec("pyarrow") else ():
         X, y = inputs.crisp(rows, columns, "sorted")
         path = written(folder / "table.parquet", X, fm.fuzzify(y, percent=(10, 20)))
@@ -226,5 +216,5 @@ def time_limits(folder):
 
 
 def commands(folder):
-    for group in (formulas, methods_from_other_formats, all_methods, weakest_t_norm, resampling, time_limits):
+    for group in (formulas, a_comparison_method, all_methods, weakest_t_norm, resampling, time_limits):
         yield from group(folder)

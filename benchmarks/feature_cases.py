@@ -20,9 +20,9 @@ read_workbook = partial(pd.read_excel, engine="calamine")
 
 # suffix: (the library that writes it, the rows of a large table, pandas' reader, its writer)
 FORMATS = {
-    "csv": ("pandas", 30_000, pd.read_csv, pd.DataFrame.to_csv),
+    "csv": ("pandas", 10_000, pd.read_csv, pd.DataFrame.to_csv),
     "xlsx": ("openpyxl", 2000, read_workbook, partial(pd.DataFrame.to_excel, engine="openpyxl")),
-    "ods": ("odf", 1000, read_workbook, partial(pd.DataFrame.to_excel, engine="odf")),
+    "ods": ("odf", 500, read_workbook, partial(pd.DataFrame.to_excel, engine="odf")),
     "parquet": ("pyarrow", 300_000, pd.read_parquet, pd.DataFrame.to_parquet),
 }
 
