@@ -28,7 +28,8 @@ def main() -> None:
     if not finished.exists():
         shutil.rmtree(PREFIX, ignore_errors=True)
         if CONDA:
-            packages = ["python=3.12", "pip", "cyipopt", "glpk", "coin-or-cbc"]
+            # Left to itself, conda may pick a BLAS that takes twice as long on large fits.
+            packages = ["python=3.12", "pip", "cyipopt", "glpk", "coin-or-cbc", "libblas=*=*openblas"]
             channel = ["--override-channels", "-c", "conda-forge"]
             run(CONDA, "create", "--yes", "--quiet", "--prefix", PREFIX, *channel, *packages)
         else:
