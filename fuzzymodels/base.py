@@ -27,10 +27,11 @@ from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.scalar import FuzzyNumber
 from fuzzymodels.parameters import Parameterised
 from fuzzymodels.reductions.chain import NO_ROWS, Chain
+from fuzzymodels.reductions.equations import equations_of
 from fuzzymodels.reductions.paths import problem_of
 from fuzzymodels.reductions.report import Fit, fit_of
 from fuzzymodels.reductions.solved import fit_in
-from fuzzymodels.responses.aliases import aliases
+from fuzzymodels.responses.aliases import Alias, aliases, left_open
 from fuzzymodels.responses.coefficients import Shape
 from fuzzymodels.responses.minimum import MinResponse
 from fuzzymodels.responses.predictors import Predictor
@@ -367,7 +368,7 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
         result.stages, result.seconds = list(job.dispatcher.stages.values()) or result.stages, 0.0
         attributes |= {
             "statistics_": metrics.totals(self.criteria, sample.y, fit.predictor.predict(sample.x), sample.weights),
-            "aliases_": aliases(sample, fit.predictor),
+            "aliases_": self._aliases(job, fit),
             "output_name_": output_name(job.given[1]),
             "fuzzy_terms_": [sample.terms[term] for term in sample.fuzzy_terms],
             "n_rows_": len(sample),
@@ -378,6 +379,12 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
         self.binding_labels_ = dict(zip(binding, sample.labels.take(binding), strict=True)) if binding else {}
         result.seconds = job.dispatcher.limits.seconds
         return self
+
+    def _aliases(self, job: Job, fit: Fit) -> list[Alias]:
+        found = aliases(job.sample, fit.predictor)
+        if found and not (declaration := self._declaration(job, self._prepared(job))).is_unchanged:
+            return left_open(found, equations_of(declaration, fit.compiled))
+        return found
 
     def _prepared(self, job: Job) -> Prepared:
         response = self.response(job.sample)

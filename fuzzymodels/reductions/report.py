@@ -16,6 +16,7 @@ from fuzzymodels.reductions.problem import WHOLE, Problem
 from fuzzymodels.reductions.ties import Goal
 from fuzzymodels.responses.predictors import Predictor
 from fuzzymodels.solvers.api import by_component
+from fuzzymodels.solvers.compile import Compiled
 from fuzzymodels.solvers.nonlinear import OBJECTIVE
 from fuzzymodels.solvers.result import Indexed, Result
 from fuzzymodels.solvers.scaling import constraint_sizes
@@ -30,6 +31,7 @@ _SAMPLED = 5000
 class Fit:
     predictor: Predictor
     result: Result
+    compiled: Compiled | None = None  # the model, if it was solved as declared
 
 
 def fit_of(chain: Chain, dropped: Collection[int] = NO_ROWS) -> Fit:
@@ -48,7 +50,7 @@ def fit_of(chain: Chain, dropped: Collection[int] = NO_ROWS) -> Fit:
     predictor = response.predictor(x, chain.coordinates.noise)
     if problem.path == WHOLE:
         refuse_disagreement(problem.compiled.model, response, predictor.predict(response.sample.x))
-    return Fit(predictor, result)
+    return Fit(predictor, result, problem.compiled)
 
 
 def fit_after_search(chain: Chain, best: Optimum, excess: float | None, dropped: Collection[int] = NO_ROWS) -> Fit:

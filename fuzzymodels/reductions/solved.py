@@ -46,4 +46,4 @@ def fit_in(declaration: Declaration, model: pyo.Block) -> Fit:
     describe(result, problem, x)
     predictor = response.predictor(x, _NOISE * coordinates.noise)
     refuse_disagreement(model, response, predictor.predict(sample.x), every_row=True)
-    return Fit(predictor, result)
+    return Fit(predictor, result, compiled)

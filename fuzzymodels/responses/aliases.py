@@ -1,6 +1,6 @@
 """The directions in which a fit's estimates can move without changing any fitted row."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 from scipy.linalg import qr
@@ -47,6 +47,28 @@ def aliases(sample: Sample, predictor: Predictor) -> list[Alias]:
             if alias.keys() <= estimates.keys() and not is_held:
                 found.append(alias)
     return found
+
+
+def left_open(found: list[Alias], equations: Iterable[Alias]) -> list[Alias]:
+    """The combinations of the directions that keep the equations, such as one that holds a reference level at 0."""
+    for equation in equations:
+        effects = [_sum(weight * equation.get(key, 0.0) for key, weight in alias.items()) for alias in found]
+        if any(effects):
+            pivot = int(np.argmax(np.abs(effects)))
+            others = (number for number in range(len(found)) if number != pivot)
+            found = [_less(found[k], effects[k] / effects[pivot], found[pivot]) for k in others]
+    return found
+
+
+def _less(alias: Alias, factor: float, other: Alias) -> Alias:
+    weights = {key: _sum([alias.get(key, 0.0), -factor * other.get(key, 0.0)]) for key in alias | other}
+    return {key: weight for key, weight in weights.items() if weight}
+
+
+def _sum(terms: Iterable[float]) -> float:
+    """0 if the terms cancel."""
+    listed = list(terms)
+    return sum(listed) * (abs(sum(listed)) > _INVOLVED * sum(map(abs, listed)))
 
 
 def _dependences(design: Matrix) -> list[dict[int, float]]:
