@@ -98,6 +98,11 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
     constraints: Hook = None
     extend: Hook = None
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "title" not in vars(cls) and {"formulate", "response"} & vars(cls).keys():  # no longer its parent's method
+            cls.title = cls.__name__
+
     # What a subclass states.
 
     def formulate(self, m: Any) -> None:

@@ -59,7 +59,9 @@ class Features:
         if self.by_name and isinstance(table, pd.DataFrame):
             if table.columns.tolist() != self.names:
                 if missing := [name for name in self.names if name not in table.columns]:
-                    raise InputError(f"X lacks the columns {missing}, which the model was fitted on.")
+                    is_row = set(missing) <= set(table.index[:MOST_TERMS])
+                    advice = " For one row, pass X.iloc[[i]], not X.iloc[i]." if is_row else ""
+                    raise InputError(f"X lacks the columns {missing}, which the model was fitted on.{advice}")
                 table = table[self.names]
         elif table.shape[1] != len(self.names):
             raise InputError(
@@ -96,22 +98,27 @@ def as_table(X: Any) -> Any:
         X = pd.DataFrame({"x0": X}) if isinstance(X, FuzzyArray) else X.to_frame("x0" if name is None else name)
     if not isinstance(X, pd.DataFrame):
         try:
-            X = _as_array(X)
+            X = pd.DataFrame(X) if isinstance(X, Mapping) else _as_array(X)
         except ValueError as error:
             raise InputError(f"X is not a table with rows of equal length: {error}") from None
         if X.ndim != 2:
             raise InputError(f"X must have rows and columns, not the shape {X.shape}. Reshape your data.")
-    elif not X.columns.is_unique:
-        raise InputError(f"X has two columns named {X.columns[X.columns.duplicated()][0]!r}.")
-    elif X.columns.nlevels == 1 and X.columns.hasnans:
-        raise InputError("X has a column without a name.")
-    elif any(isinstance(name, tuple) for name in X.columns):
-        raise InputError("X has several levels of column names: flatten them to one.")
+    if isinstance(X, pd.DataFrame):
+        _check_names(X.columns)
     if X.shape[0] == 0:
         raise InputError("X is empty: it has no rows.")
     if X.shape[1] == 0:
         raise InputError(f"X is empty: it has 0 feature(s) (shape={X.shape}) while a minimum of 1 is required.")
     return X
+
+
+def _check_names(names: pd.Index) -> None:
+    if not names.is_unique:
+        raise InputError(f"X has two columns named {names[names.duplicated()][0]!r}.")
+    if names.nlevels == 1 and names.hasnans:
+        raise InputError("X has a column without a name.")
+    if any(isinstance(name, tuple) for name in names):
+        raise InputError("X has several levels of column names: flatten them to one.")
 
 
 def checked_column(values: Any, name: Hashable, rows: pd.Index) -> FuzzyArray:
@@ -183,7 +190,10 @@ def checked_sample(
 
 
 def _as_array(values: Any) -> Any:
-    return np.ma.filled(values.astype(float), np.nan) if np.ma.isMaskedArray(values) else np.asarray(values)
+    if np.ma.isMaskedArray(values):
+        return np.ma.filled(values.astype(float), np.nan)
+    array = np.asarray(values)
+    return np.asarray(values, dtype=object) if array.dtype.kind == "U" else array  # or a level makes numbers text
 
 
 def _is_real(dtype: Any) -> bool:

@@ -1,6 +1,11 @@
 """Run the user's `constraints=` and `extend=` on a model."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from traceback import walk_tb
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -12,6 +17,10 @@ from fuzzymodels.errors import FuzzyModelsError, InfeasibleError, InputError
 
 Hook = Callable[[Any], Any] | None
 RETURNED = {"constraints": "user_constraints", "extend": "extend_constraints"}
+LIBRARIES = ("fuzzymodels", "pyomo", "numpy", "pandas", "scipy", "sklearn", "builtins")
+_MISSING = re.compile(r"'\w+Model' object has no attribute '(\w+)'")
+_LISTED = 30  # terms
+_ALIKE = 0.8  # names; below this, fit_left would suggest left
 
 
 def run_hook(model: Any, parameter: str, hook: Hook) -> None:
@@ -26,12 +35,15 @@ def run_hook(model: Any, parameter: str, hook: Hook) -> None:
     except FuzzyModelsError:
         raise
     except Exception as error:
-        raise InputError(f"The {parameter}= hook failed: {error!r}.{_advice(model, error)}") from error
+        raise failure(f"The {parameter}= hook", model, error) from error
     added = pyo.Constraint(pyo.Any)
     model.add_component(RETURNED[parameter], added)
     for key, item in returned.items():
         if isinstance(item, RelationalExpression) or (isinstance(item, tuple) and len(item) == 3):
-            added[key] = item
+            try:
+                added[key] = item
+            except ValueError as error:  # such as for a strict inequality
+                raise InputError(f"Constraint {key!r} of {parameter}= is not usable. {error}") from None
         elif isinstance(item, bool | np.bool_):
             if not item:
                 raise InfeasibleError(f"The model is infeasible: constraint {key!r} of {parameter}= is False.")
@@ -47,9 +59,23 @@ def _is_done(item: Any, model: Any) -> bool:
     return item is model or (getattr(item, "ctype", None) is pyo.Constraint and item.model() is model)
 
 
-def _advice(model: Any, error: Exception) -> str:
-    if isinstance(error, KeyError):
-        return f" The terms are {list(model.terms)}."
-    if isinstance(error, AttributeError) and not hasattr(model, "rows"):
+def failure(what: str, model: Any, error: Exception) -> InputError:
+    """For an error in the user's code, with the last line of it that ran."""
+    frames = [(frame.f_code.co_filename, line) for frame, line in walk_tb(error.__traceback__) if _is_users(frame)]
+    where = f" in {Path(frames[-1][0]).name}, line {frames[-1][1]}" if frames else ""
+    if isinstance(error, AttributeError) and (missing := _MISSING.match(str(error))):
+        return InputError(f"{what} failed{where}: the model has no {missing[1]!r}.{_advice(model, missing[1])}")
+    terms = f" The terms are {list(model.terms)[:_LISTED]}." if isinstance(error, KeyError) else ""
+    return InputError(f"{what} failed{where}: {error!r}.{terms}")
+
+
+def _is_users(frame: FrameType) -> bool:
+    return frame.f_globals.get("__name__", "").partition(".")[0] not in LIBRARIES
+
+
+def _advice(model: Any, missing: str) -> str:
+    if nearest := get_close_matches(missing, list(model.component_map()), n=1, cutoff=_ALIKE):
+        return f" Did you mean {nearest[0]!r}?"
+    if not hasattr(model, "rows"):
         return " constraints= sees the coefficients only; use extend= for the rows and the objective."
     return ""

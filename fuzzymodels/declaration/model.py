@@ -10,7 +10,7 @@ import numpy as np
 import pyomo.core as pyo
 
 from fuzzymodels.data.sample import Sample
-from fuzzymodels.declaration.hooks import Hook, run_hook
+from fuzzymodels.declaration.hooks import Hook, failure, run_hook
 from fuzzymodels.errors import FuzzyModelsError, InputError
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
 from fuzzymodels.responses.response import FITTED_PARTS, Key, Prepared
@@ -142,7 +142,7 @@ class Declaration:
         except FuzzyModelsError:
             raise
         except Exception as error:
-            raise InputError(f"formulate() failed: {error!r}.") from error
+            raise failure("formulate()", m, error) from error
         names = [c.name for c in m.component_objects(pyo.Constraint) if row_axis(m, c) is not None]
         m.as_declared = Declared(as_declared, [name for name in names if name not in VALIDITY.values()])
         run_hook(m, "extend", self.extend)

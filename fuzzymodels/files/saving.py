@@ -151,6 +151,8 @@ def _is_extra(name: str) -> bool:
 
 
 def _require_fitted(estimator: Any) -> None:
+    if not hasattr(estimator, "fit"):
+        raise InputError(f"save(estimator, path) takes the estimator first, not a {type(estimator).__name__}.")
     try:
         check_is_fitted(estimator)
     except (NotFittedError, TypeError):

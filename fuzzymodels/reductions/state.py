@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from pyomo.core.base.initializer import InitializerBase
 
+from fuzzymodels.declaration.hooks import LIBRARIES
 from fuzzymodels.responses.trees import Stops
 
 _SOURCES = (Iterator, random.Random, np.random.Generator, np.random.RandomState)
 _SOURCE_MODULES = ("random", "secrets", "time", "uuid")
-_LIBRARIES = ("fuzzymodels", "pyomo", "numpy", "pandas", "scipy", "sklearn", "builtins")
 _DEPTH = 5
 _LONG = 1000  # of a longer container, only the length is watched
 
@@ -71,7 +71,7 @@ def _names(code: types.CodeType) -> frozenset[str]:
 def _members(item: Any, names: frozenset[str]) -> list[Any]:
     kind = type(item)
     if kind is types.FunctionType:
-        if str(item.__module__).partition(".")[0] in _LIBRARIES:
+        if str(item.__module__).partition(".")[0] in LIBRARIES:
             return []
         cells = [_contents(cell) for cell in item.__closure__ or ()]
         defaults = [*(item.__defaults__ or ()), *(item.__kwdefaults__ or {}).values()]
@@ -94,7 +94,7 @@ def _members(item: Any, names: frozenset[str]) -> list[Any]:
     own = [
         attributes[name]
         for name in sorted(attributes)
-        if name in names or kind.__module__.partition(".")[0] not in _LIBRARIES
+        if name in names or kind.__module__.partition(".")[0] not in LIBRARIES
     ]
     return own + [method for method in methods if type(method) is types.FunctionType]
 

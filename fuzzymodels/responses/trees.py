@@ -233,5 +233,7 @@ def as_text(tree: Tree, leaf: Callable[..., str], style: Style, *, inside: bool 
         is_condition = isinstance(argument, list) and argument[0] in ("<", "<=", "==", "and")
         return name in ("*", "/", "**") or (is_condition and name != "and")
 
+    if name == "*":  # a coefficient stands before its term, where its sign can join the sum's
+        arguments = sorted(arguments, key=lambda each: isinstance(each, list) and each[0] != "variable")
     text = style.operation(name, [as_text(each, leaf, style, inside=needs_brackets(each)) for each in arguments])
     return f"({text})" if inside else text

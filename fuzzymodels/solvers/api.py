@@ -19,6 +19,8 @@ from fuzzymodels.solvers.scaling import variable_scales
 
 def solve(model: Any, solver: SolverChoice = None) -> Result:
     """Solve any Pyomo model and load its variables. A solve that finds no optimum raises and loads nothing."""
+    if not hasattr(model, "component_data_objects"):
+        raise InputError(f"solve takes a Pyomo model, such as estimator.build(X, y), not a {type(model).__name__}.")
     return solve_with(Dispatcher(solver), model)
 
 
