@@ -1,6 +1,8 @@
 """Write an estimator's Pyomo model: the response, the data, `formulate`, and the hooks."""
 
-from collections.abc import Callable, Hashable, Mapping
+import gc
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
@@ -8,7 +10,7 @@ import numpy as np
 import pyomo.core as pyo
 
 from fuzzymodels.data.sample import Sample
-from fuzzymodels.declaration.hooks import Hook, run_hook
+from fuzzymodels.declaration.hooks import Hook, failure, run_hook
 from fuzzymodels.errors import FuzzyModelsError, InputError
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
 from fuzzymodels.responses.response import FITTED_PARTS, Key, Prepared
@@ -56,6 +58,18 @@ def fuzzy_input(m: Any, i: Any, term: Hashable) -> Trapezoid[Any]:
 def fuzzy_terms(m: Any) -> list[Hashable]:
     """The terms whose inputs are fuzzy."""
     return list(getattr(m, "fuzzy_terms", ()))
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Python would search a growing model for garbage again and again. Pyomo's PauseGC does not suit threads."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @dataclass(frozen=True)
@@ -114,6 +128,7 @@ class Declaration:
             m.component(name)[index].fix(value)
         return m
 
+    @_without_collection()
     def complete(self) -> Any:
         if self.override is not None:
             return self.override(self.response)
@@ -127,7 +142,7 @@ class Declaration:
         except FuzzyModelsError:
             raise
         except Exception as error:
-            raise InputError(f"formulate() failed: {error!r}.") from error
+            raise failure("formulate()", m, error) from error
         names = [c.name for c in m.component_objects(pyo.Constraint) if row_axis(m, c) is not None]
         m.as_declared = Declared(as_declared, [name for name in names if name not in VALIDITY.values()])
         run_hook(m, "extend", self.extend)

@@ -71,7 +71,7 @@ class QuickDispatcher(Dispatcher):
         return self._examined is not None and self._examined[1]
 
     def _by_interior_point(self, program: Program) -> Solution | None:
-        backend = self.installed(self.config.start) if self.config.start else None
+        backend = self.starter("QP")
         if backend is None or program.size < _WIDE_QP:
             return None
         if isinstance(backend, Piqp):
