@@ -221,7 +221,7 @@ def test_quick_solves_of_the_nodes_change_no_fit(model, rows, level, constraints
 
 
 def test_an_exact_fit_is_proven_by_interior_points():
-    X = pd.DataFrame({"x": random_trapezoids(np.random.default_rng(0), 80, -2, 2)})
+    X = pd.DataFrame({"x": random_trapezoids(np.random.default_rng(0), 100, -1, 0)})
     fitted = fm.LeastSquaresRegressor().fit(X, X["x"] * fm.triangular(0.5, 2) + 3)
     assert ("signs", "piqp") in [(stage.name, stage.solver) for stage in fitted.result_.stages]
     assert fitted.result_.status == "optimal"

@@ -89,7 +89,7 @@ class KeepOrDrop:
 
     def _excesses(self, z: Floats) -> Floats:
         """By point, member and group."""
-        return (self.b - z @ self.G).reshape(len(z), *self.members.shape)
+        return np.reshape(self.b - z @ self.G, (len(z), *self.members.shape))
 
     def _children(self, nodes: _Nodes) -> _Nodes:
         if nodes.steps.max() > _MOST_STEPS * nodes.bases.shape[1]:

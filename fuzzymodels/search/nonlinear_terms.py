@@ -29,6 +29,7 @@ _STARTS = 3
 _RESTARTS = 4  # at most; a simplex can stall at a kink
 # Distances in the unit cube:
 _FIRST_STEP, _ROUGH, _PRECISE, _SAME_START = 2e-2, 2e-3, 1e-7, 1e-3
+_PROBE = 2 * _PRECISE
 _MOST_TRIALS = 300  # of one descent, for each parameter
 _GAIN = 1e-10  # a trial that is better by a smaller share is not, so that ties go to least squares
 _RESTART_GAIN = 1e-6  # a restart that gains a smaller share is the last
@@ -84,12 +85,17 @@ class ParameterSearch(Generic[Outcome]):
     _bar: Any = None
 
     def run(self, starts: list[Floats]) -> Outcome:
+        settled: list[Floats] = []
         with suppress(LimitError), progress(None, "searching the parameters") as self._bar:
             for point in (*starts, *scan(self.unknowns, _COARSE_POINTS)):
                 self._objective(point)
             for start in _local_minima(np.array(list(self._seen)), np.array(list(self._seen.values()))):
-                self._descend(start, _FIRST_STEP, _ROUGH)
-            self._refine()
+                if self._is_same_minimum(start, starts):
+                    settled.append(start)
+                else:
+                    self._descend(start, _FIRST_STEP, _ROUGH)
+            if self._best is None or not _is_among(self._best[1], settled):
+                self._refine()
         if self._best is not None:
             return self._best[2]
         if self.limits.is_up:
@@ -106,6 +112,12 @@ class ParameterSearch(Generic[Outcome]):
             f"{name} is at an end of its range" for name, ends in self.unknowns.free.items() if values[name] in ends
         ]
         return "; ".join([*["stopped at the time limit"] * self.limits.is_up, effort, *at_ends])
+
+    def _is_same_minimum(self, point: Floats, starts: list[Floats]) -> bool:
+        """Whether a minimum of least squares on the centres is one of f too, as it is when they are one problem."""
+        steps = _PROBE * np.vstack([np.eye(len(point)), -np.eye(len(point))])
+        value = self._objective(point)
+        return _is_among(point, starts) and all(self._objective(point + step) > value for step in steps)
 
     def _refine(self) -> None:
         for restart in range(1 if len(self.unknowns.free) == 1 else 1 + _RESTARTS):
@@ -146,6 +158,10 @@ class ParameterSearch(Generic[Outcome]):
         if self._best is None or objective < self._best[0] - _GAIN * abs(self._best[0]):
             self._best = objective, point, outcome
         return objective
+
+
+def _is_among(point: Floats, others: list[Floats]) -> bool:
+    return any(np.array_equal(point, other) for other in others)
 
 
 def _in_cube(point: Floats) -> Floats:

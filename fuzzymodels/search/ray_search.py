@@ -37,7 +37,7 @@ class RaySearch:
         self.quick, chain.dispatcher = chain.dispatcher, self.careful
         self.weights = [response.weights(each) for each in response.chains]
         self.lift = chain.coordinates.lift(len(response.keys))
-        self.noise = np.array([chain.coordinates.noise[each.term] for each in response.chains])
+        self.noise: Floats = np.array([chain.coordinates.noise[each.term] for each in response.chains])
         self.tree = Tree[Node, Optimum](chain.dispatcher.limits, chain.objective_noise)
         if self.at_root and is_interior(self.at_root):
             self.tree.noise += 2 * (self.at_root.solution.excess or 0.0)  # for either of two values
@@ -118,7 +118,7 @@ class RaySearch:
         return chain.solve()
 
     def point(self, optimum: Optimum) -> Floats:
-        return self.lift @ np.append(optimum.z[: len(self.lift) - 1], 1.0)
+        return np.asarray(self.lift @ np.append(optimum.z[: len(self.lift) - 1], 1.0))
 
     def weights_at(self, optimum: Optimum) -> list[Floats]:
         point = self.point(optimum)
