@@ -157,6 +157,14 @@ class WeakestResponse(FuzzyCoefficients):
         m.candidates_of = pyo.Set(m.sides, m.rows, initialize=own)
 
 
+def two_largest(candidates: Floats | list[Floats]) -> tuple[Floats, Floats]:
+    """Along the first axis, which is too short to be worth sorting."""
+    largest, second = candidates[0], np.full_like(candidates[0], -np.inf)
+    for candidate in candidates[1:]:
+        largest, second = np.maximum(largest, candidate), np.maximum(second, np.minimum(largest, candidate))
+    return largest, second
+
+
 def _facing(rays: Any, x: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
     """u+ and u- for the lower side and the upper side: the slopes of the product's ends in the coefficient's."""
     lower, upper = slopes(rays, x)

@@ -10,6 +10,7 @@ The least of these chords is the concave envelope of t. No level above the secon
 import numpy as np
 
 from fuzzymodels.arrays import Bools, Floats
+from fuzzymodels.responses.weakest import two_largest
 from fuzzymodels.search.proof.boxes import Boxes
 from fuzzymodels.search.proof.scaled_loss import ScaledLoss, weighted_sum
 
@@ -31,9 +32,7 @@ class Chords:
         self.hi = self.lo + self.width
         self.width += TINY
         self.floor = self.lo.max(axis=0)
-        largest, second = self.hi[0], np.full_like(self.floor, -np.inf)
-        for hi in self.hi[1:]:
-            largest, second = np.maximum(largest, hi), np.maximum(second, np.minimum(largest, hi))
+        second = two_largest(self.hi)[1]
         self.possible: Floats = (self.hi >= self.floor).astype(float)
         self.settled: Bools = second < self.floor
         self.doubt: Floats = np.maximum(second - self.floor, 0.0)

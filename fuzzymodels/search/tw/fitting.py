@@ -159,7 +159,9 @@ class WeakestFit:
                     else f"the search's point stands, since the final NLP failed. {error}"
                 )
             else:
-                point, stage = min(point, descent.settled(finished), key=lambda p: p.loss), FIT
+                stage = FIT
+                if finished.loss < point.loss:
+                    point = min(point, descent.settled(finished), key=lambda p: p.loss)
         z, ranges = smallest_spreads(descent, point.z)
         predictor = descent.predictor(z)
         loss = sum(block.loss(self.distance, np.concatenate(predictor.numbers.parts)) for block in descent.blocks)

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from fuzzymodels.arrays import Bools, Floats, Ints
 from fuzzymodels.numbers.distance import Distance
-from fuzzymodels.responses.weakest import Sides
+from fuzzymodels.responses.weakest import Sides, two_largest
 from fuzzymodels.solvers.matrices import padded
 from fuzzymodels.solvers.program import Program
 
@@ -88,7 +88,7 @@ class LocalModels:
         v, gaps, running = self.variables(z), [], []
         for sides in parts:
             candidates = sides.candidates(v)
-            second, largest = np.sort(np.vstack([np.zeros(len(sides)), candidates]), axis=0)[-2:]
+            largest, second = two_largest([np.zeros(len(sides)), *candidates])
             gap = (largest - second) / np.where(largest > 0, largest, np.nan)
             _, (_, too_wide) = self.distance.side_squares(sides.core(v) - sides.y_core, largest - sides.y_spread)
             gaps.append(np.where((too_wide > 0) | (not too_wide_only), gap, np.nan))
