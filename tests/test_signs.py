@@ -13,6 +13,7 @@ from support import fuzzy_data, parts, random_trapezoids
 import fuzzymodels as fm
 import fuzzymodels.search.ray_search
 import fuzzymodels.search.signs
+from fuzzymodels.search.one_sided import OneSided
 
 BOTH = [fm.LeastSquaresRegressor, fm.LeastAbsoluteRegressor]
 
@@ -186,21 +187,22 @@ def without_quick_solves(monkeypatch):
 
 def many_intervals(seed, rows, columns, level):
     random = np.random.default_rng(seed)
-    centers, radii = level + random.normal(0, 0.3, (rows, columns)), random.uniform(0.01, 0.05, (rows, columns))
+    centers, radii = level + random.normal(0, 0.3, (rows, columns)), random.uniform(0.002, 0.01, (rows, columns))
     X = pd.DataFrame({j: fm.interval(c - r, c + r) for j, (c, r) in enumerate(zip(centers.T, radii.T, strict=True))})
     slopes = random.normal(size=columns)
     middle, radius = centers @ slopes + random.normal(0, 0.3, rows), radii @ np.abs(slopes) * 0.7
     return X, fm.interval(middle - radius, middle + radius)
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_with_more_inputs_than_rows_no_single_flip_of_a_sign_gains(seed):
+@pytest.mark.parametrize("seed", range(3))
+def test_with_more_inputs_than_rows_no_single_flip_of_a_sign_gains(seed, monkeypatch):
+    monkeypatch.setattr(fuzzymodels.search.signs, "_WORK", 0)
     X, y = many_intervals(seed, 12, 20, level=3)
     fitted = fm.LeastSquaresRegressor().fit(X, y)
     assert ("signs", "piqp") in [(stage.name, stage.solver) for stage in fitted.result_.stages]
     assert fitted.objective_ == pytest.approx(loss(type(fitted), fitted.predict(X), y))
     signs = {name: sign or 1 for name, sign in fitted.signs_.items()}
-    flipped = [fm.LeastSquaresRegressor(signs=signs | {j: -signs[j]}).fit(X, y).objective_ for j in range(0, 20, 2)]
+    flipped = [fm.LeastSquaresRegressor(signs=signs | {j: -signs[j]}).fit(X, y).objective_ for j in X]
     assert fitted.result_.bound <= fitted.objective_ <= min(flipped) * (1 + 1e-7)
 
 
@@ -218,6 +220,20 @@ def test_quick_solves_of_the_nodes_change_no_fit(model, rows, level, constraints
     assert (quick.result_.status, quick.result_.gap) == ("optimal", pytest.approx(0, abs=1e-6))
     without_quick_solves(monkeypatch)
     assert_allclose(parts(quick), parts(model(constraints=constraints).fit(X, y)), atol=1e-5)
+
+
+@pytest.mark.parametrize("trapezoids", [False, True])
+def test_non_negative_steps_give_the_loss_of_each_pattern_of_signs(trapezoids):
+    X, y = weak_inputs(0, 3, level=1)
+    X["crisp"] = np.random.default_rng(0).normal(size=20)
+    y = y + fm.interval(0, 1) if trapezoids else y
+    estimator = fm.LeastSquaresRegressor("xu-li")
+    job = estimator._job(X, y)
+    response = estimator.response(job.sample)
+    one_sided = OneSided(response, estimator._chain(job, response))
+    for signs in itertools.product([1, -1], repeat=3):
+        fitted = estimator.set_params(signs=[*signs, None]).fit(X, y)
+        assert one_sided.attempt(np.array([0, *signs, 0]), np.inf)[0] == pytest.approx(fitted.objective_)
 
 
 def test_an_exact_fit_is_proven_by_interior_points():

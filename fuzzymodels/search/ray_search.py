@@ -11,6 +11,7 @@ from fuzzymodels.errors import InfeasibleError, UnboundedError
 from fuzzymodels.reductions.chain import Chain, Optimum
 from fuzzymodels.reductions.report import zoomed_optimum
 from fuzzymodels.responses.minimum import MinResponse
+from fuzzymodels.search.one_sided import OneSided, is_least_squares
 from fuzzymodels.solvers.branching import Tree
 from fuzzymodels.solvers.quick import QuickDispatcher
 
@@ -82,12 +83,15 @@ class RaySearch:
         if stray[worst] <= 1:
             self.tree.offer(optimum.value, replace(optimum, chain=self.restricted(pieces, optimum.chain)))
             return bound, []
-        # Best first, a search to the end needs hardly any early fits. One that may be cut short needs good ones.
+        # Best first, a search to the end needs hardly any early fits. One that may be cut short needs good ones,
+        # unless they cost as much as a wide QP does.
         self.branchings += 1
-        if self.is_capped or self.branchings.bit_count() == 1:
+        if (self.is_capped and not is_interior(optimum)) or self.branchings.bit_count() == 1:
             self.try_pieces(pieces)
         if self.is_capped and node == self.root and self.tree.can_gain(optimum.value):
-            self.descend()
+            self.try_flips(optimum)
+            if self.tree.can_gain(optimum.value):
+                self.descend()
         used = np.flatnonzero(weights[worst] > noise[worst] / len(weights[worst]))
         middle = round(np.average(used, weights=weights[worst][used]))
         return bound, _split(node, worst, int(np.clip(middle, used[0] + 1, used[-1] - 1)))
@@ -98,6 +102,18 @@ class RaySearch:
             with suppress(InfeasibleError):
                 optimum = self.solve(pieces)
                 self.tree.offer(optimum.value, optimum)
+
+    def try_flips(self, relaxed: Optimum) -> None:
+        """From the signs of least squares on the centroids, and from those that the relaxation leans to."""
+        if not is_least_squares(self.response, self.chain):
+            return
+        one_sided, chains, ends = OneSided(self.response, self.chain), self.response.chains, self.ends(relaxed)
+        starts = np.tile(self.response.signs, (2, 1))
+        for each in chains:
+            starts[:, each.term] = 1 if each.base == 0 else -1, 1 if sum(ends[each.term, "support"]) >= 0 else -1
+        for signs in map(one_sided.improved, starts):
+            firsts = (each.piece_of(signs[each.term], signs[each.term]) for each in chains)
+            self.try_pieces(tuple((first, first + 1) for first in firsts))
 
     def descend(self) -> None:
         """Let the coefficients that lie on the border of their piece cross it, for as long as that gains."""

@@ -14,6 +14,7 @@ from fuzzymodels.reductions.report import Fit, fit_after_search
 from fuzzymodels.responses import rays
 from fuzzymodels.responses.coefficients import Shape
 from fuzzymodels.responses.minimum import CUTS, MinResponse
+from fuzzymodels.search.flips import NOT_ALL_SEARCHED
 from fuzzymodels.search.ray_search import RaySearch, is_interior, is_quick
 
 Signs = Mapping[Hashable, int | None] | Sequence[int | None] | None
@@ -138,7 +139,7 @@ def settle(response: MinResponse, chain_for: Callable[[MinResponse], Chain]) -> 
         except InfeasibleError:
             continue
     if not found:
-        raise SolveError("No signs were found at which the model is feasible, but not all were searched: give signs=.")
+        raise SolveError(NOT_ALL_SEARCHED)
     return min(found, key=lambda settled: settled.optimum.value)
 
 

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from fuzzymodels.arrays import Bools, Floats
+from fuzzymodels.search.least_distance import nonnegative_fit
 from fuzzymodels.search.proof.boxes import Boxes
 from fuzzymodels.search.proof.elimination import solved
-from fuzzymodels.search.proof.least_distance import nonnegative_fit
 
 STIFFNESS = 1e8  # of the penalties, where H has a diagonal near 1
 RIDGE = 1e-6  # keeps in place what the QP does not depend on

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import linalg
 
 from fuzzymodels.arrays import Floats, blocks
-from fuzzymodels.search.proof.least_distance import least_distance
+from fuzzymodels.search.least_distance import least_distance
 from fuzzymodels.search.proof.scaled_loss import ScaledLoss, largest_shares
 
 ROUNDS = 12

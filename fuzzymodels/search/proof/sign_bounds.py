@@ -13,8 +13,8 @@ import numpy as np
 from scipy import linalg
 
 from fuzzymodels.arrays import Floats
+from fuzzymodels.search.least_distance import nonnegative_fit
 from fuzzymodels.search.proof.frame import DEPENDENT
-from fuzzymodels.search.proof.least_distance import nonnegative_fit
 from fuzzymodels.search.proof.statement import Statement
 
 RAYS = np.array([[1, 1], [0, 1], [-1, -1], [-1, 0]])

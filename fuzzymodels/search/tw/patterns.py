@@ -9,10 +9,10 @@ import numpy as np
 
 from fuzzymodels.arrays import Floats
 from fuzzymodels.data.sample import Sample
-from fuzzymodels.errors import InfeasibleError, LimitError, SolveError
 from fuzzymodels.numbers.distance import Distance
 from fuzzymodels.reductions.coordinates import Coordinates
 from fuzzymodels.responses.weakest import WeakestResponse
+from fuzzymodels.search.flips import flip_signs
 from fuzzymodels.search.signs import Signs, starting_signs
 from fuzzymodels.search.stages import own_stage
 from fuzzymodels.search.tw.descent import FINE, ROUGH, Descent, Point
@@ -22,8 +22,6 @@ from fuzzymodels.solvers.dispatch import Dispatcher
 
 STARTS = "starts"
 START_ROWS, COMPARISON_ROWS = 400, 10_000
-_PATIENCE = 4096  # infeasible patterns after which the search gives up
-_GAIN = 1e-9
 Found = tuple[Descent, Point]
 
 
@@ -43,7 +41,7 @@ class Search:
         rows = START_ROWS + 20 * len(sample.terms)
         small = self.subsample(compared, rows) if len(compared) > 2 * rows else compared
 
-        def attempt(signs: Floats, to_beat: float) -> Found | None:
+        def attempt(signs: Floats, to_beat: float) -> tuple[float, Found] | None:
             descent = self.descent(compared, signs)
             cores = descent.core_bound()
             if cores.loss >= to_beat:
@@ -52,9 +50,12 @@ class Search:
             with own_stage(self.dispatcher, STARTS, "QP") if quick.small_qps else nullcontext():
                 found = Multistart(quick, descent, self.random, self.bar).run(cores.z, self.starts, to_beat)
             ends = (self.refined(descent, p) if compared is sample else descent.run(p, ROUGH) for p in found)
-            return descent, min(ends, key=lambda p: p.loss)
+            end = min(ends, key=lambda p: p.loss)
+            if end.loss < to_beat:
+                self.dispatcher.limits.say(f"the best loss so far is {end.loss:.8g}")
+            return end.loss, (descent, end)
 
-        descent, point = _flip_signs(*starting_signs(sample, fixed), attempt)
+        descent, point = flip_signs(*starting_signs(sample, fixed), attempt)
         if compared is not sample:
             descent = descent.on_rows(sample)
             self.bar.set_description("refining on all rows")
@@ -75,33 +76,3 @@ class Search:
         coordinates = Coordinates.of(response, compiled.program, mix=True)
         names = list(map(component_key, compiled.variables))
         return Descent(response, self.distance, coordinates, coordinates.scaled_program(), self.dispatcher, names)
-
-
-def _flip_signs(signs: Floats, free: list[int], attempt: Callable[[Floats, float], Found | None]) -> Found:
-    """Flip one sign at a time while the loss falls. Until some pattern is feasible, widen the search."""
-    tried, queue, failures = set[bytes](), [signs], list[SolveError]()
-    best: Found | None = None
-    while queue and (best or len(tried) < _PATIENCE):
-        pattern = queue.pop(0)
-        if pattern.tobytes() in tried:
-            continue
-        tried.add(pattern.tobytes())
-        flips = [np.where(np.arange(len(signs)) == term, -pattern, pattern) for term in free]
-        try:
-            found = attempt(pattern, best[1].loss if best else np.inf)
-        except LimitError:
-            if best is None:
-                raise
-            break
-        except SolveError as error:
-            failures.append(error)
-            queue += [] if best else flips
-            continue
-        if found and (best is None or found[1].loss < best[1].loss * (1 - _GAIN)):
-            best, queue = found, flips
-            best[0].dispatcher.limits.say(f"the best loss so far is {best[1].loss:.8g}")
-    if best is not None:
-        return best
-    if len(tried) < 2 ** len(free):
-        raise SolveError("No signs were found at which the model is feasible, but not all were searched: give signs=.")
-    raise next((error for error in failures if not isinstance(error, InfeasibleError)), failures[0])

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from fuzzymodels.arrays import Bools, Floats
+from fuzzymodels.search.least_distance import least_distance
 from fuzzymodels.search.proof import LinearLimits
-from fuzzymodels.search.proof.least_distance import least_distance
 from fuzzymodels.solvers.program import Program
 
 _PULL = 1e-6  # towards the point, beside the largest curvature; with less, rounding would break the constraints
