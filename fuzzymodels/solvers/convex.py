@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.arrays import Bools, Floats
 from fuzzymodels.errors import InfeasibleError, LimitError, SolveError, UnboundedError
 from fuzzymodels.solvers.conditioning import Frame
 from fuzzymodels.solvers.limits import EXACT_GAP
@@ -75,7 +75,7 @@ def _verdict(program: Program, runner: Runner) -> Verdict:
     verdicts = [runner.with_sharp_duals(run).verdict()]
     for turn in range(_REFINEMENTS):
         last = verdicts[-1]
-        if last.infeasibility > TOLERANCE or not (last.errors > EXACT).any():
+        if last.infeasibility > TOLERANCE or not _failing(last).any():
             break
         try:
             verdicts.append(_refined(program, last, runner, by_gain=turn > 0))
@@ -84,6 +84,12 @@ def _verdict(program: Program, runner: Runner) -> Verdict:
                 raise
             break
     return verdicts[0] if len(verdicts) == 1 else min(verdicts, key=Verdict.rank)
+
+
+def _failing(verdict: Verdict) -> Bools:
+    """The variables to solve for again. Beside the objective of an exact fit, no error is too small for that."""
+    inexact: Bools = verdict.errors > EXACT
+    return inexact if inexact.any() or verdict.is_acceptable else verdict.errors > 0
 
 
 def _in_box(program: Program, runner: Runner) -> Verdict | None:
@@ -106,7 +112,7 @@ def _refined(program: Program, verdict: Verdict, runner: Runner, *, by_gain: boo
     """
     x, y, z = verdict.solution.x, verdict.solution.row_duals, verdict.solution.bound_duals
     assert y is not None and z is not None
-    failing = verdict.errors > EXACT
+    failing = _failing(verdict)
     slopes, curvatures = verdict.residuals[failing], program.curvatures()
     size = (slopes * slopes / np.maximum(slopes, curvatures[failing]) if by_gain else slopes).max()
     held_rows = np.abs(y) * constraint_sizes(program) > _DOMINANT * size
