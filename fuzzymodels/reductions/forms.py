@@ -1,6 +1,5 @@
 """Put the data into a trace: each tree becomes a linear form over the sample's table."""
 
-import operator
 from collections.abc import Iterator
 from itertools import product
 from typing import Any
@@ -16,7 +15,7 @@ from fuzzymodels.reductions.trace import Term, Trace, TracedRule
 from fuzzymodels.responses.response import linear_expressions
 from fuzzymodels.responses.trees import Tree, UntraceableError, as_data, evaluate
 from fuzzymodels.solvers.compile import Compiled
-from fuzzymodels.storage import column_of
+from fuzzymodels.storage import column_of, row_sizes
 
 _MOST_ABS = 4  # in one constraint, which becomes one for each choice of their signs
 
@@ -54,7 +53,11 @@ def _written_out(term: Sum, variables: list[Any], limits: list[tuple[Sum, Any]])
         limits.append((term, placeholder()))
         return term.factor * abs(limits[-1][1])  # so that a use that is not convex is refused
     rows = term.expression.total()[None, :] if term.kind == "linear" else term.expression.factor()
-    bodies = map(operator.add, linear_expressions(rows[:, :-1], variables), column_of(rows, -1).tolist())
+    slopes, constants = rows[:, :-1], column_of(rows, -1).tolist()
+    # Pyomo would ask a variable for its value in the square of 0 times that variable.
+    is_constant = (row_sizes(slopes) == 0) & (term.kind == "square")
+    parts = zip(linear_expressions(slopes, variables), constants, is_constant, strict=True)
+    bodies = [constant if is_alone else body + constant for body, constant, is_alone in parts]
     return term.factor * pyo.quicksum(body if term.kind == "linear" else body**2 for body in bodies)
 
 
