@@ -11,9 +11,10 @@ from scipy.optimize import differential_evolution, linprog
 from support import fuzzy_data, parts, random_trapezoids
 
 import fuzzymodels as fm
-import fuzzymodels.search.ray_search
 import fuzzymodels.search.signs
 from fuzzymodels.search.one_sided import OneSided
+from fuzzymodels.solvers.dispatch import Dispatcher
+from fuzzymodels.solvers.quick import QuickDispatcher
 
 BOTH = [fm.LeastSquaresRegressor, fm.LeastAbsoluteRegressor]
 
@@ -182,7 +183,7 @@ def test_the_duals_of_the_most_credible_h_are_slopes_of_its_credibility(part):
 
 
 def without_quick_solves(monkeypatch):
-    monkeypatch.setattr(fuzzymodels.search.ray_search, "QuickDispatcher", lambda usual, stage: usual)
+    monkeypatch.setattr(QuickDispatcher, "solve", Dispatcher.solve)
 
 
 def many_intervals(seed, rows, columns, level):
@@ -234,6 +235,13 @@ def test_non_negative_steps_give_the_loss_of_each_pattern_of_signs(trapezoids):
     for signs in itertools.product([1, -1], repeat=3):
         fitted = estimator.set_params(signs=[*signs, None]).fit(X, y)
         assert one_sided.attempt(np.array([0, *signs, 0]), np.inf)[0] == pytest.approx(fitted.objective_)
+
+
+def test_the_best_node_is_solved_in_full_after_a_gross_outlier_among_many_rows(monkeypatch):
+    monkeypatch.setattr(fuzzymodels.search.signs, "_FEW_ROWS", 0)
+    X, y = fuzzy_data(0, tnorm="min")
+    stages = fm.LeastAbsoluteRegressor().fit(X, y + 1e9 * (np.arange(30) == 5)).result_.stages
+    assert {"signs", "fit"} <= {stage.name for stage in stages}
 
 
 def test_an_exact_fit_is_proven_by_interior_points():

@@ -29,7 +29,7 @@ class RaySearch:
         self.response, self.chain, self.is_proven = response, chain, True
         self.root = tuple((0, len(each.rays) - 1) for each in response.chains)
         self.careful = chain.dispatcher
-        if chain.base.is_convex:
+        if chain.base.is_convex and chain.choice is None:
             chain.dispatcher = QuickDispatcher(self.careful, SIGNS)
         try:
             self.at_root: Optimum | None = zoomed_optimum(chain)
@@ -61,7 +61,7 @@ class RaySearch:
         self.is_capped = math.isfinite(most_nodes)
         optimum, excess = self.tree.search(self.root, self.visit, most_nodes)
         bound = optimum.value - excess if excess is not None and self.is_proven else None
-        if optimum.chain.dispatcher is self.quick:
+        if isinstance(optimum.chain.dispatcher, QuickDispatcher):
             optimum.chain.dispatcher = self.careful
         return optimum, bound
 
