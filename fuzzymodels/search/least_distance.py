@@ -20,6 +20,13 @@ def nonnegative_fit(columns: Floats, target: Floats) -> Floats | None:
     return u
 
 
+def least_squares_step(inverse: Floats, r: Floats, rows: Floats, slack: Floats) -> tuple[Floats, Floats] | None:
+    """The d of least |R d + r|^2 with rows d <= slack, and the multipliers. `inverse` is that of R."""
+    in_y = rows @ inverse  # for y = R d + r
+    found = least_distance(in_y, slack + in_y @ r)
+    return None if found is None else (inverse @ (found[0] - r), found[1])
+
+
 def least_distance(rows: Floats, ends: Floats) -> tuple[Floats, Floats] | None:
     """The y of least |y|^2 with rows y <= ends, and the multipliers."""
     lengths = np.sqrt(np.vecdot(rows, rows))

@@ -25,7 +25,7 @@ _LEAST_NODES = 5
 _MOST_SWITCHES, _MOST_ENTRIES = 300, 5e6  # rays across zero, and those times the rows, for an exact search
 _FEW_SWITCHES = (0.25, 0.5, 0.75)  # the quantiles that stand for them otherwise
 _SAMPLED = 50_000
-_FEW_ROWS = 10_000
+_FEW_ROWS = 10_000  # up to which a pass over the rows costs less than a solve of the relaxation
 
 
 def starting_signs(sample: Sample, fixed: Signs) -> tuple[Floats, list[int]]:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import linalg
 
 from fuzzymodels.arrays import Floats, blocks
-from fuzzymodels.search.least_distance import least_distance
+from fuzzymodels.search.least_distance import least_distance, least_squares_step
 from fuzzymodels.search.proof.scaled_loss import ScaledLoss, largest_shares
 
 ROUNDS = 12
@@ -82,8 +82,5 @@ def _step(loss: ScaledLoss, x: Floats) -> tuple[Floats, Floats] | None:
         cores = root * np.concatenate([loss.core[:, sides], e[:, sides]])
         spreads = np.concatenate([jacobian[:, sides], t[:, sides] - z[:, sides]])
         factor = np.linalg.qr(np.concatenate([cores.T, spreads.T, factor]), mode="r")
-    # With y = R d + r, the loss is |y|^2 plus a constant.
-    inverse, r = linalg.solve_triangular(factor[:-1, :-1], np.eye(loss.size)), factor[:-1, -1]
-    rows = loss.rows @ inverse
-    found = least_distance(rows, _slack(loss, x) + rows @ r)
-    return None if found is None else (inverse @ (found[0] - r), found[1])
+    inverse = linalg.solve_triangular(factor[:-1, :-1], np.eye(loss.size))
+    return least_squares_step(inverse, factor[:-1, -1], loss.rows, _slack(loss, x))

@@ -11,6 +11,7 @@ from fuzzymodels.search.proof.incumbent import Incumbent
 from fuzzymodels.search.proof.sign_bounds import CoreBounds
 from fuzzymodels.search.proof.sign_tree import SignTree
 from fuzzymodels.search.proof.statement import Solution, Statement
+from fuzzymodels.solvers.limits import OPTIMAL_GAP
 
 LEAST_GAP = 1e-6  # the boxes' QPs are no more accurate than this
 BLOCK_ROWS = 4096
@@ -43,7 +44,7 @@ def prove(
     statement: Statement,
     start: Solution,
     *,
-    gap: float = 1e-3,
+    gap: float = OPTIMAL_GAP,
     allowance: int | None = None,
     with_boxes: bool = True,
     should_stop: Callable[[], bool] = lambda: False,

@@ -153,11 +153,8 @@ class WeakestFit:
             try:
                 finished = finish(descent, point, self.declare(descent.response), dispatcher)
             except SolveError as error:
-                message = (
-                    ""
-                    if isinstance(error, LimitError)
-                    else f"the search's point stands, since the final NLP failed. {error}"
-                )
+                if not isinstance(error, LimitError):
+                    message = f"the search's point stands, since the final NLP failed. {error}"
             else:
                 stage = FIT
                 if finished.loss < point.loss:

@@ -15,6 +15,7 @@ LOSSES = ("squared", "huber", "bisquare")
 _NORMAL_MEDIAN = 0.6745  # of |e| for standard normal e; the constants below then give 95% efficiency
 _HUBER, _BISQUARE = 1.345, 4.685
 _SETTLED = 1e-3  # the largest change of a weight
+_MOST_ROUNDS = 50
 _LEAST_SCALE = 1e-7  # as a share of y
 
 
@@ -36,7 +37,7 @@ def _until_settled(
     loss: str, search: Search, sample: Sample, descent: Descent, point: Point
 ) -> tuple[Descent, Point, Floats]:
     weights = np.ones(len(sample))
-    for _ in range(50):
+    for _ in range(_MOST_ROUNDS):
         distances = np.sqrt(descent.distance.squared(descent.predictor(point.z).predict(sample.x), sample.y))
         before, weights = weights, _weights(loss, distances, sample)
         descent = descent.on_rows(sample.weighted(sample.row_weights * weights))

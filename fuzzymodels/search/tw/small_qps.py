@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from fuzzymodels.arrays import Bools, Floats
-from fuzzymodels.search.least_distance import least_distance
+from fuzzymodels.search.least_distance import least_squares_step
 from fuzzymodels.search.proof import LinearLimits
 from fuzzymodels.solvers.program import Program
 
@@ -32,11 +32,10 @@ class SmallQPs:
         return z + steps, (steps @ self.rows.T <= slacks + _FEASIBLE).all(axis=1)
 
     def _step(self, hessian: Floats, slope: Floats, slack: Floats) -> Floats:
-        """With hessian = R' R and y = R step + r, the quadratic is |y|^2 plus a constant. NaN if that fails."""
+        """With hessian = R' R, the quadratic is |R step + slope R^-1|^2 plus a constant. NaN if that fails."""
         factor, has_failed = lapack.dpotrf(hessian)
         if not has_failed:
             inverse = lapack.dtrtri(factor)[0]
-            rows, r = self.rows @ inverse, slope @ inverse
-            if found := least_distance(rows, slack + rows @ r):
-                return np.asarray(inverse @ (found[0] - r))
+            if found := least_squares_step(inverse, slope @ inverse, self.rows, slack):
+                return found[0]
         return np.full(len(slope), np.nan)

@@ -16,7 +16,11 @@ _DISTINCT, _PROMISING, _KEPT = 3e-5, 1.01, 4  # which ends are refined
 _EXACT = 1e8  # times the loss of rounding: the data is fitted exactly
 _BATCH_CELLS, _BATCH_POINTS = 200_000, 32  # points x candidates x sides; more would leave the CPU's cache
 _TRIAL_STARTS = 3  # after which signs may be called hopeless
-_NEIGHBOUR_ROUNDS = 3
+_NEIGHBOUR_ROUNDS, _WORTH_A_ROUND = 3, 3  # the latter is a gain, in tolerances
+_SAMPLE_TOLERANCE = 30 * ROUGH  # a sample's finer detail is noise
+_WIDEST_START, _SHAKE = 1.3, 0.15  # a spread's range, as shares of its typical and of its best value
+_WINS, _SAME_WINS = (0.25, 0.7), 0.12  # shares of the sides on which a spread is largest
+_JUST_ABOVE = 1.001
 
 
 class Multistart:
@@ -25,7 +29,7 @@ class Multistart:
     def __init__(self, quick: Descent, judge: Descent, random: np.random.Generator, bar: Any) -> None:
         self.quick, self.judge, self.random, self.bar = quick, judge, random, bar
         self.found: list[Point] = []
-        self.tolerance = ROUGH if judge is quick else 30 * ROUGH  # a sample's finer detail is noise
+        self.tolerance = ROUGH if judge is quick else _SAMPLE_TOLERANCE
         sides, terms = quick.sides, quick.sides.terms
         self.halves = sides.take(slice(len(sides) // 2)), sides.take(slice(len(sides) // 2, None))
         self.spreads = np.append(sides.columns.left, sides.columns.right)
@@ -61,16 +65,17 @@ class Multistart:
             neighbours = (z for term in terms for z in self._neighbours(term))
             while batch := list(islice(neighbours, self.batch)):
                 self._try(batch)
-            if self.found[0].loss > min(before * (1 - 3 * self.tolerance), _CLOSE * to_beat):
+            if self.found[0].loss > min(before * (1 - _WORTH_A_ROUND * self.tolerance), _CLOSE * to_beat):
                 break
 
     def _random_starts(self, cores: Floats) -> Iterator[Floats]:
         sides = self.quick.sides
+        squares = self.factors**2 @ sides.weights
         # The value at which each spread alone would best match the observed spreads.
-        typical = self.factors @ (sides.weights * sides.y_spread) / np.maximum(self.factors**2 @ sides.weights, 1e-300)
+        typical = self.factors @ (sides.weights * sides.y_spread) / np.where(squares > 0, squares, 1.0)
         while True:
             z = (self.found[0].z if self.found else cores).copy()
-            z[self.spreads] = typical * self.random.uniform(0, 1.3, len(typical)) / self.scale
+            z[self.spreads] = typical * self.random.uniform(0, _WIDEST_START, len(typical)) / self.scale
             yield z
 
     def _try(self, starts: list[Floats]) -> None:
@@ -111,7 +116,7 @@ class Multistart:
                     z[self.spreads[spread]] = value / self.scale[spread]
             yield z
         z = self.found[0].z.copy()
-        z[self.spreads] *= self.random.uniform(0.85, 1.15, len(self.spreads))
+        z[self.spreads] *= self.random.uniform(1 - _SHAKE, 1 + _SHAKE, len(self.spreads))
         yield z
 
     def _other_values(self, spread: int) -> list[float]:
@@ -124,5 +129,5 @@ class Multistart:
         joins = candidates.max(axis=0)[factors > 0] / factors[factors > 0]
         share = np.mean(joins < v[self.spreads[spread]])
         joins.sort()
-        others = [1.001 * joins[int(target * len(joins))] for target in (0.25, 0.7) if abs(target - share) > 0.12]
+        others = [_JUST_ABOVE * joins[int(wins * len(joins))] for wins in _WINS if abs(wins - share) > _SAME_WINS]
         return [0.0] * int(share > 0) + others
