@@ -189,3 +189,13 @@ def test_a_wide_band_qp_is_that_of_ipopt(seed):
     ours, theirs = (fm.LeeTanakaRegressor(solver=solver).fit(X, y) for solver in (None, "ipopt"))
     assert ours.objective_ == pytest.approx(theirs.objective_, rel=1e-9)
     assert ours.predict(X).center == pytest.approx(theirs.predict(X).center, abs=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_levels_without_rows_move_no_estimate(seed):
+    random = np.random.default_rng(seed)
+    X = pd.DataFrame({"g": pd.Categorical(random.integers(0, 40, 60), range(40))})
+    y = 1e6 * (random.normal(0, 3, 40)[X.g] + random.integers(-1, 2, 60))
+    fitted = fm.LeastSquaresRegressor().fit(X, y)
+    without = fm.LeastSquaresRegressor().fit(X.apply(lambda g: g.cat.remove_unused_categories()), y).estimates_
+    assert fitted.estimates_.to_numpy() == pytest.approx(without.reindex(fitted.estimates_.index).fillna(0), abs=1e-3)

@@ -72,7 +72,8 @@ class Coordinates:
 
         shape, is_singular = diagonal(1 / sizes), False
         is_bounded = np.isfinite(program.lower) | np.isfinite(program.upper) | program.integer
-        free = np.flatnonzero(~is_bounded[low] & ~is_bounded[high])
+        # A column of zeros would take up the rounding of the others, which a solver would then follow.
+        free = np.flatnonzero(~is_bounded[low] & ~is_bounded[high] & (layout.sizes[low] > 0))
         if mix and len(free) and is_dense(design) and not program.nonlinear:
             shape, is_singular = dense(shape), len(singular) < len(low)
             if len(free) < len(low):
