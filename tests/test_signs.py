@@ -13,6 +13,7 @@ from support import fuzzy_data, parts, random_trapezoids
 import fuzzymodels as fm
 import fuzzymodels.search.signs
 from fuzzymodels.search.one_sided import OneSided
+from fuzzymodels.search.ray_search import RaySearch
 from fuzzymodels.solvers.dispatch import Dispatcher
 from fuzzymodels.solvers.quick import QuickDispatcher
 
@@ -242,6 +243,29 @@ def test_the_best_node_is_solved_in_full_after_a_gross_outlier_among_many_rows(m
     X, y = fuzzy_data(0, tnorm="min")
     stages = fm.LeastAbsoluteRegressor().fit(X, y + 1e9 * (np.arange(30) == 5)).result_.stages
     assert {"signs", "fit"} <= {stage.name for stage in stages}
+
+
+def test_a_node_that_the_solver_fails_on_does_not_end_the_search(monkeypatch):
+    X, y = wide_output(0, 3, 15)
+    best, solve, calls = fm.LeastAbsoluteRegressor().fit(X, y).objective_, RaySearch.solve, itertools.count()
+
+    def failing(search, node):
+        if any(last - first > 1 for first, last in node) and next(calls) % 4 == 0:
+            raise fm.SolveError("No answer passed the test of optimality.")
+        return solve(search, node)
+
+    monkeypatch.setattr(RaySearch, "solve", failing)
+    fitted = fm.LeastAbsoluteRegressor().fit(X, y)
+    assert next(calls) > 0
+    assert (fitted.objective_, fitted.result_.status) == (pytest.approx(best), "optimal")
+
+
+def test_a_repeated_input_and_fewer_rows_than_terms():
+    X, y = weak_inputs(117, 3, 4, level=0)
+    X["again"] = X[0]
+    fitted = fm.LeastAbsoluteRegressor().fit(X, y)
+    every = [fm.LeastAbsoluteRegressor(signs=s).fit(X, y).objective_ for s in itertools.product([1, -1], repeat=4)]
+    assert fitted.result_.bound <= fitted.objective_ <= min(every) * (1 + 1e-7)
 
 
 def test_an_exact_fit_is_proven_by_interior_points():

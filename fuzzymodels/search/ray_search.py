@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from fuzzymodels.arrays import Bools, Floats
-from fuzzymodels.errors import InfeasibleError, UnboundedError
+from fuzzymodels.errors import InfeasibleError, LimitError, SolveError, UnboundedError
 from fuzzymodels.reductions.chain import Chain, Optimum
 from fuzzymodels.reductions.report import zoomed_optimum
 from fuzzymodels.responses.minimum import MinResponse
@@ -19,6 +19,7 @@ Node = tuple[tuple[int, int], ...]  # for each chain of rays, the first and the 
 SIGNS = "signs"
 _NO_WEIGHT = 10  # in units of the variables' noise
 _NO_INTERIOR_WEIGHT = 1e4  # the same for an interior point, which leaves a trace on every ray
+_MOST_FAILURES = 20
 _MOST_MOVES, _SMALL_GAIN = 10, 1e-6  # of a descent; the gain is a share
 
 
@@ -42,7 +43,7 @@ class RaySearch:
         self.tree = Tree[Node, Optimum](chain.dispatcher.limits, chain.objective_noise)
         if self.at_root and is_interior(self.at_root):
             self.tree.noise += 2 * (self.at_root.solution.excess or 0.0)  # for either of two values
-        self.tried, self.branchings, self.is_capped = set[Node](), 0, False
+        self.tried, self.branchings, self.failures, self.is_capped = set[Node](), 0, 0, False
         self._prepare_restrictions()
 
     def _prepare_restrictions(self) -> None:
@@ -66,13 +67,12 @@ class RaySearch:
         return optimum, bound
 
     def visit(self, node: Node) -> tuple[float, list[Node]]:
-        widest = int(np.argmax([last - first for first, last in node]))
         try:
             optimum = self.at_root if node == self.root and self.at_root else self.solve(node)
-        except UnboundedError:  # perhaps only the relaxation is
-            if node[widest][1] - node[widest][0] == 1:
-                raise
-            return -math.inf, _split(node, widest, sum(node[widest]) // 2)
+        except (InfeasibleError, LimitError):
+            raise
+        except SolveError as error:
+            return -math.inf, self.after_failure(node, error)
         self.is_proven &= optimum.bound is not None
         bound = optimum.value if optimum.bound is None else optimum.bound
         if not self.tree.can_gain(optimum.value):
@@ -95,6 +95,19 @@ class RaySearch:
         used = np.flatnonzero(weights[worst] > noise[worst] / len(weights[worst]))
         middle = round(np.average(used, weights=weights[worst][used]))
         return bound, _split(node, worst, int(np.clip(middle, used[0] + 1, used[-1] - 1)))
+
+    def after_failure(self, node: Node, error: SolveError) -> list[Node]:
+        """The node keeps its parent's bound. Its halves may be bounded, or easier for the solver."""
+        widest = int(np.argmax([last - first for first, last in node]))
+        first, last = node[widest]
+        if isinstance(error, UnboundedError):
+            is_final = last - first == 1
+        else:
+            self.failures += 1
+            is_final = (last - first == 1 and self.tree.best is None) or self.failures > _MOST_FAILURES
+        if is_final:
+            raise error
+        return [] if last - first == 1 else _split(node, widest, (first + last) // 2)
 
     def try_pieces(self, pieces: Node) -> None:
         if pieces not in self.tried:
