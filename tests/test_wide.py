@@ -9,6 +9,7 @@ import pyomo.environ as pyo
 import pytest
 from scipy import sparse
 from scipy.optimize import linprog
+from support import DATA
 
 import fuzzymodels as fm
 from fuzzymodels.data import sample
@@ -191,11 +192,26 @@ def test_a_wide_band_qp_is_that_of_ipopt(seed):
     assert ours.predict(X).center == pytest.approx(theirs.predict(X).center, abs=1e-6)
 
 
-@pytest.mark.parametrize("seed", range(25))
-def test_levels_without_rows_move_no_estimate(seed):
-    random = np.random.default_rng(seed)
-    X = pd.DataFrame({"g": pd.Categorical(random.integers(0, 40, 60), range(40))})
-    y = 1e6 * (random.normal(0, 3, 40)[X.g] + random.integers(-1, 2, 60))
+def test_levels_without_rows_move_no_estimate():
+    table = pd.read_csv(DATA / "empty_levels.csv", float_precision="round_trip")
+    X, y = pd.DataFrame({"g": pd.Categorical(table.g, range(40))}), table.y
     fitted = fm.LeastSquaresRegressor().fit(X, y)
     without = fm.LeastSquaresRegressor().fit(X.apply(lambda g: g.cat.remove_unused_categories()), y).estimates_
     assert fitted.estimates_.to_numpy() == pytest.approx(without.reindex(fitted.estimates_.index).fillna(0), abs=1e-3)
+
+
+def test_storage_changes_no_tie_break_among_gross_outliers(monkeypatch):
+    X, y = levels_data(0, 3500, 110, 20)
+    y = y + np.random.default_rng(0).standard_cauchy(len(y))
+    expected = fm.TanakaRegressor().fit(X, y).estimates_
+    monkeypatch.setattr(sample, "_MANY_COLUMNS", np.inf)
+    assert fm.TanakaRegressor().fit(X, y).estimates_.to_numpy() == pytest.approx(expected.to_numpy(), abs=1e-5)
+
+
+def test_a_degenerate_wide_qp_is_solved():
+    """Integer noise in large units: many rows bind, and the spreads' cost is near the rounding of the centres'."""
+    X, y = levels_data(1, 1500, 160)
+    X, y = X[["g"]].assign(h=pd.Categorical(X.g.cat.codes // 5)), 1e6 * (y - 2 * X.x)
+    fitted = fm.LeeTanakaRegressor().fit(X, y)
+    assert fm.metrics.coverage(y, fitted.predict(X)) == 1
+    assert fitted.predict(X).center == pytest.approx(y.groupby(X.g, observed=True).transform("mean"), abs=1)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.arrays import Bools, Floats
 from fuzzymodels.solvers.limits import EXACT_GAP
 from fuzzymodels.solvers.matrices import null_space, stored
 from fuzzymodels.solvers.optimality import is_feasible, objective_rounding
@@ -27,6 +27,7 @@ from fuzzymodels.storage import (
 _NO_EFFECT = 1e-9  # beside the largest entry of a goal or a row
 _LEEWAY = 100  # times the objective's rounding
 _NOISE = 1e-13
+_ROUNDED_DUAL = 1e-9  # as a share of a variable's terms
 FAR = 1e6  # in scaled variables, a point this far away counts as infinitely far
 
 
@@ -106,7 +107,9 @@ def free_directions(program: Program, solution: Solution) -> Matrix:
         nonzero = np.count_nonzero(solution.row_duals) + np.count_nonzero(solution.bound_duals)
         if nonzero == program.size:  # the constraints of a basis are independent, so they leave no direction
             return np.empty((program.size, 0))
-    held = program.matrix[(solution.row_duals != 0) | (program.row_lower == program.row_upper)]
+    held = program.matrix[
+        _is_pressed(program, solution.x, solution.row_duals) | (program.row_lower == program.row_upper)
+    ]
     sizes = row_sizes(held)
     held = scaled_rows(held, 1 / np.where(sizes > 0, sizes, 1.0))
     for curved in program.curved_parts():
@@ -118,6 +121,13 @@ def free_directions(program: Program, solution: Solution) -> Matrix:
     if len(movable) == 0:
         return np.empty((program.size, 0))
     return identity_like(held, program.size)[:, movable] @ null_space(held[:, movable])
+
+
+def _is_pressed(program: Program, x: Floats, duals: Floats) -> Bools:
+    """The rows whose duals are more than rounding in some variable's condition of optimality."""
+    pulls = scaled_rows(abs(program.matrix), np.abs(duals))
+    terms = np.abs(program.gradient(x)) + pulls.sum(axis=0)
+    return row_sizes(scaled_columns(pulls, 1 / np.maximum(terms, np.finfo(float).tiny))) > _ROUNDED_DUAL
 
 
 def _along(program: Program, x: Floats, directions: Matrix, reach: float) -> Program:

@@ -18,7 +18,7 @@ from fuzzymodels.solvers.polish import polish
 from fuzzymodels.solvers.program import Program, Solution
 from fuzzymodels.solvers.result import Stage
 from fuzzymodels.solvers.scaling import Normalised, normalised
-from fuzzymodels.storage import is_dense, row_sizes
+from fuzzymodels.storage import dense, is_dense, row_sizes
 
 # In the normalised program:
 _FEASIBLE = 1e-6
@@ -26,6 +26,7 @@ _ROUNDING = 1e-14  # for each unit of x's size
 _NEARLY_FEASIBLE = 1e-3  # the polish can go on from such a point
 _ZERO_DUAL = 1e-9
 _NEAR_SHARP, _NEAR_INTERIOR = (1e-12, 0.0, 1e-9), (1e-9, 1e-6, 0.0)  # distances from 0 or a bound that may be noise
+_MOST_POLISHED = 2000  # variables; each step takes dense factors
 _TRUST = 1e-3  # the radius within which constraints may take a multiplier
 
 
@@ -179,10 +180,17 @@ class Runner:
 
 def _polished(program: Program, answers: list[Answer]) -> Solution | None:
     """By one linear system where the program is wide, and otherwise step by step, which is surer."""
+
+    def merit(answer: Answer) -> float:
+        return program.objective(answer.x) + program.violation(answer.x)
+
     for answer in answers if program.size >= WIDE else ():
         if answer.row_duals is not None and (found := on_active_set(program, answer.x, answer.row_duals)):
             return found
-    return polish(program, answers[-1].x) if is_dense(program.matrix) else None
+    if program.size > _MOST_POLISHED or (not is_dense(program.matrix) and not program.is_quadratic):
+        return None
+    hessian = None if program.hessian is None else dense(program.hessian)
+    return polish(replace(program, matrix=dense(program.matrix), hessian=hessian), min(answers, key=merit).x)
 
 
 def _refuse_impossible(program: Program) -> None:
