@@ -150,10 +150,11 @@ def _zoom_in(chain: Chain, z: Floats, dropped: Collection[int]) -> bool:
     fitted = coordinates.variables(z)[: len(coordinates.origin)]
     errors = output.center.settled().matrix(rows) @ np.append(fitted, 1.0) - sample.y[rows].center
     levels = np.abs(sample.y[rows].support).max(axis=0)
-    if not levels.any():
+    errors = np.sort(np.abs(errors))[len(sample.terms) :]  # a fit can pass through so many rows, whatever the noise
+    if not (levels.any() and len(errors)):
         return False
     level = float(np.median(levels[levels > 0]))
-    typical = max(float(np.median(np.abs(errors))), SMALLEST_UNIT * level)
+    typical = max(float(errors[(len(errors) - 1) // 2]), SMALLEST_UNIT * level)
     if dropped:  # a band is as wide as its worst kept rows need
         typical = max(typical, float(output.spread.settled().values(fitted).max()))
     if typical > _BLURRED * coordinates.unit:
