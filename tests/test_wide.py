@@ -193,8 +193,8 @@ def test_a_wide_band_qp_is_that_of_ipopt(seed):
 
 
 def test_levels_without_rows_move_no_estimate():
-    table = pd.read_csv(DATA / "empty_levels.csv", float_precision="round_trip")
-    X, y = pd.DataFrame({"g": pd.Categorical(table.g, range(40))}), table.y
+    codes, y = np.loadtxt(DATA / "empty_levels.csv", delimiter=",", skiprows=1).T
+    X = pd.DataFrame({"g": pd.Categorical(codes.astype(int), range(40))})
     fitted = fm.LeastSquaresRegressor().fit(X, y)
     without = fm.LeastSquaresRegressor().fit(X.apply(lambda g: g.cat.remove_unused_categories()), y).estimates_
     assert fitted.estimates_.to_numpy() == pytest.approx(without.reindex(fitted.estimates_.index).fillna(0), abs=1e-3)
@@ -214,4 +214,5 @@ def test_a_degenerate_wide_qp_is_solved():
     X, y = X[["g"]].assign(h=pd.Categorical(X.g.cat.codes // 5)), 1e6 * (y - 2 * X.x)
     fitted = fm.LeeTanakaRegressor().fit(X, y)
     assert fm.metrics.coverage(y, fitted.predict(X)) == 1
-    assert fitted.predict(X).center == pytest.approx(y.groupby(X.g, observed=True).transform("mean"), abs=1)
+    pull = 1 + 1e-5 * fitted.predict(X).area.max()  # on a level's centre: k2, and eps times a spread
+    assert fitted.predict(X).center == pytest.approx(y.groupby(X.g, observed=True).transform("mean"), abs=pull)
