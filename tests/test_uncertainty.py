@@ -1,4 +1,6 @@
 import pickle
+from collections import Counter
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from support import fuzzy_output
 
 import fuzzymodels as fm
+from fuzzymodels.analysis.permutations import Shuffler, encoded
 
 MODELS = {"band": fm.TanakaRegressor(0.5), "squares": fm.LeastSquaresRegressor()}
 
@@ -111,6 +114,30 @@ def test_p_values_are_near_those_of_the_t_test_with_correlated_inputs():
     t = slopes / np.sqrt(squares / 77 * np.diag(np.linalg.inv(design.T @ design)))
     found = fm.significance(fm.LeastSquaresRegressor(), X, y, 299)
     assert_allclose(found["p_value"], 2 * stats.t.sf(np.abs(t[1:]), 77), atol=0.07)
+
+
+def test_each_order_is_drawn_as_often_as_it_is_likely():
+    random, orders = np.random.default_rng(0), list(permutations(range(4)))
+    shuffler = Shuffler(np.arange(4), *random.normal(0, 0.6, (2, 4, 2)))
+    likelihoods = np.exp([(shuffler.values[list(order)] * shuffler.odds).sum() for order in orders])
+    shares = likelihoods / likelihoods.sum()
+    drawn = Counter(tuple(shuffler.shuffled(np.arange(4), random)) for _ in range(1500))
+    assert stats.chisquare([drawn[order] for order in orders], 1500 * shares).pvalue > 0.01
+
+
+@pytest.mark.parametrize("tie", [0, 3])
+@pytest.mark.parametrize("levels", [None, 2, 5])
+def test_a_shuffle_of_many_sorted_rows_keeps_the_tie_and_loses_the_rest(tie, levels):
+    random = np.random.default_rng(0)
+    other, own = random.normal(size=3000), np.sort(random.normal(size=3000))
+    x = pd.Series(tie * other + own)
+    column = pd.qcut(x, levels) if levels else x
+    shuffler = Shuffler.of(encoded(column), [other] if tie else [], random)
+    order = shuffler.shuffled(shuffler.shuffled(np.arange(3000), random), random)
+    before = (column.cat.codes if levels else x).to_numpy()[shuffler.line]
+    correlations = np.corrcoef([before, before[order], other[shuffler.line], own[shuffler.line]])
+    assert correlations[1, 2] == pytest.approx(correlations[0, 2], abs=0.05)
+    assert abs(correlations[1, 3]) < 0.06 < 0.2 < correlations[0, 3]
 
 
 def test_the_test_keeps_its_level_and_has_power():
