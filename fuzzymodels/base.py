@@ -30,8 +30,8 @@ from fuzzymodels.reductions.chain import NO_ROWS, Chain
 from fuzzymodels.reductions.paths import problem_of
 from fuzzymodels.reductions.report import Fit, fit_of
 from fuzzymodels.reductions.solved import fit_in
-from fuzzymodels.responses.aliases import aliases
-from fuzzymodels.responses.coefficients import Shape
+from fuzzymodels.responses.aliases import Alias, aliases
+from fuzzymodels.responses.coefficients import SPREADS, Shape
 from fuzzymodels.responses.minimum import MinResponse
 from fuzzymodels.responses.predictors import Predictor
 from fuzzymodels.responses.response import Prepared, Response
@@ -224,6 +224,16 @@ class FuzzyRegressor(RegressorMixin, Parameterised):  # type: ignore[misc]
         """Every number that a refit may change, by term and part."""
         searched_for = {(name, "parameter"): value for name, value in self.parameters_.items()}
         return self.response_.estimates() | searched_for
+
+    def estimate_bounds(self) -> dict[tuple[Hashable, str], tuple[float, float]]:
+        """The least and the most that an estimate can be on any data, for those that have a limit."""
+        bounds = {(name, "parameter"): ends for name, ends in Unknowns.of(self.parameters).ranges.items()}
+        spreads = SPREADS if hasattr(self, "coef_") else ()
+        return bounds | {key: (0.0, np.inf) for key in self.response_.estimates() if key[1] in spreads}
+
+    def open_directions(self) -> list[Alias]:
+        """The ways in which the estimates can move without a change of the fit."""
+        return list(self.aliases_)
 
     def with_same_terms(self) -> Self:
         """An unfitted copy that keeps the knots, centres and levels of this fit, so that its estimates compare."""
