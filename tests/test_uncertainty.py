@@ -78,6 +78,37 @@ def test_a_spread_that_no_row_of_a_weakest_fit_shows_has_no_interval():
     assert set(table.index[table["low"].isna()]) == set(estimator.fit(X, y).unidentified_) != set()
 
 
+def test_an_interval_ends_where_the_estimator_says_that_its_estimate_must():
+    class Floored(fm.TanakaRegressor):
+        def estimate_bounds(self):
+            return super().estimate_bounds() | {("a", "center"): (1.99, 2.1)}
+
+    X, y = simulations.band_data(30, 0)
+    free, floored = (fm.bootstrap(kind(), X, y, 19) for kind in (fm.TanakaRegressor, Floored))
+    ends = ["low", "high"]
+    assert free.loc[("a", "center"), "low"] < 1.99 < 2.1 < free.loc[("a", "center"), "high"]
+    assert floored.loc[("a", "center"), ends].tolist() == [1.99, 2.1]
+    assert floored.contrast({"a": -2}).loc["center", ends].tolist() == [-4.2, -3.98]
+    assert free.xs("spread", level="part")["low"].min() == 0
+    assert fm.bootstrap(fm.ChangLeeRegressor(), X, y, 19).xs("spread", level="part")["low"].min() < 0
+
+
+@pytest.mark.parametrize(
+    ("estimator", "bounded"),
+    [
+        (fm.CenterRangeRegressor(), {"left", "right"}),
+        (fm.CenterRangeRegressor(nonnegative=False), set()),
+        (fm.OptimalHRegressor(), {"spread", "optimum"}),
+        (fm.LeastSquaresRegressor(formula="I(a**k)", parameters={"k": (1, 2)}), {"left", "right", "parameter"}),
+    ],
+    ids=repr,
+)
+def test_an_estimator_knows_which_of_its_estimates_are_bounded(estimator, bounded):
+    bounds = estimator.fit(*simulations.fuzzy_data(12, 0)).estimate_bounds()
+    assert {part for _, part in bounds} == bounded
+    assert all(low <= estimator.estimates()[key] <= high for key, (low, high) in bounds.items())
+
+
 def test_a_contrast_has_the_standard_error_of_least_squares():
     X, y = sites()
     table = pickle.loads(pickle.dumps(fm.bootstrap(fm.LeastSquaresRegressor(), X, y, 300)))

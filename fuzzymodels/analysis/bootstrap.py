@@ -11,10 +11,8 @@ from fuzzymodels.analysis.intervals import Draw, Intervals, Key, Resamples
 from fuzzymodels.analysis.resampling import Data, final_step, run_all
 from fuzzymodels.checks import check_number
 from fuzzymodels.errors import FuzzyModelsError, SolveError
-from fuzzymodels.responses.coefficients import SPREADS
 
 _SUBSAMPLE_POWER = 0.7  # a subsample has n^0.7 of the n rows
-_NEVER_NEGATIVE = (*SPREADS, "optimum")
 
 
 def bootstrap(
@@ -43,19 +41,16 @@ def bootstrap(
     if hasattr(fitted, "with_same_terms"):  # a pipeline learns all its steps anew
         estimator = fitted.with_same_terms()
     keys, n = list(final.estimates()), len(data.weighty_rows())
-    m = _subsample_size(n, len(final.terms_)) if getattr(final, "is_set_by_extremes", False) else 0
+    m = _subsample_size(n, len(final.terms_)) if final.is_set_by_extremes else 0
     sizes = [n] * n_resamples + [m] * (n_resamples if m else 0)
     seeds = np.random.SeedSequence(random_state).spawn(len(sizes))
     tasks = [(estimator, data, keys, size, seed) for size, seed in zip(sizes, seeds, strict=True)]
     outcomes = run_all(_refit, tasks, n_jobs, "bootstrap")
     draws, failed = _successes(outcomes[:n_resamples], "resamples")
     subsamples, _ = _successes(outcomes[n_resamples:], f"subsamples of {m} rows")
-    # A spread that is the largest in no row of a T_W fit is a direction of its own.
-    full = Draw.of(final.estimates(), final.aliases_ + [{key: 1.0} for key in getattr(final, "unidentified_", ())])
-    table = Intervals.of(keys, Resamples(full, draws, subsamples, m / (n - m), level), failed)
-    is_bounded = table.index.get_level_values("part").isin(_NEVER_NEGATIVE) & (table.draws.min() >= 0)
-    table["low"] = table["low"].mask(is_bounded & (table["low"] < 0), 0.0)
-    return table
+    full, known = Draw.of(final.estimates(), final.open_directions()), final.estimate_bounds()
+    bounds = np.array([known.get(key, (-np.inf, np.inf)) for key in keys])
+    return Intervals.of(keys, Resamples(full, bounds, draws, subsamples, m / (n - m), level), failed)
 
 
 def _subsample_size(n: int, terms: int) -> int:
@@ -84,4 +79,5 @@ def _refit(estimator: Any, data: Data, keys: list[Key], size: int, seed: np.rand
     estimates = fitted.estimates()
     if list(estimates) != keys:
         return "The resample gave other terms or parts than the full data."
+    # Not all its open directions: to drop the resamples in which a spread is too small to show would bias the rest.
     return Draw.of(estimates, fitted.aliases_)

@@ -45,9 +45,10 @@ class Draw:
 
 @dataclass(frozen=True)
 class Resamples:
-    """`subsamples` are fits to m of the n rows, and `shrinkage` is m / (n - m)."""
+    """`bounds` has each estimate's limits. `subsamples` are fits to m of the n rows; `shrinkage` is m / (n - m)."""
 
     full: Draw
+    bounds: Floats
     draws: list[Draw]
     subsamples: list[Draw]
     shrinkage: float
@@ -62,10 +63,11 @@ class Resamples:
             errors = np.abs(_combined(self.subsamples, weights) - identified)
             reach = self.shrinkage * _quantiles(errors, [self.level])[0]
             low, high = np.fmin(low, identified - reach), np.fmax(high, identified + reach)
+        least, most = (weights.maximum(0) @ self.bounds + weights.minimum(0) @ self.bounds[:, ::-1]).T
         return {
             "estimate": weights @ self.full.values,
-            "low": low,
-            "high": high,
+            "low": np.clip(low, least, most),
+            "high": np.clip(high, least, most),
             "std": pd.DataFrame(draws).std().to_numpy(),
             "resamples": np.isfinite(draws).sum(axis=0),
             "identified": np.isfinite(identified).astype(int),  # a flag would make each row one of objects

@@ -8,6 +8,8 @@ Row i's inputs have the centres x_i and the widths u_i, with 1 for the intercept
 A width is that of the core. Each spread of y adds a third such regression, on the inputs' mean spreads.
 """
 
+import math
+from collections.abc import Hashable
 from typing import Any
 
 import pyomo.core as pyo
@@ -85,3 +87,7 @@ class CenterRangeRegressor(FuzzyRegressor):
     def check_parameters(self) -> None:
         super().check_parameters()
         check_flag("nonnegative", self.nonnegative)
+
+    def estimate_bounds(self) -> dict[tuple[Hashable, str], tuple[float, float]]:
+        ranges = _RANGES if self.nonnegative else ()
+        return super().estimate_bounds() | {key: (0.0, math.inf) for key in self.estimates() if key[1] in ranges}

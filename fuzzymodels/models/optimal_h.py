@@ -88,6 +88,9 @@ class OptimalHRegressor(FuzzyRegressor):
     def estimates(self) -> dict[tuple[Hashable, str], float]:
         return super().estimates() | {("h", "optimum"): self.h_}
 
+    def estimate_bounds(self) -> dict[tuple[Hashable, str], tuple[float, float]]:
+        return super().estimate_bounds() | {("h", "optimum"): (0.0, HIGHEST_H)}
+
     def row_duals(self) -> list[tuple[int, str, float]]:
         return row_duals(self.band_duals_, self.result_.row_constraints)
 

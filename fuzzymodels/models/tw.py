@@ -27,6 +27,7 @@ from fuzzymodels.numbers.distance import Distance, as_distance
 from fuzzymodels.reductions.chain import Chain
 from fuzzymodels.reductions.problem import WHOLE, Problem
 from fuzzymodels.reductions.report import Fit
+from fuzzymodels.responses.aliases import Alias
 from fuzzymodels.responses.weakest import WeakestResponse
 from fuzzymodels.search.ranges import Ranges
 from fuzzymodels.search.signs import starting_signs
@@ -110,6 +111,10 @@ class TWRegressor(LinearRegressor):
         _, spread = self.unidentified_.get((term, side), (0, getattr(number, side)))
         core = number.core_low if sign > 0 else -number.core_high
         return bool(core - spread <= _AT_ZERO * np.abs(number.support).max())
+
+    def open_directions(self) -> list[Alias]:
+        """A spread that is the largest in no row can move alone."""
+        return super().open_directions() + [{key: 1.0} for key in self.unidentified_]
 
     def ranges(self, X: Any, y: Any, sample_weight: Any = None) -> Ranges:
         """Only the spreads that are largest in no row have a range."""
