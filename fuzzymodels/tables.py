@@ -2,9 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
@@ -56,6 +56,32 @@ def formatter(float_format: NumberFormat, default: Callable[[float], str] = numb
                 way(1.0)
                 return way
     raise InputError(f"The number format {float_format!r} is not like '.2f', '%.2f' or '{{:.2f}}', nor a function.")
+
+
+class Remark(str):
+    """Text whose floats a summary writes in its `float_format`: Remark("h = ", 0.25). Pieces may be remarks."""
+
+    pieces: tuple[str | float, ...]
+    default: NumberFormat
+
+    def __new__(cls, *pieces: str | float, default: NumberFormat = None) -> Self:
+        shown = formatter(default)
+        remark = super().__new__(cls, "".join(each if isinstance(each, str) else shown(each) for each in pieces))
+        remark.pieces, remark.default = pieces, default
+        return remark
+
+    @classmethod
+    def listing(cls, pieces: Iterable[str | float], separator: str = ", ") -> Self:
+        return cls(*[each for piece in pieces for each in (separator, piece)][1:])
+
+
+def written(text: str, float_format: NumberFormat, escape: Callable[[str], str] = str) -> str:
+    """A plain text, or a remark with its numbers in this format. `escape` changes all but those numbers."""
+    if not isinstance(text, Remark):
+        return escape(text)
+    shown = formatter(float_format, formatter(text.default))
+    pieces = (written(each, float_format, escape) if isinstance(each, str) else shown(each) for each in text.pieces)
+    return "".join(pieces)
 
 
 def latex_text(text: str) -> str:

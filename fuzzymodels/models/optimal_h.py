@@ -32,7 +32,7 @@ from fuzzymodels.search.ranges import Ranges
 from fuzzymodels.solvers.api import solve_with
 from fuzzymodels.solvers.result import Indexed, Result
 from fuzzymodels.solvers.scaling import constraint_sizes
-from fuzzymodels.tables import number
+from fuzzymodels.tables import Remark
 
 HIGHEST_H = 1 - 1e-6  # stands for h < 1
 _SHORTFALL = metrics.Criterion("p", False, lambda p: p.over(1 - p.membership, p.fit.area))
@@ -79,10 +79,10 @@ class OptimalHRegressor(FuzzyRegressor):
         check_flag("symmetric", self.symmetric)
 
     def details(self) -> tuple[dict[str, str], dict[Hashable, str]]:
-        lines = {"h": f"{self.h_:.4f}"}
+        lines: dict[str, str] = {"h": Remark(self.h_, default=".4f")}
         if self.z0_ is not None:
-            lines["at h = 0"] = f"z0 = {number(self.z0_)}, p0 = {number(self.p0_)}"
-            lines["spreads at h = 0"] = ", ".join(number(s * (1 - self.h_)) for s in self.coefficients_.array.spread)
+            lines["at h = 0"] = Remark("z0 = ", self.z0_, ", p0 = ", self.p0_)
+            lines["spreads at h = 0"] = Remark.listing((self.coefficients_.array.spread * (1 - self.h_)).tolist())
         return lines, {}
 
     def estimates(self) -> dict[tuple[Hashable, str], float]:

@@ -25,7 +25,7 @@ from fuzzymodels.reductions.report import Fit
 from fuzzymodels.responses.coefficients import Shape
 from fuzzymodels.responses.predictors import Predictor
 from fuzzymodels.responses.response import Prepared
-from fuzzymodels.tables import number
+from fuzzymodels.tables import Remark
 
 _PRICE = 10  # by default, a row's distance from the band costs as much as so many times that spread
 _LEAST_TOLERANCE = 1e-5  # as a share of y, for data that least squares fits exactly
@@ -78,7 +78,7 @@ class PetersRegressor(FuzzyRegressor):
                 check_number(name, getattr(self, name), 0)
 
     def details(self) -> tuple[dict[str, str], dict[Hashable, str]]:
-        return {name: number(getattr(self, f"{name}_")) for name in ("p0", "tolerance")}, {}
+        return {name: Remark(getattr(self, f"{name}_")) for name in ("p0", "tolerance")}, {}
 
     def _with_defaults(self, sample: Sample) -> Self:
         twin = copy(self)

@@ -35,7 +35,7 @@ from fuzzymodels.search.tw.finish import start_at
 from fuzzymodels.search.tw.fitting import WeakestFit
 from fuzzymodels.search.tw.proving import Prove
 from fuzzymodels.search.tw.robust import LOSSES
-from fuzzymodels.tables import number
+from fuzzymodels.tables import Remark
 
 _AT_ZERO = 1e-6  # an end of a support that is this small beside the other
 
@@ -99,11 +99,11 @@ class TWRegressor(LinearRegressor):
     def details(self) -> tuple[dict[str, str], dict[Hashable, str]]:
         ranges: dict[Hashable, list[str]] = {}
         for (term, side), (low, high) in self.unidentified_.items():
-            ranges.setdefault(term, []).append(f"{side} {number(low)} to {number(high)}")
+            ranges.setdefault(term, []).append(Remark(f"{side} ", low, " to ", high))
         lines = {} if self.loss == "squared" else {"loss": f"{self.loss}; the objective has the final row weights"}
         if held := [str(term) for term, sign in self.signs_.items() if sign and self._reaches_zero(term, sign)]:
             lines["held at zero"] = f"{', '.join(held)}: under T_W a coefficient cannot cross zero"
-        return lines, {term: "not identified: " + ", ".join(texts) for term, texts in ranges.items()}
+        return lines, {term: Remark("not identified: ", Remark.listing(texts)) for term, texts in ranges.items()}
 
     def _reaches_zero(self, term: Hashable, sign: int) -> bool:
         """Whether the support ends at zero, or does at the far end of an unidentified spread's range."""

@@ -12,12 +12,10 @@ from fuzzymodels.errors import InputError
 from fuzzymodels.responses.predictors import Predictor
 from fuzzymodels.responses.styles import Style
 from fuzzymodels.solvers.limits import EXACT_GAP
-from fuzzymodels.tables import NumberFormat, formatter
+from fuzzymodels.tables import NumberFormat, Remark, formatter, written
 
 NOT_IDENTIFIED = "not identified"
 _SAME_FIT = 1e-4  # the share of the largest estimate by which two solves of one problem may differ
-
-Fact = tuple[str | float, ...]  # pieces of a line; the numbers among them await a format
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +33,7 @@ class Content:
     parameters: dict[str, float]
     table: pd.DataFrame
     notes: list[str]
-    facts: dict[str, Fact]
+    facts: dict[str, str]
     float_format: NumberFormat
 
     @classmethod
@@ -67,29 +65,29 @@ class Content:
         return self.predictor.equation(self.output_name, self.has_intercept, style)
 
     def fact_lines(self) -> dict[str, str]:
-        shown = formatter(self.float_format)
-        return {
-            label: "".join(piece if isinstance(piece, str) else shown(piece) for piece in pieces)
-            for label, pieces in self.facts.items()
-        }
+        return {label: written(text, self.float_format) for label, text in self.facts.items()}
+
+    def note_lines(self) -> list[str]:
+        return [written(note, self.float_format) for note in self.notes]
 
     def parameter_lines(self) -> list[str]:
         shown = formatter(self.float_format, "{:.6g}".format)
         return [f"{name} = {shown(value)}" for name, value in self.parameters.items()]
 
 
-def _facts(estimator: Any, lines: dict[str, str]) -> dict[str, Fact]:
+def _facts(estimator: Any, lines: dict[str, str]) -> dict[str, str]:
     result = estimator.result_
-    facts: dict[str, Fact] = {"rows": (str(estimator.n_rows_),), **{label: (text,) for label, text in lines.items()}}
-    facts["objective"] = (estimator.objective_,)
+    facts = {"rows": str(estimator.n_rows_)}
+    facts |= {label: Remark(text) for label, text in lines.items()}
+    facts["objective"] = Remark(estimator.objective_)
     if result.gap is not None and result.gap > EXACT_GAP:
-        facts["bound"] = (result.bound, f" (a gap of {result.gap:.2%})")
-    facts["status"] = (f"{result.status}: {result.message}" if result.message else result.status,)
+        facts["bound"] = Remark(result.bound, " (a gap of ", Remark(100 * result.gap, default=".2f"), "%)")
+    facts["status"] = f"{result.status}: {result.message}" if result.message else result.status
     stages = "; ".join(f"{stage.name} on {stage.solver} ({stage.problem_class})" for stage in result.stages)
-    facts["solver"] = (stages or result.solver,)
+    facts["solver"] = stages or result.solver
     for name, value in estimator.statistics_.items():
         left_out = f" (undefined for {value.left_out} of the rows, which are left out)" if value.left_out else ""
-        facts[name.replace("_", " ")] = (float(value), left_out) if value == value else ("undefined: zero spreads",)
+        facts[name.replace("_", " ")] = Remark(float(value), left_out) if value == value else "undefined: zero spreads"
     return facts
 
 
@@ -100,7 +98,7 @@ def _notes(terms: pd.Index, is_open: list[bool], remarks: dict[Hashable, str], a
         if rows := [row for row, own in enumerate(terms) if own == term]:
             row = max(rows, key=is_open.__getitem__)
             says_it_all = remark.startswith(notes[row]) and term not in aliased
-            notes[row] = remark if says_it_all or not notes[row] else f"{notes[row]}; {remark}"
+            notes[row] = remark if says_it_all or not notes[row] else Remark(notes[row], "; ", remark)
     return notes
 
 

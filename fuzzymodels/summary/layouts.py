@@ -9,7 +9,7 @@ import pandas as pd
 
 from fuzzymodels.responses.styles import LatexStyle, Style
 from fuzzymodels.summary.content import Content
-from fuzzymodels.tables import formatter, latex_text, markdown_text, number
+from fuzzymodels.tables import formatter, latex_text, markdown_text, written
 
 _NO_MATHJAX = "tex2jax_ignore mathjax_ignore"  # a notebook would typeset what stands between dollar signs
 
@@ -17,8 +17,9 @@ _NO_MATHJAX = "tex2jax_ignore mathjax_ignore"  # a notebook would typeset what s
 def as_plain_text(content: Content) -> str:
     shown = formatter(content.float_format)
     table = content.table.map(lambda value: shown(value) if value == value else "")
-    if width := max(map(len, content.notes), default=0):
-        table[""] = [note.ljust(width) for note in content.notes]
+    notes = content.note_lines()
+    if width := max(map(len, notes), default=0):
+        table[""] = [note.ljust(width) for note in notes]
     table_text = "\n".join(line.rstrip() for line in table.to_string().splitlines())
     lines = content.fact_lines()
     width = max(map(len, lines)) + 2
@@ -53,13 +54,17 @@ def as_html(content: Content) -> str:
 
 
 def as_latex(content: Content) -> str:
-    style, in_table = LatexStyle(content.float_format), LatexStyle(formatter(content.float_format, number))
+    style, table_style = LatexStyle(content.float_format), LatexStyle(formatter(content.float_format))
+
+    def in_table(value: float) -> str:
+        return f"${table_style.number(value)}$"
+
     equations = [content.equation(style)]
     equations += [f"{style.name(name)} &= {style.number(value)}" for name, value in content.parameters.items()]
     # Notes go under the table, which they would make wider than the page.
-    marks = {note: f"({count})" for count, note in enumerate(dict.fromkeys(filter(None, content.notes)), 1)}
-    marked = replace(content, notes=[marks.get(note, "") for note in content.notes])
-    cells = _cells(marked, latex_text, lambda value: f"${in_table.number(value)}$")
+    notes = [written(note, in_table, latex_text) for note in content.notes]
+    marks = {note: f"({count})" for count, note in enumerate(dict.fromkeys(filter(None, notes)), 1)}
+    cells = _cells(replace(content, notes=[marks.get(note, "") for note in notes]), latex_text, in_table)
     header, *body = (" & ".join(row) + r" \\" for row in cells)
     lines = [
         f"% {' '.join(content.title.split())}",
@@ -70,7 +75,7 @@ def as_latex(content: Content) -> str:
         rf"\begin{{tabular}}{{{''.join(side[0] for side in _sides(content))}}}",
         *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
         r"\end{tabular}",
-        *(rf"\par\smallskip{{\footnotesize {mark} {latex_text(note)}}}" for note, mark in marks.items()),
+        *(rf"\par\smallskip{{\footnotesize {mark} {note}}}" for note, mark in marks.items()),
         r"\end{center}",
     ]
     return "\n".join(lines) + "\n"
@@ -94,8 +99,8 @@ def _cells(content: Content, text: Callable[[str], str], shown: Callable[[float]
     table, has_notes = content.table, any(content.notes)
     has_parts = table.index.nlevels == 2
     rows = [[text(str(name)) for name in ["term", *["part"] * has_parts, *table.columns, *["note"] * has_notes]]]
-    is_repeat = table.index.get_level_values(0).duplicated()
-    for key, values, note, repeats in zip(table.index, table.to_numpy(), content.notes, is_repeat, strict=True):
+    is_repeat, notes = table.index.get_level_values(0).duplicated(), content.note_lines()
+    for key, values, note, repeats in zip(table.index, table.to_numpy(), notes, is_repeat, strict=True):
         labels = ["" if repeats else key[0], key[1]] if has_parts else [key]
         numbers = [shown(value) if value == value else "" for value in values.tolist()]
         rows.append([*(text(str(label)) for label in labels), *numbers, *[text(note)] * has_notes])
