@@ -50,7 +50,7 @@ from fuzzymodels.solvers.config import SolverChoice
 from fuzzymodels.solvers.dispatch import Dispatcher
 from fuzzymodels.solvers.result import Indexed, Result
 from fuzzymodels.summary import Summary, summarise
-from fuzzymodels.tables import NumberFormat
+from fuzzymodels.tables import NumberFormat, Remark
 
 BAND_CRITERIA = (metrics.total_uncertainty, metrics.mean_membership, metrics.confidence_index, metrics.credibility)
 DISTANCE_CRITERIA = (metrics.r2, metrics.error_index, metrics.similarity, metrics.distance_criterion)
@@ -499,7 +499,7 @@ class BandRegressor(FuzzyRegressor):
         check_flag("symmetric", getattr(self, "symmetric", False))
 
     def details(self) -> tuple[dict[str, str], dict[Hashable, str]]:
-        return {"h": f"{self.h_:g}"}, {}
+        return {"h": Remark(self.h_, default="g")}, {}
 
     def fits_by_level(self, X: Any, y: Any, sample_weight: Any = None) -> Levels:
         return self._levels(self._open_job(X, y, sample_weight))
