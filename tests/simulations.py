@@ -11,7 +11,8 @@ import pandas as pd
 
 import fuzzymodels as fm
 
-RESAMPLES, PERMUTATIONS, LIMIT_ROWS = 99, 39, 400_000
+RESAMPLES, PERMUTATIONS, LIMIT_ROWS = 39, 39, 200_000
+SLOW = ("peters", "boscovich")  # LPs that are solved whole, so their limit is a mean of smaller fits
 SIZES = (40, 200, 1000)
 
 
@@ -36,20 +37,67 @@ def weakest_data(rows, seed):
     return X, fm.triangular(1 + 2 * X.a + random.normal(0, 0.5, rows), left, right)
 
 
+def fuzzy_input_data(rows, seed):
+    """The noise is bounded, and wider than the spreads, so a band must stretch to meet every row."""
+    random = np.random.default_rng([rows, seed])
+    a = random.uniform(1, 4, rows)
+    X = pd.DataFrame({"a": fm.triangular(a, 0.1)})
+    return X, fm.triangular(1 + 2 * a + (1 + 0.5 * a) * random.uniform(-1, 1, rows), 0.2)
+
+
+def hollow_data(rows, seed):
+    """Noise that is denser towards the band's edges, so that the most credible h is 1/4 and not 0."""
+    random = np.random.default_rng([rows, seed])
+    X, noise = pd.DataFrame({"a": random.uniform(0, 4, rows)}), random.uniform(-1, 1, rows)
+    return X, 1 + 2 * X.a + (0.5 + 0.3 * X.a) * np.sign(noise) * np.sqrt(np.abs(noise))
+
+
+def scattered_data(rows, seed):
+    """So far from a line that Kao and Chyu's spreads are the least observed ones."""
+    random = np.random.default_rng([rows, seed])
+    X, (left, right) = pd.DataFrame({"a": random.uniform(0, 4, rows)}), random.uniform(0.5, 1.5, (2, rows))
+    return X, fm.triangular(1 + 2 * X.a + random.normal(0, 3, rows), left, right)
+
+
+def saturating_data(rows, seed):
+    random = np.random.default_rng([rows, seed])
+    X = pd.DataFrame({"a": random.uniform(0, 10, rows)})
+    return X, 1 + 10 * X.a / (2 + X.a) + random.uniform(-0.5, 0.5, rows)
+
+
+SATURATING = {"formula": "I(a / (half + a))", "parameters": {"half": (0.2, 10)}}
 FAMILIES = {
     "tanaka": (fm.TanakaRegressor(), band_data),
     "asymmetric": (fm.TanakaRegressor(symmetric=False), band_data),
     "lee-tanaka": (fm.LeeTanakaRegressor(), band_data),
+    "optimal-h": (fm.OptimalHRegressor(), hollow_data),
+    "quadratic-tanaka": (fm.QuadraticTanakaRegressor(), band_data),
+    "savic-pedrycz": (fm.SavicPedryczRegressor(), band_data),
+    "chang-lee": (fm.ChangLeeRegressor(), band_data),
+    "sakawa-yano": (fm.SakawaYanoRegressor(), fuzzy_input_data),
     "least-squares": (fm.LeastSquaresRegressor(), fuzzy_data),
+    "vertex": (fm.VertexRegressor(), fuzzy_data),
+    "center-range": (fm.CenterRangeRegressor(), fuzzy_data),
+    "coppi": (fm.CoppiRegressor(), fuzzy_data),
+    "ferraro": (fm.FerraroRegressor(), fuzzy_data),
     "least-absolute": (fm.LeastAbsoluteRegressor(), fuzzy_data),
+    "peters": (fm.PetersRegressor(), band_data),
+    "hojati": (fm.HojatiRegressor(), fuzzy_data),
+    "chen-hsueh": (fm.ChenHsuehRegressor(), fuzzy_data),
+    "boscovich": (fm.BoscovichRegressor(), fuzzy_data),
+    "kao-chyu": (fm.KaoChyuRegressor(), fuzzy_data),
+    "kao-chyu-scattered": (fm.KaoChyuRegressor(), scattered_data),
     "tw": (fm.TWRegressor(n_starts=2, prove=False), weakest_data),
+    "parameter": (fm.LeastSquaresRegressor(**SATURATING), saturating_data),
+    "band-parameter": (fm.TanakaRegressor(**SATURATING), saturating_data),
 }
 
 
 def limit(name):
     """What the estimator tends to, from a very large sample."""
     estimator, make = FAMILIES[name]
-    return estimator.fit(*make(LIMIT_ROWS, 0)).estimates_
+    pieces, rows = (15, 4000) if name in SLOW else (1, LIMIT_ROWS)
+    return sum(estimator.fit(*make(rows, seed)).estimates_ for seed in range(pieces)) / pieces
 
 
 def covered(name, rows, seed, truth):

@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+import simulations
 from support import crisp_data, fuzzy_data, fuzzy_output
 
 import fuzzymodels as fm
@@ -150,6 +151,39 @@ def test_tables_honour_a_number_format(float_format):
     assert table.to_markdown(float_format=float_format).replace(" ", "").endswith("|a|0.12|3|\n|b||4|")
     assert table.to_markdown(floatfmt=float_format) == table.to_markdown(float_format=float_format)
     assert table.to_csv(float_format=float_format).splitlines()[1] == "a,0.12,3"
+
+
+def weakest_with_open_spreads():
+    X, y = simulations.weakest_data(20, 0)
+    X["small"] = np.random.default_rng(0).uniform(0, 0.1, 20)
+    model = fm.TWRegressor(n_starts=2).fit(X, fm.triangular(y.center, 1.0))
+    assert model.unidentified_
+    return model
+
+
+@pytest.mark.parametrize("name", [*MODELS, "open spreads", "a gap"])
+def test_every_number_of_a_summary_has_the_format(name):
+    if name == "open spreads":
+        model = weakest_with_open_spreads()
+    else:
+        model = getattr(fm, MODELS.get(name, "TanakaRegressor"))()
+        model.set_params(**{"h": 0.125} if "h" in model.get_params() else {}).fit(*crisp_data(0, 15, 1))
+    if name == "a gap":
+        model.result_.set_bound(0.9 * model.objective_)
+    summary = pickle.loads(pickle.dumps(model.summary()))
+    exports = [export(float_format=".7f") for export in (summary.to_html, summary.to_latex, summary.to_markdown)]
+    for text in (model.summary(float_format=".7f"), *exports):
+        assert {len(digits) for digits in re.findall(r"\d\.(\d+)(?!\d*e?m)", text)} == {7}
+
+
+def test_a_subclass_may_remark_in_plain_strings(liu_chen):
+    class Remarking(fm.TanakaRegressor):
+        def details(self):
+            return {"level": super().details()[0]["h"] + " of 1", "own": "0.12345"}, {"x": "under 0.5 & rising"}
+
+    summary = Remarking(0.25).fit(*liu_chen).summary(float_format=".1f")
+    assert re.search(r"level +0.25 of 1\nown +0.12345", summary)
+    assert r"(1) under 0.5 \& rising" in summary.to_latex()
 
 
 def test_odd_number_formats(liu_chen):
