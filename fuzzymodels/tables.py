@@ -98,6 +98,15 @@ def markdown_text(text: str) -> str:
     return re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", re.sub(r"[\r\n]+", " ", text))
 
 
+def without_mathjax(html: str) -> str:
+    r"""A notebook would typeset what stands between dollar signs, or between \( and \).
+
+    Not every one heeds the classes against that, but none pairs such signs across elements.
+    """
+    apart = re.sub(r"[$\\](?![^<>]*>)", r"<span>\g<0></span>", html)
+    return f'<div class="tex2jax_ignore mathjax_ignore">\n{apart}\n</div>\n'
+
+
 def spreadsheet_text(text: str) -> str:
     """A leading apostrophe stops a spreadsheet from running the text as a formula."""
     return re.sub("^" + FORMULA_START, "'", text)
@@ -123,7 +132,7 @@ def escaped(frame: pd.DataFrame, escape: Callable[[str], str]) -> pd.DataFrame:
 
 
 class ResultTable(pd.DataFrame):  # type: ignore[misc]
-    """A DataFrame whose `to_latex`, `to_markdown` and `to_csv` escape text by default."""
+    """A DataFrame whose exports take a number format, and escape text by default."""
 
     @property
     def _constructor(self) -> type["ResultTable"]:
@@ -147,6 +156,18 @@ class ResultTable(pd.DataFrame):  # type: ignore[misc]
             frame = frame.reset_index(allow_duplicates=True, names=[name or "" for name in frame.index.names])
         defaults = {"index": False, "disable_numparse": True, "colalign": sides if len(frame) else None}
         return frame.to_markdown(buf, **defaults | options)
+
+    def to_html(self, buf: Any = None, *, float_format: NumberFormat = None, **options: Any) -> Any:
+        return super().to_html(buf, **{"float_format": formatter(float_format), "na_rep": ""} | options)
+
+    def _repr_html_(self) -> str | None:
+        """As pandas' options ask, but with no text cut short."""
+        if not pd.get_option("display.notebook_repr_html"):
+            return None
+        asked = {name: pd.get_option(f"display.{name}") for name in ("float_format", "max_rows", "show_dimensions")}
+        html = self.to_html(border=0, **asked)
+        # A wide table scrolls. Without this, it would first squeeze its texts into tall columns.
+        return without_mathjax(re.sub(r"<t[dh]\b", r'\g<0> style="white-space: nowrap"', html))
 
     def to_csv(self, path_or_buf: Any = None, *, float_format: NumberFormat = None, **options: Any) -> Any:
         shown = None if float_format is None else formatter(float_format)  # by default, every digit

@@ -111,6 +111,20 @@ def test_users_text_stays_text(rows):
     assert "<b>" not in summary.to_html()
 
 
+def test_a_notebook_finds_no_mathematics_in_names_and_cuts_no_text():
+    name, reason = rf"{AWKWARD} \(z\)", "a long reason " * 10 + "ends"
+    table = ResultTable({name: [2.14237, 7e-14, np.nan], "reason": reason}, index=[name, "b", "c"])
+    X, y = crisp_data(0, 20, 1)
+    for shown in (fm.TanakaRegressor().fit(X.set_axis([name], axis=1), y).summary(), table):
+        texts = list(ElementTree.fromstring(shown._repr_html_()).itertext())
+        assert name in "".join(texts)
+        assert all(len(text) == 1 for text in texts if "$" in text or "\\" in text)
+    assert html_rows(table)[1:] == [[name, "2.1424", reason], ["b", "7e-14", reason], ["c", "", reason]]
+    assert "<td>2.14</td>" in table.to_html(float_format=".2f")
+    with pd.option_context("display.float_format", "{:.1f}".format, "display.max_rows", 2):
+        assert [row[1] for row in html_rows(table)[1:]] == ["2.1", "...", ""]
+
+
 def test_a_formula_shows_its_parameters():
     X = pd.DataFrame({"t": np.linspace(0, 4, 12)})
     model = fm.LeastSquaresRegressor(formula="exp(-k * t)", parameters={"k": (0.1, 2)}).fit(X, 3 * np.exp(-0.7 * X.t))

@@ -9,9 +9,9 @@ import pandas as pd
 
 from fuzzymodels.responses.styles import LatexStyle, Style
 from fuzzymodels.summary.content import Content
-from fuzzymodels.tables import formatter, latex_text, markdown_text, written
+from fuzzymodels.tables import formatter, latex_text, markdown_text, without_mathjax, written
 
-_NO_MATHJAX = "tex2jax_ignore mathjax_ignore"  # a notebook would typeset what stands between dollar signs
+_EQUATION = "white-space: pre-wrap; font-family: monospace; margin: 1em 0"  # Jupyter's own font would not align it
 
 
 def as_plain_text(content: Content) -> str:
@@ -32,7 +32,7 @@ def as_plain_text(content: Content) -> str:
 
 def as_html(content: Content) -> str:
     shown = formatter(content.float_format)
-    header, *body = _cells(content, _html_text, lambda value: _html_text(shown(value)))
+    header, *body = _cells(content, html.escape, lambda value: html.escape(shown(value)))
     facts = content.fact_lines() | ({} if content.formula is None else {"formula": content.formula})
 
     def row(tag: str, cells: list[str], sides: list[str]) -> str:
@@ -41,16 +41,15 @@ def as_html(content: Content) -> str:
 
     sides = _sides(content)
     lines = [
-        f'<div class="{_NO_MATHJAX}">',
-        f"<p><strong>{_html_text(content.title)}</strong></p>",
-        f'<pre style="white-space: pre-wrap">{_html_text(_equations(content))}</pre>',
+        f"<p><strong>{html.escape(content.title)}</strong></p>",
+        f'<pre style="{_EQUATION}">{html.escape(_equations(content))}</pre>',
         f"<table>\n<thead>{row('th', header, sides)}</thead>\n<tbody>",
         *(row("td", cells, sides) for cells in body),
         "</tbody>\n</table>\n<table>\n<tbody>",
-        *(row("td", [_html_text(label), _html_text(text)], ["left", "left"]) for label, text in facts.items()),
-        "</tbody>\n</table>\n</div>",
+        *(row("td", [html.escape(label), html.escape(text)], ["left", "left"]) for label, text in facts.items()),
+        "</tbody>\n</table>",
     ]
-    return "\n".join(lines) + "\n"
+    return without_mathjax("\n".join(lines))
 
 
 def as_latex(content: Content) -> str:
@@ -109,8 +108,3 @@ def _cells(content: Content, text: Callable[[str], str], shown: Callable[[float]
 
 def _sides(content: Content) -> list[str]:
     return ["left"] * content.table.index.nlevels + ["right"] * content.table.shape[1] + ["left"] * any(content.notes)
-
-
-def _html_text(text: str) -> str:
-    """Not every notebook heeds the classes against MathJax, but it pairs no dollar signs across elements."""
-    return html.escape(text).replace("$", "<span>$</span>")
