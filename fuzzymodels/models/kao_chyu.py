@@ -1,67 +1,34 @@
 """Kao and Chyu's (2002) two stages: a crisp line, and then one triangular error term that is added to it.
 
-    1. over b:       minimise  sum_i (b.x_i - y_i)^2,  for the centroids of x_i and y_i
-    2. over l, r:    minimise  sum_i area between the memberships of y_i and of  b.x_i + (0, l, r)
-                     so that no fitted spread is below the least observed one on its side
+    1. over b:      minimise    sum_i (b.x_i - y_i)^2,  for the centroids of x_i and y_i
+    2. over l, r:   minimise    sum_i the area between the memberships of y_i and of  b.x_i + (0, l, r)
+                    subject to  L_i >= l_min,   R_i >= r_min
 
-For the cuts [lo, hi] of the fit and [low, high] of y, that area is the integral over the levels of
-
-    |low - lo| - 2 (lo - high)+    +    |hi - high| - 2 (low - hi)+
-
-The first half holds only l, and the second only r. Each is a difference of convex functions of one variable, whose
-global minimum is found by branch and bound.
+Row i has the fitted spreads L_i and R_i, and l_min and r_min are the least spreads of y. The second stage is not
+convex, and `search/error_term.py` finds its global minimum.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import numpy as np
 import pyomo.core as pyo
-from scipy.optimize import brentq
 
-from fuzzymodels.arrays import Floats
 from fuzzymodels.base import Attributes, FuzzyRegressor, Job
 from fuzzymodels.data.sample import Inputs, Sample
 from fuzzymodels.declaration.model import Declaration, Model, fitted, observed, total
 from fuzzymodels.errors import InputError
 from fuzzymodels.metrics import area_error, totals
 from fuzzymodels.models.least_squares import least_squares_centers
-from fuzzymodels.numbers.arithmetic import negative
 from fuzzymodels.numbers.construct import crisp
-from fuzzymodels.numbers.trapezoid import Trapezoid
 from fuzzymodels.reductions.problem import direct_result
 from fuzzymodels.reductions.report import Fit
 from fuzzymodels.responses.minimum import MinResponse
 from fuzzymodels.responses.predictors import Coefficients
 from fuzzymodels.responses.response import Key, Prepared
-from fuzzymodels.solvers.branching import Tree
-from fuzzymodels.solvers.limits import Limits
-
-Gap = tuple[Any, Any]  # a difference of two cuts' ends, at the levels 1 and 0; it is linear between them
+from fuzzymodels.search.error_term import area_between, best_error_term
 
 _ROUNDED = 1e-10  # as a share of y: the Pyomo model rounds off |v| this near to 0, where it has no derivative
-_NOISE = 1e-12  # as a share of y
-_NEAR = 1e-2  # as a share of the range searched: where the slope's root is looked for, around the best point
-
-
-def _gaps(fit: Trapezoid[Any], y: Trapezoid[Any]) -> tuple[Gap, Gap]:
-    """low - lo and lo - high. The upper side is the lower side of the negated numbers."""
-    (lo, _), (low, high) = fit.support, y.support
-    return (y.core_low - fit.core_low, low - lo), (fit.core_low - y.core_high, lo - high)
-
-
-def _positive_area(gap: Gap, size: Callable[[Any], Any]) -> Any:
-    """The integral of gap+ over the levels. `size` is an absolute value that is never quite 0."""
-    sizes = size(gap[0]) + size(gap[1])
-    return (sizes + gap[0] + gap[1]) ** 2 / (8 * sizes)
-
-
-def _lower_half(fit: Trapezoid[Any], y: Trapezoid[Any], size: Callable[[Any], Any]) -> tuple[Any, Any]:
-    """The integrals of |low - lo| = 2 (low - lo)+ - (low - lo), and of 2 (lo - high)+."""
-    below, apart = _gaps(fit, y)
-    return 2 * _positive_area(below, size) - sum(below) / 2, 2 * _positive_area(apart, size)
 
 
 class KaoChyuRegressor(FuzzyRegressor):
@@ -78,28 +45,25 @@ class KaoChyuRegressor(FuzzyRegressor):
         return _unsigned(sample)
 
     def formulate(self, m: Model) -> None:
-        least_left, least_right = min(m.y_left.values()), min(m.y_right.values())
-        m.least_left = pyo.Constraint(m.rows, rule=lambda m, i: m.fit_left[i] >= least_left)
-        m.least_right = pyo.Constraint(m.rows, rule=lambda m, i: m.fit_right[i] >= least_right)
-        for j in list(m.terms)[1:]:
+        L, R, l_min, r_min = m.fit_left, m.fit_right, min(m.y_left.values()), min(m.y_right.values())
+        m.least_left = pyo.Constraint(m.rows, rule=lambda m, i: L[i] >= l_min)
+        m.least_right = pyo.Constraint(m.rows, rule=lambda m, i: R[i] >= r_min)
+        for j in list(m.terms)[1:]:  # b is crisp, so the intercept's spreads are l and r
             m.left[j].fix(0)
             m.right[j].fix(0)
         rounded = _ROUNDED * (max(abs(m.y_center[i]) + observed(m, i).area for i in m.rows) or 1.0)
 
-        def area(i: int) -> Any:
-            fit, y = fitted(m, i), observed(m, i)
-            sides = (fit, y), (negative(fit), negative(y))
-            halves = (_lower_half(*side, lambda v: pyo.sqrt(v**2 + rounded**2)) for side in sides)
-            return sum(convex - concave for convex, concave in halves)
+        def size(v: Any) -> Any:
+            return pyo.sqrt(v**2 + rounded**2)
 
-        m.objective = pyo.Objective(expr=total(m, area))
+        m.objective = pyo.Objective(expr=total(m, lambda i: area_between(fitted(m, i), observed(m, i), size)))
 
     def check_parameters(self) -> None:
         super().check_parameters()
         if not self.fit_intercept:
             raise InputError("Kao and Chyu's error term is part of the intercept, so the method needs fit_intercept.")
 
-    def _line(self, job: Job) -> dict[Key, float]:
+    def _first_stage(self, job: Job) -> dict[Key, float]:
         sample = job.sample
         x = sample.x.centers.copy()
         for column, numbers in sample.x.fuzzy.items():
@@ -111,30 +75,28 @@ class KaoChyuRegressor(FuzzyRegressor):
         sample, response = job.sample, super()._prepared(job)
         if not isinstance(response, MinResponse) or response.shape != "triangular":
             raise InputError("Kao and Chyu's stages need their own response. For another, subclass fm.LinearRegressor.")
-        line, signs = self._line(job) if sample.x.fuzzy else {}, np.zeros(len(sample.terms))
+        line, signs = self._first_stage(job) if sample.x.fuzzy else {}, np.zeros(len(sample.terms))
         for j in sample.fuzzy_terms:
             signs[j] = -1 if line.get(("center", sample.terms[j]), 0) < 0 else 1
         return MinResponse(sample, "triangular", signs)
 
-    def _stages(self, job: Job, response: Prepared) -> tuple[Declaration, float]:
+    def _second_stage(self, job: Job, response: Prepared) -> tuple[Declaration, float]:
         """With the line fixed and the error term at its best, and the most by which that can miss the optimum."""
-        sample, line = job.sample, self._line(job)
+        sample, line = job.sample, self._first_stage(job)
         b = crisp([line.get(("center", term), 0.0) for term in sample.terms])
         fit = Coefficients(sample.terms, [], b, "min").predict(sample.x)
-        sides = {"left": (fit, sample.y), "right": (negative(fit), negative(sample.y))}
-        found = {side: _best_spread(*pair, sample.row_weights, job.dispatcher.limits) for side, pair in sides.items()}
-        start = {(side, sample.terms[0]): spread for side, (spread, _) in found.items()}
-        declaration = replace(super()._declaration(job, response), fixed=line, start=start)
-        return declaration, sum(excess for _, excess in found.values())
+        left, right, excess = best_error_term(fit, sample.y, sample.row_weights, job.dispatcher.limits)
+        start = {("left", sample.terms[0]): left, ("right", sample.terms[0]): right}
+        return replace(super()._declaration(job, response), fixed=line, start=start), excess
 
     def _declaration(self, job: Job, response: Prepared) -> Declaration:
-        return self._stages(job, response)[0]
+        return self._second_stage(job, response)[0]
 
     def _solve(self, job: Job) -> tuple[Fit, Attributes]:
         sample, response = job.sample, self._prepared(job)
         if not super()._declaration(job, response).is_unchanged:
             return super()._solve(job)
-        declaration, excess = self._stages(job, response)
+        declaration, excess = self._second_stage(job, response)
         optimum = {**declaration.fixed, **declaration.start}
         values = np.array([optimum.get(key, 0.0) for key in response.keys])
         predictor = response.predictor(values, 0 * values)
@@ -145,57 +107,3 @@ class KaoChyuRegressor(FuzzyRegressor):
 
 def _unsigned(sample: Sample) -> MinResponse:
     return MinResponse(sample, "triangular", np.zeros(len(sample.terms)))
-
-
-def _best_spread(line: Trapezoid[Any], y: Trapezoid[Any], weights: Floats, limits: Limits) -> tuple[float, float]:
-    """The l with the least area on the lower side, and the most by which that area can exceed the optimum."""
-    noise = _NOISE * (np.abs(y.support).max() or 1.0)
-    least = max(y.left.min() - line.left.min(), 0.0)
-    # The fit's area grows by l/2, and can gain no more than twice y's area from overlapping it.
-    most = least + 4 * np.average(y.area, weights=weights)
-
-    def size(v: Floats) -> Any:
-        return np.maximum(np.abs(v), _NOISE * noise)
-
-    def growth(gap: Gap) -> Any:
-        """The slope of `_positive_area` in the gap at level 0."""
-        sizes = size(gap[0]) + size(gap[1])
-        share = (sizes + gap[0] + gap[1]) / (2 * sizes)  # of the levels, at which the gap is positive
-        return np.where(gap[1] > 0, 1 - (1 - share) ** 2, share**2) / 2
-
-    def widened(spread: float) -> Trapezoid[Any]:
-        return Trapezoid(line.core_low, line.core_high, line.left + spread, line.right)
-
-    @cache
-    def halves(spread: float) -> tuple[float, float]:
-        convex, concave = _lower_half(widened(spread), y, size)
-        return weights @ convex, weights @ concave
-
-    def slopes(spread: float) -> tuple[float, float]:
-        below, apart = _gaps(widened(spread), y)
-        return weights @ (2 * growth(below) - 1 / 2), weights @ (-2 * growth(apart))
-
-    def area(spread: float) -> float:
-        return halves(spread)[0] - halves(spread)[1]
-
-    def slope(spread: float) -> float:
-        return float(np.subtract(*slopes(spread)))
-
-    def visit(ends: tuple[float, float]) -> tuple[float, list[tuple[float, float]]]:
-        """A tangent lies below the first half, and a chord above the second."""
-        if limits.is_up and tree.best is not None:
-            raise limits.error()
-        middle = sum(ends) / 2
-        for spread in (*ends, middle):
-            tree.offer(area(spread), spread)
-        tangent = slopes(middle)[0]
-        bound = min(halves(middle)[0] + tangent * (end - middle) - halves(end)[1] for end in ends)
-        return bound, [(ends[0], middle), (middle, ends[1])] if tree.can_gain(bound) else []
-
-    tree = Tree[tuple[float, float], float](replace(limits, log=False), noise * weights.sum())
-    best, excess = tree.search((least, most), visit)
-    low, high = np.clip([best - _NEAR * (most - least), best + _NEAR * (most - least)], least, most)
-    if slope(low) < 0 < slope(high):  # the area is flat at its minimum, so only its slope gives all the digits
-        root = brentq(slope, low, high, xtol=noise)
-        best = root if area(root) <= tree.value + tree.noise else best
-    return float(best), excess or 0.0
