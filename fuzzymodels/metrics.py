@@ -15,6 +15,11 @@ from fuzzymodels.numbers.construct import as_fuzzy
 from fuzzymodels.numbers.distance import DISTANCES
 from fuzzymodels.numbers.trapezoid import Trapezoid
 
+# Lengths below these are rounding. Left alone, they would decide memberships of the form 0/0.
+_ROUNDING = 1e-12  # as a share of y
+_SOLVED_TO = 1e-8  # as a share of the fit's mean area
+_LEAST_LENGTH = 1e-150  # its square is still a float
+
 
 class Total(float):
     """A criterion over all rows. `left_out` counts the rows where it is undefined."""
@@ -172,9 +177,8 @@ def totals(criteria: Iterable[Criterion], y: FuzzyArray, fit: FuzzyArray, weight
 def _pairs(y: FuzzyArray, fit: FuzzyArray, weights: Floats | None) -> Iterable[tuple[slice, Pairs]]:
     share = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
     mean, mean_fit = (Trapezoid(*(part @ share for part in column.parts)) for column in (y, fit))
-    # Lengths below this are rounding. Left alone, they would decide memberships of the form 0/0.
     size = max(y.core_high.max(), -y.core_low.min())
-    zero = max(1e-12 * size + 1e-8 * mean_fit.area, 1e-150)
+    zero = max(_ROUNDING * size + _SOLVED_TO * mean_fit.area, _LEAST_LENGTH)
     for rows in blocks(len(y)):
         observed, predicted = (Trapezoid(*(part[rows] for part in column.parts)) for column in (y, fit))
         yield rows, Pairs(observed, predicted, mean, zero)

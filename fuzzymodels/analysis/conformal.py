@@ -18,6 +18,9 @@ from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.construct import as_fuzzy, interval
 from fuzzymodels.numbers.trapezoid import Trapezoid
 
+_FLOOR = 0.05  # as a share of the mean width
+_MARGIN = 1e-12  # keeps a row that ties with the chosen score from falling out by rounding
+
 
 class ConformalRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """Fit `estimator` on part of the rows, and stretch its supports until they cover enough of the rest.
@@ -46,10 +49,8 @@ class ConformalRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
                 f"calibration_size={self.calibration_size:g}, that takes {math.ceil(needed / share)} rows in all."
             )
         order = np.random.default_rng(self.random_state).permutation(len(data))
-        rest = order[:held_out]
-        return self._calibrate(
-            data.fit(self.estimator, np.sort(order[held_out:])), take(data.X, rest), data.y.center[rest]
-        )
+        train, rest = np.sort(order[held_out:]), order[:held_out]
+        return self._calibrate(data.fit(self.estimator, train), take(data.X, rest), data.y.center[rest])
 
     def predict(self, X: Any) -> FuzzyArray:
         """An interval for each row."""
@@ -70,12 +71,11 @@ class ConformalRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         # The floor comes from the training rows alone, or the calibration rows would not be exchangeable.
         final = final_step(fitted)
         width = final.statistics_["TU"] / final.total_weight_ if hasattr(final, "statistics_") else 0.0
-        floor = 0.05 * width or 1.0
+        floor = _FLOOR * width or 1.0
         center, below, above = _reach(as_fuzzy(fitted.predict(X)), floor)
         scores = np.maximum((center - y) / below, (y - center) / above)
         rank = math.ceil((len(y) + 1) * Fraction(str(self.coverage)))
-        # The margin keeps a row that ties with the chosen score from falling out by rounding.
-        self.stretch_ = float(np.partition(scores, rank - 1)[rank - 1] * (1 + 1e-12))
+        self.stretch_ = float(np.partition(scores, rank - 1)[rank - 1] * (1 + _MARGIN))
         self.estimator_, self.floor_, self.n_calibration_ = fitted, float(floor), len(y)
         return self
 
