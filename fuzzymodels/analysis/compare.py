@@ -58,43 +58,52 @@ def compare(
     if errors is not None and errors not in ERRORS:
         raise unknown("value of errors", errors, ERRORS)
     named, data = _named(estimators, solvers), Data(X, y, sample_weight)
-    folds: list[Any] = [(slice(None), slice(None))]
-    if cv is not None:
-        try:
-            folds = list(check_cv(cv).split(np.arange(len(data)), groups=groups))
-        except ValueError as error:
-            raise InputError(f"cv does not suit these {len(data)} rows: {error}") from None
+    folds = _folds(cv, len(data), groups)
     tasks = [(name, estimator, data, *fold, errors) for name, estimator in named.items() for fold in folds]
     outcomes = iter(run_all(_fit_and_predict, tasks, n_jobs, "comparing"))
-    tests = [np.arange(len(data))[test] for _, test in folds]
-    criteria, rows, by_fold = _meaningful_criteria(data.y), list[dict[str, Any]](), {}
-    failures = {}
+    tests, criteria = [np.arange(len(data))[test] for _, test in folds], _meaningful_criteria(data.y)
+    rows, by_fold, failures = list[dict[str, Any]](), {}, {}
     for name in named:
         own = [next(outcomes) for _ in folds]
         if failed := [outcome for outcome in own if isinstance(outcome, FuzzyModelsError)]:
             failures[name] = failed[0]
             rows.append({"solver": "", "left_out": ""})
             continue
-        predictions, results, seconds = zip(*own, strict=True)
-        totals = _pooled(criteria, data, np.concatenate(tests), FuzzyArray._concat_same_type(predictions))
-        for fold, (test, predicted) in enumerate(zip(tests, predictions, strict=True) if cv is not None else ()):
+        rows.append(_row(criteria, data, tests, own, has_objective=cv is None))
+        for fold, (test, (predicted, _, _)) in enumerate(zip(tests, own, strict=True)):
             by_fold[name, fold] = partial(_fold_scores, criteria, data.y, data.weights, test, predicted)
-        row: dict[str, Any] = {"solver": results[0].solver if results[0] else ""}
-        if cv is None:
-            row["objective"] = results[0].objective if results[0] else np.nan
-        left_out = ", ".join(f"{name} {total.left_out}" for name, total in totals.items() if total.left_out)
-        row |= {name: float(total) for name, total in totals.items()}
-        rows.append(row | {"seconds": np.mean(seconds), "left_out": left_out})
     if len(failures) == len(named):
         raise _with_name(*next(iter(failures.items())))
     index = pd.Index(list(named), name="model", tupleize_cols=False)
-    fullest = max(rows, key=len)
-    table = Comparison(rows, index=index, columns=list(fullest))
+    table = Comparison(rows, index=index, columns=list(max(rows, key=len)))
     if cv is not None:
         table.set_folds(by_fold, sum(map(len, tests)) / sum(len(train) for train, _ in folds))
     if errors == "report":
         table["reason"] = [str(failures.get(name, "")) for name in named]
     return table
+
+
+def _folds(cv: Any, n: int, groups: Any) -> list[Any]:
+    """The training and the test rows of each."""
+    if cv is None:
+        return [(slice(None), slice(None))]
+    try:
+        return list(check_cv(cv).split(np.arange(n), groups=groups))
+    except ValueError as error:
+        raise InputError(f"cv does not suit these {n} rows: {error}") from None
+
+
+def _row(
+    criteria: list[metrics.Criterion], data: Data, tests: list[Ints], outcomes: list[Any], *, has_objective: bool
+) -> dict[str, Any]:
+    predictions, (result, *_), seconds = zip(*outcomes, strict=True)
+    totals = _pooled(criteria, data, np.concatenate(tests), FuzzyArray._concat_same_type(predictions))
+    row: dict[str, Any] = {"solver": result.solver if result else ""}
+    if has_objective:
+        row["objective"] = result.objective if result else np.nan
+    row |= {name: float(total) for name, total in totals.items()}
+    left_out = ", ".join(f"{name} {total.left_out}" for name, total in totals.items() if total.left_out)
+    return row | {"seconds": np.mean(seconds), "left_out": left_out}
 
 
 def _meaningful_criteria(y: FuzzyArray) -> list[metrics.Criterion]:

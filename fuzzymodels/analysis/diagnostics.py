@@ -36,8 +36,8 @@ def coefficient_ranges(estimator: Any, X: Any, y: Any, *, sample_weight: Any = N
     """
     capability(estimator, "ranges", "coefficient_ranges")
     fitted = clone(estimator).fit(X, y, sample_weight)
-    ranges, estimates = fitted.ranges(X, y, sample_weight), fitted.estimates()
-    ranges = {key: ends for key, ends in ranges.items() if key in fitted.response_.estimates()}
+    estimates = fitted.response_.estimates()
+    ranges = {key: ends for key, ends in fitted.ranges(X, y, sample_weight).items() if key in estimates}
     rows = [(estimates[key], low, high, low == high) for key, (low, high) in ranges.items()]
     index = pd.MultiIndex.from_tuples(ranges, names=["term", "part"])
     return ResultTable(rows, index=index, columns=["estimate", "low", "high", "unique"])

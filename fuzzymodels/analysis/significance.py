@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from fuzzymodels import metrics
+from fuzzymodels.analysis.capabilities import capability
 from fuzzymodels.analysis.permutations import Shuffler, encoded
 from fuzzymodels.analysis.resampling import Data, final_step, run_all
 from fuzzymodels.arrays import Ints
 from fuzzymodels.checks import check_number
 from fuzzymodels.data.inputs import Features, as_table
-from fuzzymodels.errors import FuzzyModelsError, InputError
+from fuzzymodels.errors import FuzzyModelsError
 from fuzzymodels.tables import ResultTable
 
 _TIE = 1e-9  # in R^2
@@ -34,8 +35,7 @@ def significance(
     A refit that fails counts against the input, and in `failed`.
     """
     check_number("n_resamples", n_resamples, 1, whole=True)
-    if isinstance(estimator, type) or not hasattr(estimator, "fit"):
-        raise InputError(f"significance needs an estimator such as fm.TanakaRegressor(), not {estimator!r}.")
+    capability(estimator, "fit", "significance")
     data = Data(X, y, sample_weight)
     data.X, rows = as_table(X), data.weighty_rows()
     fitted, columns = data.fit(estimator), Features.of(data.X).names
