@@ -4,16 +4,17 @@ python tests/simulations.py coverage|significance DATA_SETS [names]. The tests r
 """
 
 import sys
-from collections import defaultdict
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 import fuzzymodels as fm
 
 RESAMPLES, PERMUTATIONS, LIMIT_ROWS = 39, 39, 200_000
 SLOW = ("peters", "boscovich")  # LPs that are solved whole, so their limit is a mean of smaller fits
 SIZES = (40, 200, 1000)
+EFFECTS = ((40, 0.5), (40, 1.0), (40, 2.0), (1000, 0.1), (1000, 0.2))  # rows, and the slope of the one true cause
 
 
 def band_data(rows, seed):
@@ -101,36 +102,58 @@ def limit(name):
 
 
 def covered(name, rows, seed, truth):
-    """By term and part, for the intervals that are given."""
+    """By term and part, but not for what has no interval, or is 0 by the method's definition."""
     estimator, make = FAMILIES[name]
     table = fm.bootstrap(estimator, *make(rows, seed), RESAMPLES, random_state=seed)
-    return ((table["low"] <= truth) & (truth <= table["high"]))[table["identified"] == 1]
+    is_estimated = (table["identified"] == 1) & ((table["high"] != 0) | (truth != 0))
+    return ((table["low"] <= truth) & (truth <= table["high"]))[is_estimated]
 
 
-def p_values(name, seed, rows=40):
-    """`cause` acts on y. `echo` and `site` do not, but go closely with it."""
-    random = np.random.default_rng(seed)
+def p_values(name, seed, rows=40, effect=2.0):
+    """By input, ours and the F test's. `cause` acts on y. `echo` and `site` do not, but go closely with it."""
+    random = np.random.default_rng([rows, round(100 * effect), seed])
     cause = random.normal(size=rows)
     site = pd.cut(cause + random.normal(0, 0.7, rows), [-np.inf, -0.5, 0.5, np.inf], labels=["low", "middle", "high"])
     X = pd.DataFrame({"cause": cause, "echo": 0.9 * cause + random.normal(0, 0.44, rows), "site": site})
-    y = 2 * cause + random.uniform(-1, 1, rows) * (1 + 0.5 * np.abs(cause))
-    return fm.significance(FAMILIES[name][0], X, y, PERMUTATIONS, random_state=seed)["p_value"]
+    y = effect * cause + random.uniform(-1, 1, rows) * (1 + 0.5 * np.abs(cause))
+    ours = fm.significance(FAMILIES[name][0], X, y, PERMUTATIONS, random_state=seed)["p_value"]
+    return pd.DataFrame({"ours": ours, "F": [f_test(X, y, column) for column in X]})
+
+
+def f_test(X, y, column):
+    def squares_and_freedom(inputs):
+        design = np.c_[np.ones(len(y)), pd.get_dummies(inputs).to_numpy(float)]
+        slopes, _, rank, _ = np.linalg.lstsq(design, y)
+        return np.square(y - design @ slopes).sum(), len(y) - rank
+
+    (squares, freedom), (without, more) = squares_and_freedom(X), squares_and_freedom(X.drop(columns=column))
+    return stats.f.sf((without - squares) / (more - freedom) / (squares / freedom), more - freedom, freedom)
+
+
+def kinds(outcomes):
+    """One data set's share of covering intervals, for the centres, the spreads, and h or a parameter."""
+    spreads = ("spread", "left", "right", "log_left", "log_right", "slope", "constant")
+    kind = dict.fromkeys(spreads, "spreads") | {"optimum": "h", "parameter": "parameter"}
+    return outcomes.groupby([kind.get(part, "centres") for _, part in outcomes.index]).mean()
+
+
+def report(cell, by_data_set):
+    """The data sets are independent, though the intervals of one are not."""
+    shares = pd.DataFrame(by_data_set).astype(float)
+    print(*cell, *(f"{name}: {column.mean():.3f} ± {column.sem():.3f} " for name, column in shares.items()), flush=True)
 
 
 def main(task, count, *names):
-    names, found = names or list(FAMILIES), defaultdict(list)
-    truths = {name: limit(name) for name in names} if task == "coverage" else {}
-    for seed in range(int(count)):
-        for name in names:
-            if task == "significance":
-                found[name, 40].append(p_values(name, seed) <= 0.05)
-            for rows in SIZES if task == "coverage" else ():
-                found[name, rows].append(covered(name, rows, seed, truths[name]))
-        if (seed + 1) % 5 == 0:
-            print(f"after {seed + 1} data sets")
-            for cell, outcomes in found.items():
-                shares = pd.concat(outcomes).groupby(level=-1, sort=False).mean()
-                print(*cell, shares.round(3).to_dict(), flush=True)
+    seeds = range(int(count))
+    if task == "coverage":
+        for name in names or FAMILIES:
+            truth = limit(name)
+            for rows in SIZES:
+                report((name, rows), [kinds(covered(name, rows, seed, truth)) for seed in seeds])
+    else:
+        for name in names or ("least-squares", "tanaka"):
+            for rows, effect in EFFECTS:
+                report((name, rows, effect), [p_values(name, seed, rows, effect).stack() <= 0.05 for seed in seeds])
 
 
 if __name__ == "__main__":

@@ -172,7 +172,7 @@ def test_a_shuffle_of_many_sorted_rows_keeps_the_tie_and_loses_the_rest(tie, lev
 
 
 def test_the_test_keeps_its_level_and_has_power():
-    rejected = pd.DataFrame([simulations.p_values("least-squares", seed) <= 0.05 for seed in range(10)]).sum()
+    rejected = pd.DataFrame([simulations.p_values("least-squares", seed)["ours"] <= 0.05 for seed in range(10)]).sum()
     assert rejected["cause"] >= 9
     assert rejected["echo"] + rejected["site"] <= 3
 
