@@ -32,6 +32,19 @@ def test_intervals_cover_a_bands_spreads():
     assert covered.xs("spread", level="part").mean() >= 0.9
 
 
+def test_intervals_cover_spreads_that_the_least_observed_ones_set():
+    keys = [("intercept", "left"), ("intercept", "right")]
+    fits = (fm.bootstrap(fm.KaoChyuRegressor(), *simulations.scattered_data(40, seed), 39) for seed in range(5))
+    ends = pd.concat(table.loc[keys] for table in fits)
+    assert ((ends["low"] <= 0.5) & (ends["high"] >= 0.5)).mean() >= 0.9
+
+
+def test_a_soft_band_that_covers_every_row_has_the_intervals_of_tanakas():
+    X, y = simulations.band_data(40, 0)
+    soft, hard = (fm.bootstrap(each, X, y, 9) for each in (fm.PetersRegressor(p0=1e5), fm.TanakaRegressor()))
+    assert_allclose(soft[["low", "high"]], hard[["low", "high"]], atol=1e-4)
+
+
 def test_a_bands_interval_is_the_hull_of_two():
     X, y = simulations.band_data(100, 0)
     table, m = fm.bootstrap(fm.TanakaRegressor(), X, y, 39), round(100**0.7)

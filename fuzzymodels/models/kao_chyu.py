@@ -39,6 +39,7 @@ class KaoChyuRegressor(FuzzyRegressor):
     """
 
     title = "Kao and Chyu's two-stage regression"
+    is_set_by_extremes = True  # wherever l_min or r_min binds
 
     def response(self, sample: Sample) -> MinResponse:
         """The first stage gives the coefficients of fuzzy inputs their signs."""

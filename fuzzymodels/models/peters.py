@@ -43,6 +43,7 @@ class PetersRegressor(FuzzyRegressor):
 
     title = "Peters's fuzzy regression"
     takes_fuzzy_inputs = False
+    is_set_by_extremes = True  # with a large p0 it is Tanaka's band
     criteria = BAND_CRITERIA
 
     p0: float | None = None
