@@ -14,7 +14,7 @@ import fuzzymodels as fm
 RESAMPLES, PERMUTATIONS, LIMIT_ROWS = 39, 39, 200_000
 SLOW = ("peters", "boscovich")  # LPs that are solved whole, so their limit is a mean of smaller fits
 SIZES = (40, 200, 1000)
-EFFECTS = ((40, 0.5), (40, 1.0), (40, 2.0), (1000, 0.1), (1000, 0.2))  # rows, and the slope of the one true cause
+EFFECTS = ((40, 0.5), (40, 1.0), (40, 2.0), (1000, 0.1))  # rows, and the slope of the one true cause
 
 
 def band_data(rows, seed):

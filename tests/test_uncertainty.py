@@ -41,7 +41,7 @@ def test_intervals_cover_spreads_that_the_least_observed_ones_set():
 
 def test_a_soft_band_that_covers_every_row_has_the_intervals_of_tanakas():
     X, y = simulations.band_data(40, 0)
-    soft, hard = (fm.bootstrap(each, X, y, 9) for each in (fm.PetersRegressor(p0=1e5), fm.TanakaRegressor()))
+    soft, hard = (fm.bootstrap(each, X, y, 9) for each in (fm.PetersRegressor(p0=1e8), fm.TanakaRegressor()))
     assert_allclose(soft[["low", "high"]], hard[["low", "high"]], atol=1e-4)
 
 
@@ -51,7 +51,9 @@ def test_a_bands_interval_is_the_hull_of_two():
     subsamples = [np.random.default_rng(s).choice(100, m, replace=False) for s in np.random.SeedSequence(0).spawn(78)]
     fits = [fm.TanakaRegressor().fit(X.iloc[rows], y.iloc[rows]).estimates_ for rows in subsamples[39:]]
     reach = m / (100 - m) * np.sort(np.abs(fits - table["estimate"].to_numpy()), axis=0)[37]
-    assert_allclose(table["high"], np.maximum(table.draws.max(), table["estimate"] + reach))
+    middle, expansion = table.draws.median(), np.sqrt(100 / 99) * stats.t.ppf(0.975, 99) / stats.norm.ppf(0.975)
+    expanded = middle + expansion * (table.draws.max() - middle)
+    assert_allclose(table["high"], np.maximum(expanded, table["estimate"] + reach))
     assert (table.xs("spread", level="part")["low"] >= 0).all()
 
 
@@ -120,6 +122,13 @@ def test_an_estimator_knows_which_of_its_estimates_are_bounded(estimator, bounde
     bounds = estimator.fit(*simulations.fuzzy_data(12, 0)).estimate_bounds()
     assert {part for _, part in bounds} == bounded
     assert all(low <= estimator.estimates()[key] <= high for key, (low, high) in bounds.items())
+
+
+def test_the_mean_of_a_few_rows_has_students_interval():
+    y = stats.norm.ppf((np.arange(8) + 0.5) / 8)
+    table = fm.bootstrap(fm.LeastSquaresRegressor(fit_intercept=False), np.ones((8, 1)), y, 399)
+    width = (table["high"] - table["low"]).iloc[0]
+    assert width == pytest.approx(2 * stats.t.ppf(0.975, 7) * stats.sem(y), rel=0.1)
 
 
 def test_a_contrast_has_the_standard_error_of_least_squares():

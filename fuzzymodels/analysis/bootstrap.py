@@ -50,7 +50,7 @@ def bootstrap(
     subsamples, _ = _successes(outcomes[n_resamples:], f"subsamples of {m} rows")
     full, known = Draw.of(final.estimates(), final.open_directions()), final.estimate_bounds()
     bounds = np.array([known.get(key, (-np.inf, np.inf)) for key in keys])
-    return Intervals.of(keys, Resamples(full, bounds, draws, subsamples, m / (n - m), level), failed)
+    return Intervals.of(keys, Resamples(full, bounds, draws, subsamples, n, m, level), failed)
 
 
 def _subsample_size(n: int, terms: int) -> int:

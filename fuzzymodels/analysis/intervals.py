@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, eye_array
+from scipy.special import ndtri, stdtrit
 
 from fuzzymodels.arrays import Bools, Floats
 from fuzzymodels.checks import check_number
@@ -45,23 +46,25 @@ class Draw:
 
 @dataclass(frozen=True)
 class Resamples:
-    """`bounds` has each estimate's limits. `subsamples` are fits to m of the n rows; `shrinkage` is m / (n - m)."""
+    """`draws` are fits to n of the n rows, and `subsamples` to m. `bounds` has each estimate's least and most."""
 
     full: Draw
     bounds: Floats
     draws: list[Draw]
     subsamples: list[Draw]
-    shrinkage: float
+    n: int
+    m: int
     level: float
 
     def intervals(self, weights: Any) -> dict[str, Any]:
-        """For each row of weights: the percentile interval, widened to that of subsampling if there is one."""
+        """For each row of weights: the expanded percentile interval, widened to that of subsampling if there is one."""
         identified = self.full.combined(weights)
         draws = _combined(self.draws, weights) + 0 * identified
-        low, high = _quantiles(draws, [(1 - self.level) / 2, (1 + self.level) / 2])
+        low, middle, high = _quantiles(draws, [(1 - self.level) / 2, 0.5, (1 + self.level) / 2])
+        low, high = middle + _expansion(self.n, self.level) * (np.array([low, high]) - middle)
         if self.subsamples:
             errors = np.abs(_combined(self.subsamples, weights) - identified)
-            reach = self.shrinkage * _quantiles(errors, [self.level])[0]
+            reach = self.m / (self.n - self.m) * _quantiles(errors, [self.level])[0]
             low, high = np.fmin(low, identified - reach), np.fmax(high, identified + reach)
         least, most = (weights.maximum(0) @ self.bounds + weights.minimum(0) @ self.bounds[:, ::-1]).T
         return {
@@ -72,6 +75,14 @@ class Resamples:
             "resamples": np.isfinite(draws).sum(axis=0),
             "identified": np.isfinite(identified).astype(int),  # a flag would make each row one of objects
         }
+
+
+def _expansion(n: int, level: float) -> float:
+    """Percentiles are as short as a normal interval whose variance has the divisor n. This makes it Student's."""
+    if n < 2:
+        return 1.0
+    tail = (1 + level) / 2
+    return float(np.sqrt(n / (n - 1)) * stdtrit(n - 1, tail) / ndtri(tail))
 
 
 def _combined(draws: list[Draw], weights: Any) -> Floats:
