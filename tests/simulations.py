@@ -11,8 +11,7 @@ from scipy import stats
 
 import fuzzymodels as fm
 
-RESAMPLES, PERMUTATIONS, LIMIT_ROWS = 39, 39, 200_000
-SLOW = ("peters", "boscovich")  # LPs that are solved whole, so their limit is a mean of smaller fits
+RESAMPLES, PERMUTATIONS, LIMIT_ROWS = 39, 39, 1_000_000
 SIZES = (40, 200, 1000)
 EFFECTS = ((40, 0.5), (40, 1.0), (40, 2.0), (1000, 0.1))  # rows, and the slope of the one true cause
 
@@ -95,9 +94,9 @@ FAMILIES = {
 
 
 def limit(name):
-    """What the estimator tends to, from a very large sample."""
+    """What the estimator tends to, from a very large sample. Peters's LP is solved whole, so it takes a mean."""
     estimator, make = FAMILIES[name]
-    pieces, rows = (15, 4000) if name in SLOW else (1, LIMIT_ROWS)
+    pieces, rows = (15, 4000) if name == "peters" else (1, LIMIT_ROWS)
     return sum(estimator.fit(*make(rows, seed)).estimates_ for seed in range(pieces)) / pieces
 
 
