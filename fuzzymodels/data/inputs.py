@@ -1,23 +1,25 @@
 """Turn the user's X, y and weights into a checked Sample."""
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype, is_complex_dtype, is_numeric_dtype
-from scipy.sparse import issparse
-from sklearn.preprocessing import OneHotEncoder
+from scipy.sparse import csc_array, issparse
 from sklearn.utils import column_or_1d
 
-from fuzzymodels.arrays import Floats, Ints
+from fuzzymodels.arrays import Ints
 from fuzzymodels.checks import check_aligned, check_finite, checked_weights, row_labels
 from fuzzymodels.data.frames import in_pandas
 from fuzzymodels.data.sample import INTERCEPT, Inputs, Sample
 from fuzzymodels.errors import InputError
 from fuzzymodels.numbers.array import FuzzyArray
+from fuzzymodels.storage import Matrix
+
+MOST_TERMS = 5000
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,10 @@ class Features:
         return terms
 
     @property
+    def term_counts(self) -> dict[Hashable, int]:
+        return {name: len(self.levels[name]) if name in self.levels else 1 for name in self.names}
+
+    @property
     def parameters(self) -> dict[str, float]:
         """The values of a formula's parameters."""
         return {}
@@ -53,7 +59,9 @@ class Features:
         if self.by_name and isinstance(table, pd.DataFrame):
             if table.columns.tolist() != self.names:
                 if missing := [name for name in self.names if name not in table.columns]:
-                    raise InputError(f"X lacks the columns {missing}, which the model was fitted on.")
+                    is_row = set(missing) <= set(table.index[:MOST_TERMS])
+                    advice = " For one row, pass X.iloc[[i]], not X.iloc[i]." if is_row else ""
+                    raise InputError(f"X lacks the columns {missing}, which the model was fitted on.{advice}")
                 table = table[self.names]
         elif table.shape[1] != len(self.names):
             raise InputError(
@@ -67,17 +75,17 @@ class Features:
         if not self.levels and all(map(_is_real, dtypes)):
             centers = table.to_numpy(dtype=float) if isinstance(table, pd.DataFrame) else np.asarray(table, float)
             check_finite(centers, self.names, rows)
-            return Inputs(centers, {})
-        frame, columns, fuzzy = pd.DataFrame(table), list[Floats](), {}
+            return Inputs.of([centers.T], {})
+        frame, pieces, fuzzy = pd.DataFrame(table), list[Matrix](), {}
         for position, name in enumerate(self.names):
             if name in self.levels:
-                columns.extend(_one_hot(frame.iloc[:, position], name, self.levels[name]))
+                pieces.append(_one_hot(frame.iloc[:, position], name, self.levels[name]))
                 continue
             values = checked_column(frame.iloc[:, position], name, rows)
             if values.area.any():
-                fuzzy[len(columns)] = values
-            columns.append(values.center)
-        return Inputs(np.array(columns).T, fuzzy)
+                fuzzy[sum(piece.shape[0] for piece in pieces)] = values
+            pieces.append(values.center[None, :])
+        return Inputs.of(pieces, fuzzy)
 
 
 def as_table(X: Any) -> Any:
@@ -90,22 +98,27 @@ def as_table(X: Any) -> Any:
         X = pd.DataFrame({"x0": X}) if isinstance(X, FuzzyArray) else X.to_frame("x0" if name is None else name)
     if not isinstance(X, pd.DataFrame):
         try:
-            X = _as_array(X)
+            X = pd.DataFrame(X) if isinstance(X, Mapping) else _as_array(X)
         except ValueError as error:
             raise InputError(f"X is not a table with rows of equal length: {error}") from None
         if X.ndim != 2:
             raise InputError(f"X must have rows and columns, not the shape {X.shape}. Reshape your data.")
-    elif not X.columns.is_unique:
-        raise InputError(f"X has two columns named {X.columns[X.columns.duplicated()][0]!r}.")
-    elif X.columns.nlevels == 1 and X.columns.hasnans:
-        raise InputError("X has a column without a name.")
-    elif any(isinstance(name, tuple) for name in X.columns):
-        raise InputError("X has several levels of column names: flatten them to one.")
+    if isinstance(X, pd.DataFrame):
+        _check_names(X.columns)
     if X.shape[0] == 0:
         raise InputError("X is empty: it has no rows.")
     if X.shape[1] == 0:
         raise InputError(f"X is empty: it has 0 feature(s) (shape={X.shape}) while a minimum of 1 is required.")
     return X
+
+
+def _check_names(names: pd.Index) -> None:
+    if not names.is_unique:
+        raise InputError(f"X has two columns named {names[names.duplicated()][0]!r}.")
+    if names.nlevels == 1 and names.hasnans:
+        raise InputError("X has a column without a name.")
+    if any(isinstance(name, tuple) for name in names):
+        raise InputError("X has several levels of column names: flatten them to one.")
 
 
 def checked_column(values: Any, name: Hashable, rows: pd.Index) -> FuzzyArray:
@@ -150,10 +163,20 @@ def output_name(y: Any) -> str:
     return "y" if name is None else str(name)
 
 
+def check_term_count(counts: Mapping[Hashable, int]) -> None:
+    """`counts` has the number of terms that each column, or each term of a formula, makes."""
+    if (total := sum(counts.values())) > MOST_TERMS:
+        name = max(counts, key=counts.__getitem__)
+        cause = f" {name!r} alone makes {counts[name]:,}, one for each level. If it labels the rows, leave it out."
+        cause = cause if counts[name] > 1 else ""
+        raise InputError(f"The model would have {total:,} terms, and the limit is {MOST_TERMS:,}.{cause}")
+
+
 def checked_sample(
     features: Features, x: Inputs, fit_intercept: bool, table: Any, y: Any, sample_weight: Any = None
 ) -> Sample:
     """`x` is what the features read in the table."""
+    check_term_count(features.term_counts)
     if fit_intercept and INTERCEPT in features.terms:
         raise InputError(f"X has a column named {INTERCEPT!r}: rename it, or pass fit_intercept=False.")
     terms = [INTERCEPT, *features.terms] if fit_intercept else features.terms
@@ -167,7 +190,10 @@ def checked_sample(
 
 
 def _as_array(values: Any) -> Any:
-    return np.ma.filled(values.astype(float), np.nan) if np.ma.isMaskedArray(values) else np.asarray(values)
+    if np.ma.isMaskedArray(values):
+        return np.ma.filled(values.astype(float), np.nan)
+    array = np.asarray(values)
+    return np.asarray(values, dtype=object) if array.dtype.kind == "U" else array  # or a level makes numbers text
 
 
 def _is_real(dtype: Any) -> bool:
@@ -185,9 +211,7 @@ def level_codes(values: pd.Series, name: Hashable, levels: list[Any]) -> Ints:
     return codes
 
 
-def _one_hot(values: pd.Series, name: Hashable, levels: list[Any]) -> Floats:
+def _one_hot(values: pd.Series, name: Hashable, levels: list[Any]) -> Matrix:
     """Every level gets a column. Were one dropped, its band could be no wider than any other level's."""
     codes = level_codes(values, name, levels)
-    encoder = OneHotEncoder(categories=[np.arange(len(levels))], sparse_output=False)
-    indicators: Floats = np.asarray(encoder.set_output(transform="default").fit_transform(codes[:, None])).T
-    return indicators
+    return csc_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)), shape=(len(levels), len(codes)))

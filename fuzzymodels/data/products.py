@@ -1,45 +1,57 @@
 """The columns of one term of a formula, for crisp and for fuzzy inputs."""
 
 import operator
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from itertools import pairwise, product
+from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fuzzymodels.arrays import Floats
-from fuzzymodels.data.factors import ARITHMETIC, Call, Node, Scope, Transform, names_in, walk
+from fuzzymodels.arrays import Floats, Ints
+from fuzzymodels.data.factors import ARITHMETIC, Call, Scope, Transform, names_in, takes_arithmetic, walk
 from fuzzymodels.data.syntax import Factor, Term
 from fuzzymodels.data.transforms import SCALINGS, Basis
 from fuzzymodels.errors import InputError
 from fuzzymodels.numbers.array import FuzzyArray
-from fuzzymodels.numbers.functions import RISING
+from fuzzymodels.numbers.functions import RISING, STEPS, along_support
 
 Column = tuple[str, Any]  # a label, and numbers for the rows
-_STEPS = 4  # from each vertex of a fuzzy input to the next, at which a term must be monotone
 _ROUNDING = 1e-12  # a smaller step back, as a share of the term's size, is none
 
 
 def columns_of(term: Term, scope: Scope) -> list[Column]:
     """One for each combination of its factors' levels and basis functions."""
-    columns = []
+    return list(each_column(term, scope))
+
+
+def each_column(term: Term, scope: Scope) -> Iterator[Column]:
+    """One at a time, since those of a large category would not fit in memory together."""
     for chosen in product(*(_expanded(factor, scope) for factor in term)):
-        values = chosen[0][1]
+        values = chosen[0][1]()
         for _, other in chosen[1:]:
-            values = scope.call(operator.mul, values, other)
-        columns.append((":".join(label for label, _ in chosen), values))
-    return columns
+            values = scope.call(operator.mul, values, other())
+        yield ":".join(label for label, _ in chosen), values
 
 
-def _expanded(factor: Factor, scope: Scope) -> list[Column]:
+def labels_by_factor(term: Term, scope: Scope) -> list[list[str]]:
+    return [[label for label, _ in _expanded(factor, scope)] for factor in term]
+
+
+def _expanded(factor: Factor, scope: Scope) -> list[tuple[str, Callable[[], Any]]]:
     value = scope.value(factor.node)
     if isinstance(value, Basis):
-        return [(f"{factor.label}[{number}]", column) for number, column in value.columns.items()]
+        return [(f"{factor.label}[{number}]", partial(value.columns.get, number)) for number in value.columns]
     if isinstance(value, pd.Categorical):  # every level, or the band of a dropped one could be no wider than any other
-        return [(f"{factor.label}={level}", 1.0 * (value.codes == k)) for k, level in enumerate(value.categories)]
-    return [(factor.label, value)]
+        levels = enumerate(value.categories)
+        return [(f"{factor.label}={level}", partial(_indicator, value.codes, code)) for code, level in levels]
+    return [(factor.label, lambda: value)]
+
+
+def _indicator(codes: Ints, code: int) -> Floats:
+    return np.asarray(codes == code, dtype=float)
 
 
 def fuzzy_input_of(term: Term, names: Mapping[str, Any]) -> str | None:
@@ -65,22 +77,13 @@ def _takes_fuzzy(node: Call | Transform) -> bool:
 def fuzzy_columns_of(term: Term, scope: Scope, name: str) -> list[Column]:
     """The images of the core and the support of the fuzzy input `name`, which are the same under every t-norm.
 
-    Fuzzy arithmetic gives them if the input stands there once. In s / (1 + s) it would let the two s differ.
+    Where fuzzy arithmetic does not give them, the term must be monotone along each row's support.
     """
-    nodes: list[Node] = [factor.node for factor in term]
-    is_scaled = any(isinstance(node, Transform) and name in names_in(node) for node in walk(*nodes))
-    if names_in(*nodes).count(name) == 1 and not is_scaled:
+    if takes_arithmetic(name, *(factor.node for factor in term)):
         return columns_of(term, scope)
-    ends = vertices(scope.names[name])
-    points = [*(p for low, high in pairwise(ends) for p in np.linspace(low, high, _STEPS, endpoint=False)), ends[-1]]
+    points = along_support(scope.names[name])
     at_points = [columns_of(term, replace(scope, names={**scope.names, name: point})) for point in points]
     return [(path[0][0], _image(np.array([v for _, v in path]), name)) for path in zip(*at_points, strict=True)]
-
-
-def vertices(number: Any) -> tuple[Any, Any, Any, Any]:
-    """In rising order."""
-    low, high = number.support
-    return low, number.core_low, number.core_high, high
 
 
 def _image(values: Floats, name: str) -> FuzzyArray:
@@ -96,5 +99,5 @@ def _image(values: Floats, name: str) -> FuzzyArray:
             f"it both rises and falls over the support of the fuzzy {name!r} at position {turns.argmax()}. "
             f"Write it so that {name!r} stands there once."
         )
-    low, core_low, core_high, high = np.sort(values[::_STEPS], axis=0)
+    low, core_low, core_high, high = np.sort(values[::STEPS], axis=0)
     return FuzzyArray(np.array([core_low, core_high, core_low - low, high - core_high]))

@@ -1,6 +1,8 @@
 """Write an estimator's Pyomo model: the response, the data, `formulate`, and the hooks."""
 
-from collections.abc import Callable, Hashable, Mapping
+import gc
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
@@ -8,10 +10,11 @@ import numpy as np
 import pyomo.core as pyo
 
 from fuzzymodels.data.sample import Sample
-from fuzzymodels.declaration.hooks import Hook, run_hook
+from fuzzymodels.declaration.hooks import Hook, failure, run_hook
 from fuzzymodels.errors import FuzzyModelsError, InputError
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
 from fuzzymodels.responses.response import FITTED_PARTS, Key, Prepared
+from fuzzymodels.storage import entries, side_by_side
 
 VALIDITY = {"left": "valid_left", "right": "valid_right", "core": "valid_core"}
 
@@ -55,6 +58,18 @@ def fuzzy_input(m: Any, i: Any, term: Hashable) -> Trapezoid[Any]:
 def fuzzy_terms(m: Any) -> list[Hashable]:
     """The terms whose inputs are fuzzy."""
     return list(getattr(m, "fuzzy_terms", ()))
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Python would search a growing model for garbage again and again. Pyomo's PauseGC does not suit threads."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @dataclass(frozen=True)
@@ -113,6 +128,7 @@ class Declaration:
             m.component(name)[index].fix(value)
         return m
 
+    @_without_collection()
     def complete(self) -> Any:
         if self.override is not None:
             return self.override(self.response)
@@ -126,7 +142,7 @@ class Declaration:
         except FuzzyModelsError:
             raise
         except Exception as error:
-            raise InputError(f"formulate() failed: {error!r}.") from error
+            raise failure("formulate()", m, error) from error
         names = [c.name for c in m.component_objects(pyo.Constraint) if row_axis(m, c) is not None]
         m.as_declared = Declared(as_declared, [name for name in names if name not in VALIDITY.values()])
         run_hook(m, "extend", self.extend)
@@ -148,13 +164,16 @@ def add_data(m: Any, sample: Sample) -> None:
     """`rows`, by position in the user's data, with their labels, weights, inputs and output."""
     rows = sample.positions.tolist()
     m.rows = pyo.Set(initialize=rows)
-    columns = {"label": sample.labels[sample.positions], "weight": sample.row_weights}
-    columns |= {f"y_{part}": getattr(sample.y, part) for part in ("center", *PARTS)}
-    for name, values in columns.items():
+    by_name = {"label": sample.labels[sample.positions], "weight": sample.row_weights}
+    by_name |= {f"y_{part}": getattr(sample.y, part) for part in ("center", *PARTS)}
+    for name, values in by_name.items():
         m.add_component(name, _data(m.rows, values=dict(zip(rows, values.tolist(), strict=True))))
-    x = np.c_[np.ones((len(sample), int(sample.has_intercept))), sample.x.centers].ravel().tolist()
-    keys = ((row, term) for row in rows for term in sample.terms)
-    m.x = _data(m.rows, m.terms, values=dict(zip(keys, x, strict=True)))
+    # Most of a category's indicators are 0, which is left to the default.
+    places, columns, values = entries(
+        side_by_side([np.ones((len(sample), int(sample.has_intercept))), sample.x.stored])
+    )
+    keys = zip(map(rows.__getitem__, places.tolist()), map(sample.terms.__getitem__, columns.tolist()), strict=True)
+    m.x = _data(m.rows, m.terms, values=dict(zip(keys, values.tolist(), strict=True)), default=0.0)
     for part in PARTS if sample.x.fuzzy else ():
         by_index: dict[Any, float] = {}
         for column, numbers in sample.x.fuzzy.items():
@@ -163,8 +182,8 @@ def add_data(m: Any, sample: Sample) -> None:
         m.add_component(f"x_{part}", _data(m.rows, m.fuzzy_terms, values=by_index))
 
 
-def _data(*sets: Any, values: dict[Any, Any]) -> Any:
-    parameter = pyo.Param(*sets, within=pyo.Any)
+def _data(*sets: Any, values: dict[Any, Any], **options: Any) -> Any:
+    parameter = pyo.Param(*sets, within=pyo.Any, **options)
     parameter.construct()
     parameter._data.update(values)  # Pyomo's check of each index would take as long as all the rest of the model
     return parameter

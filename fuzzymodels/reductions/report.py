@@ -16,10 +16,11 @@ from fuzzymodels.reductions.problem import WHOLE, Problem
 from fuzzymodels.reductions.ties import Goal
 from fuzzymodels.responses.predictors import Predictor
 from fuzzymodels.solvers.api import by_component
-from fuzzymodels.solvers.matrices import row_sizes
+from fuzzymodels.solvers.compile import Compiled
 from fuzzymodels.solvers.nonlinear import OBJECTIVE
 from fuzzymodels.solvers.result import Indexed, Result
 from fuzzymodels.solvers.scaling import constraint_sizes
+from fuzzymodels.storage import column_of, row_sizes, scaled_rows
 
 _ZOOMS, _BLURRED = 3, 1e-3  # a fit whose typical error is a smaller share of the unit is solved again
 _TIGHT = 1e-7
@@ -30,6 +31,7 @@ _SAMPLED = 5000
 class Fit:
     predictor: Predictor
     result: Result
+    compiled: Compiled | None = None  # the model, if it was solved as declared
 
 
 def fit_of(chain: Chain, dropped: Collection[int] = NO_ROWS) -> Fit:
@@ -48,7 +50,7 @@ def fit_of(chain: Chain, dropped: Collection[int] = NO_ROWS) -> Fit:
     predictor = response.predictor(x, chain.coordinates.noise)
     if problem.path == WHOLE:
         refuse_disagreement(problem.compiled.model, response, predictor.predict(response.sample.x))
-    return Fit(predictor, result)
+    return Fit(predictor, result, problem.compiled)
 
 
 def fit_after_search(chain: Chain, best: Optimum, excess: float | None, dropped: Collection[int] = NO_ROWS) -> Fit:
@@ -83,11 +85,11 @@ def tie_breaks(chain: Chain) -> Iterator[Goal]:
     table, size = response.sample.table, len(response.keys)
     error = response.output.center - Linear.of_data(table.y.center, table, size)
     errors = coordinates.scaled(error.settled()).factor()
-    yield Goal(errors[:, :-1], errors[:, -1])
+    yield Goal(errors[:, :-1], column_of(errors, -1))
     if (idle := _idle_spreads(chain)).any():
         yield Goal(idle[None, :])
-    sized = coordinates.sizes[:, None] * coordinates.lift(size)[:-1]
-    yield Goal(sized[:, :-1], sized[:, -1])
+    sized = scaled_rows(coordinates.affine(size), coordinates.sizes)
+    yield Goal(sized[:, :-1], column_of(sized, -1))
 
 
 def _in_objective(chain: Chain) -> Bools:

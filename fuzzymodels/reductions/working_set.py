@@ -6,10 +6,15 @@ import numpy as np
 
 from fuzzymodels.arrays import Floats, Ints
 from fuzzymodels.reductions.problem import Relation
+from fuzzymodels.solvers.matrices import stored
 from fuzzymodels.solvers.program import Program
+from fuzzymodels.storage import Matrix, column_of, stacked
 
 _BROKEN, _BINDING = 1e-9, 1e-7  # in units of a relation's typical slope
+_NEARLY_BROKEN = 1.0
+_SLOW_PASS = 5_000_000  # entries of a table; a pass over more takes longer than a solve
 _SAMPLED = 20_000
+_FOR_A_CELL = 3  # rows in a round
 
 
 class WorkingSet:
@@ -21,34 +26,53 @@ class WorkingSet:
 
     def __init__(self, relations: list[Relation], extreme_rows: Ints) -> None:
         self.relations, self.count = relations, len(relations[0].expression.table)
-        self.size = relations[0].expression.form.shape[1] - 1
+        self.size = relations[0].expression.size
         self.batch = 20 + self.size
         self.members = np.empty((0, 2), dtype=np.intp)
         self._units = [relation.expression.typical_slope() for relation in relations]
-        self._blocks: list[tuple[Floats, Floats, Floats]] = []
+        self._blocks: list[tuple[Matrix, Floats, Floats]] = []
         self._excess: list[Floats] | None = None
         self._can_drop = np.array([relation.can_drop for relation in relations])
+        self._shortlists: dict[int, Ints] = {}  # by relation, the rows with the least slack at the last full check
         few = self.count <= 3 * self.batch
         # Each column's extreme rows keep a rare dummy column from looking unbounded.
         for number in range(len(relations)):
             self._add(number, np.arange(self.count) if few else extreme_rows)
         if not few:
-            self.refine(np.zeros(self.size), ())
+            self._last: tuple[Floats, Collection[int]] = np.zeros(self.size), ()
+            self._check_all_rows(slack=np.inf)
 
     def added_to(self, program: Program) -> Program:
-        return program.with_rows(*map(np.concatenate, zip(*self._blocks, strict=True)))
+        matrices, lower, upper = zip(*self._blocks, strict=True)
+        return program.with_rows(stacked(matrices), np.concatenate(lower), np.concatenate(upper))
 
     def droppable_rows(self) -> Ints:
         """For each member, its row; -1 if that row keeps the constraint as an outlier."""
         return np.where(self._can_drop[self.members[:, 0]], self.members[:, 1], -1)
 
     def refine(self, z: Floats, dropped: Collection[int]) -> bool:
-        """Check every row at z, and add the worst violators. Returns whether there were any."""
+        """Add the rows that z breaks most. Returns False if it breaks none."""
         before, self._last, self._excess = len(self.members), (z, dropped), None
-        if before < len(self.relations) * self.count:
-            for number, excess in enumerate(self._excesses()):
-                self._add_violators(number, excess)
+        for number, rows in self._shortlists.items():
+            relation = self.relations[number]
+            rows = np.setdiff1d(rows, list(dropped)) if dropped and relation.can_drop else rows
+            values = relation.expression.selector(z) @ relation.expression.table.columns[:, rows]
+            self._add_worst(number, rows, relation.excess(values))
+        if len(self.members) == before < len(self.relations) * self.count:
+            self._check_all_rows(_NEARLY_BROKEN)
         return len(self.members) > before
+
+    def _check_all_rows(self, slack: float) -> None:
+        """Rows with up to that much slack are likely to break in the next round, which taking them now may save."""
+        for number, excess in enumerate(self._excesses()):
+            table, least = self.relations[number].expression.table, -slack * self._units[number]
+            if not table.is_sparse:  # a sample of the rows sets a bar that spares sorting most of them
+                sampled, count = excess[:: 1 + len(excess) // _SAMPLED], self.batch + len(self.members)
+                least = max(least, np.partition(sampled, -count)[-count]) if len(sampled) > count else least
+            rows = np.flatnonzero(excess >= least) if least > -np.inf else np.flatnonzero(excess > least)
+            self._add_worst(number, rows, excess[rows])
+            if not table.is_sparse and table.columns.size > _SLOW_PASS:
+                self._shortlists[number] = rows
 
     def _excesses(self) -> list[Floats]:
         """By how much each row broke each relation at the last check."""
@@ -67,26 +91,28 @@ class WorkingSet:
         ]
 
     def _values(self, z: Floats) -> list[Floats]:
-        point, expressions = np.append(z[: self.size], 1.0), [relation.expression for relation in self.relations]
+        expressions = [relation.expression for relation in self.relations]
         table = expressions[0].table
         if all(expression.table is table for expression in expressions):  # then one pass serves all
-            return list(table.combined(np.array([expression.form @ point for expression in expressions])))
-        return [expression.values(point[:-1]) for expression in expressions]
+            return list(table.combined(np.array([expression.selector(z) for expression in expressions])))
+        return [expression.values(z) for expression in expressions]
 
-    def _add_violators(self, number: int, excess: Floats) -> None:
-        known, unit = self.members[self.members[:, 0] == number, 1], self._units[number]
-        # A sample of the rows sets a bar that spares sorting most of them.
-        sampled, count = excess[:: 1 + len(excess) // _SAMPLED], self.batch + len(known)
-        bar = np.partition(sampled, -count)[-count] if len(sampled) > count else -np.inf
-        worst = np.flatnonzero(excess >= max(bar, -unit))
-        worst = worst[np.isin(worst, known, invert=True)]
-        if broken := np.count_nonzero(excess[worst] > _BROKEN * unit):
-            # Rows that nearly break are likely to in the next round, which taking them now may save.
-            count = min(broken + self.batch // 4, self.batch, len(worst))
-            self._add(number, worst[np.argpartition(excess[worst], -count)[-count:]])
+    def _add_worst(self, number: int, rows: Ints, excess: Floats) -> None:
+        """Of these rows, if any of them is new and broken."""
+        is_new = np.isin(rows, self.members[self.members[:, 0] == number, 1], invert=True)
+        rows, excess, table = rows[is_new], excess[is_new], self.relations[number].expression.table
+        if not (broken := int(np.count_nonzero(excess > _BROKEN * self._units[number]))):
+            return
+        if table.is_sparse:  # each level of a category needs rows of its own, however much worse the others' are
+            rows = rows[np.lexsort((-excess, table.cells[rows]))]
+            rank = np.arange(len(rows)) - np.searchsorted(table.cells[rows], table.cells[rows])
+            self._add(number, rows[rank < _FOR_A_CELL])
+        else:
+            count = min(broken + self.batch // 4, self.batch, len(rows))
+            self._add(number, rows[np.argpartition(excess, -count)[-count:]])
 
     def _add(self, number: int, rows: Ints) -> None:
         relation = self.relations[number]
         matrix = relation.expression.matrix(rows)
-        self._blocks.append((matrix[:, :-1], *relation.bounds(matrix[:, -1])))
+        self._blocks.append((stored(matrix[:, :-1]), *relation.bounds(column_of(matrix, -1))))
         self.members = np.concatenate([self.members, np.array([np.full(len(rows), number), rows]).T])

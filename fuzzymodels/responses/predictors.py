@@ -17,8 +17,10 @@ from fuzzymodels.numbers.construct import trapezoidal
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
 from fuzzymodels.responses.styles import Style
 from fuzzymodels.responses.trees import Tree, as_text, check, evaluate
+from fuzzymodels.storage import Matrix, is_dense
 
 _BLOCK, _TREE_BLOCK = 8192, 32768  # rows
+_CACHED_ENTRIES = 65_536
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +75,7 @@ class Coefficients(Predictor):
         return {(term, part): values[part][j] for j, term in enumerate(self.terms) for part in self.parts}
 
     def predict(self, x: Inputs) -> FuzzyArray:
-        inputs = x.centers.shape[1]
+        inputs = x.width
         parts = np.array(self.numbers.parts)
         slopes = parts[:, len(self.terms) - inputs :]
         intercept = parts[:, 0] if len(self.terms) > inputs else np.zeros(4)
@@ -81,16 +83,16 @@ class Coefficients(Predictor):
         crisp = slopes.copy()
         crisp[:, one_by_one] = 0.0
         result = np.empty((4, len(x)))
-        for rows in blocks(len(x), _BLOCK):
-            output: Trapezoid[Any] = Trapezoid(*intercept)
-            if len(one_by_one) < inputs:
-                x_plus = np.maximum(x.centers[rows], 0)
-                output = plus(output, crisp_products(Trapezoid(*crisp), x_plus.T, (x_plus - x.centers[rows]).T))
+        if len(one_by_one) < inputs:
+            _add_crisp_terms(Trapezoid(*intercept), Trapezoid(*crisp), x.stored, result)
+        else:
+            result[:] = intercept[:, None]
+        for rows in blocks(len(x), _BLOCK) if one_by_one else ():
+            output = Trapezoid(*result[:, rows])
             for column in one_by_one:
                 product = times(Trapezoid(*slopes[:, column]), x.column(column, rows), self.tnorm)
                 output = plus(output, product, self.tnorm)
-            for target, part in zip(result, output.parts, strict=True):
-                target[rows] = part
+            result[:, rows] = output.parts
         return FuzzyArray(result)
 
     def equation(self, name: str, has_intercept: bool, style: Style) -> str:
@@ -100,17 +102,27 @@ class Coefficients(Predictor):
         return style.sum(style.name(name), factors[:has_intercept] + products, self.tnorm)
 
 
-def crisp_products(b: Trapezoid[Floats], x_plus: Floats, x_minus: Floats) -> Trapezoid[Floats]:
+def crisp_factors(b: Trapezoid[Matrix]) -> list[list[Matrix]]:
     """Under the min t-norm, sum_j B_j x_j = sum_j B_j x_j+ + (-B_j) x_j- for crisp x: two matrix products.
 
-    The parts of b may be numbers, one for each term, or their linear forms, one column for each term.
+    These are the factors of x+ and of x- in the sum's lower core end, its core's width, and its spreads. With the
+    width, a point stays a point. The parts of b are numbers or linear forms, with a last axis over the terms.
     """
+    return [_with_width(b), _with_width(negative(b))]
 
-    def stacked(number: Trapezoid[Floats]) -> Floats:  # with the core's width, so that a point stays a point
-        return np.array([number.core_low, number.core_high - number.core_low, number.left, number.right])
 
-    low, width, left, right = stacked(b) @ x_plus + stacked(negative(b)) @ x_minus
-    return Trapezoid(low, low + width, left, right)
+def _with_width(b: Trapezoid[Any]) -> list[Any]:
+    return [b.core_low, b.core_high - b.core_low, b.left, b.right]
+
+
+def _add_crisp_terms(intercept: Trapezoid[float], b: Trapezoid[Floats], x: Matrix, result: Floats) -> None:
+    of_plus, of_minus = np.array(crisp_factors(b))
+    constant = np.array(_with_width(intercept))[:, None]
+    for rows in blocks(x.shape[0], max(_CACHED_ENTRIES // x.shape[1], 1) if is_dense(x) else x.shape[0]):
+        block = x[rows]
+        x_plus = np.maximum(block, 0) if is_dense(x) else block.maximum(0)
+        np.add(of_plus @ x_plus.T + constant, of_minus @ (x_plus - block).T, out=result[:, rows])
+    result[1] += result[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,9 +161,11 @@ class Trees(Predictor):
         if kind == "variable":
             return np.float64(self.values[position])
         if position not in x.fuzzy:
-            return np.float64(0) if part in ("left", "right") else x.centers[rows, position].copy()
+            return (
+                np.float64(0) if part in ("left", "right") else np.ascontiguousarray(x.column(position, rows).core_low)
+            )
         if part == "center" and not self.reads_fuzzy_inputs:
-            term = self.terms[position - x.centers.shape[1]]
+            term = self.terms[position - x.width]
             raise InputError(f"{term!r} is fuzzy, but the model takes crisp inputs.")
         return getattr(x.column(position, rows), part)
 

@@ -9,14 +9,16 @@ import numpy as np
 
 from fuzzymodels.arrays import Floats
 from fuzzymodels.errors import InfeasibleError, LimitError, SolveError
+from fuzzymodels.solvers.active_set import on_active_set
 from fuzzymodels.solvers.backend import Answer, Backend
 from fuzzymodels.solvers.limits import Limits
-from fuzzymodels.solvers.matrices import is_dense, row_sizes
+from fuzzymodels.solvers.matrices import WIDE
 from fuzzymodels.solvers.optimality import Examination, Verdict
 from fuzzymodels.solvers.polish import polish
 from fuzzymodels.solvers.program import Program, Solution
 from fuzzymodels.solvers.result import Stage
 from fuzzymodels.solvers.scaling import Normalised, normalised
+from fuzzymodels.storage import is_dense, row_sizes
 
 # In the normalised program:
 _FEASIBLE = 1e-6
@@ -91,29 +93,46 @@ class Run:
 class Runner:
     """A solver at work on one stage of a fit.
 
-    `warm` says that the start is nearly optimal. `helper(stage, class)` gives the runner of an auxiliary step.
+    `warm` says that the start is nearly optimal. `helper(stage, class)` gives the runner of an auxiliary step,
+    and `starter()` that of the solver that may guess an answer for this one.
     """
 
     backend: Backend
     limits: Limits
     record: Callable[[], Stage]
     helper: Callable[[str, str], "Runner"]
+    starter: Callable[[], "Runner | None"]
     is_named: bool  # by the user, so that no other solver may take its place
     warm: bool = False
 
     def run(self, program: Program, objective_size: float | None = None, *, exact: bool = True) -> Run:
         """For a program whose variables have a size of about 1."""
+        scaled = normalised(program, objective_size)
+        guess = self._guess(scaled) if self.backend.needs_guess(scaled.program) else None
+        answer = self._answer(scaled, guess, is_logged=exact)  # a search makes thousands of rough runs
+        is_sharp = answer.is_vertex
+        wants_polish = (exact or answer.complaint) and not (is_sharp or answer.was_stopped)
+        is_near = program.is_convex and wants_polish and scaled.program.violation(answer.x) < _NEARLY_FEASIBLE
+        if is_near and (polished := _polished(scaled.program, [guess, answer] if guess else [answer])):
+            answer, is_sharp = Answer(polished.x, polished.row_duals), True
+        return Run(program, scaled, answer, is_sharp)
+
+    def _answer(self, scaled: Normalised, guess: Answer | None, *, is_logged: bool) -> Answer:
         if self.limits.is_up:
             raise self.limits.error()
-        started, record, scaled = time.perf_counter(), self.record(), normalised(program, objective_size)
-        _refuse_impossible(scaled.program)
-        limits = self.limits if exact else replace(self.limits, log=False)  # a search makes thousands of rough runs
+        program = scaled.program
+        _refuse_impossible(program)
+        started, record = time.perf_counter(), self.record()
+        limits = self.limits if is_logged else replace(self.limits, log=False)
         limits.say(
             f"{record.name} on {record.solver} ({program.problem_class}). The solver's numbers are scaled: "
             f"times {scaled.objective_size:.6g}, its objective is yours, as a minimum."
         )
         try:
-            answer = self.backend.solve(scaled.program, limits, self.warm)
+            if guess is None:
+                answer = self.backend.solve(program, limits, self.warm)
+            else:
+                answer = self.backend.solve_from(program, limits, guess)
         except LimitError as error:
             raise self.limits.error() if self.limits.is_up else error from None
         finally:
@@ -121,14 +140,15 @@ class Runner:
             record.seconds += time.perf_counter() - started
         if not np.isfinite(answer.x).all():
             raise self.backend.failure(answer.complaint or "it returned no numbers")
-        is_sharp = answer.is_vertex
-        wants_polish = (exact or answer.complaint) and not (is_sharp or answer.was_stopped)
-        is_small = program.is_convex and is_dense(program.matrix)
-        if wants_polish and is_small and scaled.program.violation(answer.x) < _NEARLY_FEASIBLE:
-            polished = polish(scaled.program, answer.x)
-            if polished:
-                answer, is_sharp = Answer(polished.x, polished.row_duals), True
-        return Run(program, scaled, answer, is_sharp)
+        return answer
+
+    def _guess(self, scaled: Normalised) -> Answer | None:
+        """Why there is no optimum, if so, is left for the solver proper to say."""
+        starter = self.starter()
+        try:
+            return starter._answer(scaled, None, is_logged=False) if starter else None
+        except SolveError:
+            return None
 
     def with_sharp_duals(self, run: Run) -> Run:
         return run if run.is_sharp else self.with_multipliers(run)
@@ -155,6 +175,14 @@ class Runner:
 
     def unverified(self, reason: str) -> SolveError:
         return SolveError(f"No answer of {self.backend.spec.name} passed the test of optimality: {reason}.")
+
+
+def _polished(program: Program, answers: list[Answer]) -> Solution | None:
+    """By one linear system where the program is wide, and otherwise step by step, which is surer."""
+    for answer in answers if program.size >= WIDE else ():
+        if answer.row_duals is not None and (found := on_active_set(program, answer.x, answer.row_duals)):
+            return found
+    return polish(program, answers[-1].x) if is_dense(program.matrix) else None
 
 
 def _refuse_impossible(program: Program) -> None:
