@@ -45,7 +45,7 @@ def test_a_soft_band_that_covers_every_row_has_the_intervals_of_tanakas():
     assert_allclose(soft[["low", "high"]], hard[["low", "high"]], atol=1e-4)
 
 
-def test_a_bands_interval_is_the_hull_of_two():
+def test_a_bands_interval_is_the_hull_of_the_resamples_and_the_subsamples():
     X, y = simulations.band_data(100, 0)
     table, m = fm.bootstrap(fm.TanakaRegressor(), X, y, 39), round(100**0.7)
     subsamples = [np.random.default_rng(s).choice(100, m, replace=False) for s in np.random.SeedSequence(0).spawn(78)]
@@ -53,6 +53,8 @@ def test_a_bands_interval_is_the_hull_of_two():
     reach = m / (100 - m) * np.sort(np.abs(fits - table["estimate"].to_numpy()), axis=0)[37]
     middle, expansion = table.draws.median(), np.sqrt(100 / 99) * stats.t.ppf(0.975, 99) / stats.norm.ppf(0.975)
     expanded = middle + expansion * (table.draws.max() - middle)
+    reflected = expansion * np.sort(np.abs(table.draws - table["estimate"]), axis=0)[37]
+    reach = np.maximum(reach, reflected * (table.index.get_level_values("part") == "spread"))
     assert_allclose(table["high"], np.maximum(expanded, table["estimate"] + reach))
     assert (table.xs("spread", level="part")["low"] >= 0).all()
 

@@ -60,13 +60,16 @@ class Resamples:
         """For each row of weights: the expanded percentile interval, widened to that of subsampling if there is one."""
         identified = self.full.combined(weights)
         draws = _combined(self.draws, weights) + 0 * identified
-        low, middle, high = _quantiles(draws, [(1 - self.level) / 2, 0.5, (1 + self.level) / 2])
-        low, high = middle + _expansion(self.n, self.level) * (np.array([low, high]) - middle)
-        if self.subsamples:
-            errors = np.abs(_combined(self.subsamples, weights) - identified)
-            reach = self.m / (self.n - self.m) * _quantiles(errors, [self.level])[0]
-            low, high = np.fmin(low, identified - reach), np.fmax(high, identified + reach)
         least, most = (weights.maximum(0) @ self.bounds + weights.minimum(0) @ self.bounds[:, ::-1]).T
+        expansion = _expansion(self.n, self.level)
+        low, middle, high = _quantiles(draws, [(1 - self.level) / 2, 0.5, (1 + self.level) / 2])
+        low, high = middle + expansion * (np.array([low, high]) - middle)
+        if self.subsamples:
+            reach = self.m / (self.n - self.m) * self._error(_combined(self.subsamples, weights), identified)
+            # A subsample's spread can fall no further than to 0, which hides how far a small one may be off.
+            is_bounded = np.isfinite(least) | np.isfinite(most)
+            reach = np.where(is_bounded, np.fmax(reach, expansion * self._error(draws, identified)), reach)
+            low, high = np.fmin(low, identified - reach), np.fmax(high, identified + reach)
         return {
             "estimate": weights @ self.full.values,
             "low": np.clip(low, least, most),
@@ -75,6 +78,9 @@ class Resamples:
             "resamples": np.isfinite(draws).sum(axis=0),
             "identified": np.isfinite(identified).astype(int),  # a flag would make each row one of objects
         }
+
+    def _error(self, draws: Floats, estimates: Floats) -> Any:
+        return _quantiles(np.abs(draws - estimates), [self.level])[0]
 
 
 def _expansion(n: int, level: float) -> float:
