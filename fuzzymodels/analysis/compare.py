@@ -64,7 +64,7 @@ def compare(
     tests, criteria = [np.arange(len(data))[test] for _, test in folds], _meaningful_criteria(data.y)
     rows, by_fold, failures = list[dict[str, Any]](), {}, {}
     for name in named:
-        own = [next(outcomes) for _ in folds]
+        own: list[Any] = [next(outcomes) for _ in folds]
         if failed := [outcome for outcome in own if isinstance(outcome, FuzzyModelsError)]:
             failures[name] = failed[0]
             rows.append({"solver": "", "left_out": ""})
@@ -75,7 +75,8 @@ def compare(
     if len(failures) == len(named):
         raise _with_name(*next(iter(failures.items())))
     index = pd.Index(list(named), name="model", tupleize_cols=False)
-    table = Comparison(rows, index=index, columns=list(max(rows, key=len)))
+    fullest = max(rows, key=len)
+    table = Comparison(rows, index=index, columns=list(fullest))
     if cv is not None:
         table.set_folds(by_fold, sum(map(len, tests)) / sum(len(train) for train, _ in folds))
     if errors == "report":
