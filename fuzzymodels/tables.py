@@ -2,9 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
@@ -58,6 +58,32 @@ def formatter(float_format: NumberFormat, default: Callable[[float], str] = numb
     raise InputError(f"The number format {float_format!r} is not like '.2f', '%.2f' or '{{:.2f}}', nor a function.")
 
 
+class Remark(str):
+    """Text whose floats a summary writes in its `float_format`: Remark("h = ", 0.25). Pieces may be remarks."""
+
+    pieces: tuple[str | float, ...]
+    default: NumberFormat
+
+    def __new__(cls, *pieces: str | float, default: NumberFormat = None) -> Self:
+        shown = formatter(default)
+        remark = super().__new__(cls, "".join(each if isinstance(each, str) else shown(each) for each in pieces))
+        remark.pieces, remark.default = pieces, default
+        return remark
+
+    @classmethod
+    def listing(cls, pieces: Iterable[str | float], separator: str = ", ") -> Self:
+        return cls(*[each for piece in pieces for each in (separator, piece)][1:])
+
+
+def written(text: str, float_format: NumberFormat, escape: Callable[[str], str] = str) -> str:
+    """A plain text, or a remark with its numbers in this format. `escape` changes all but those numbers."""
+    if not isinstance(text, Remark):
+        return escape(text)
+    shown = formatter(float_format, formatter(text.default))
+    pieces = (written(each, float_format, escape) if isinstance(each, str) else shown(each) for each in text.pieces)
+    return "".join(pieces)
+
+
 def latex_text(text: str) -> str:
     return re.sub("-(?=-)", "-{}", text.translate(str.maketrans(_LATEX)))  # two hyphens would make a dash
 
@@ -70,6 +96,15 @@ def latex_percent(text: str) -> str:
 def markdown_text(text: str) -> str:
     # An underscore inside a word is no markup.
     return re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", re.sub(r"[\r\n]+", " ", text))
+
+
+def without_mathjax(html: str) -> str:
+    r"""A notebook would typeset what stands between dollar signs, or between \( and \).
+
+    Not every one heeds the classes against that, but none pairs such signs across elements.
+    """
+    apart = re.sub(r"[$\\](?![^<>]*>)", r"<span>\g<0></span>", html)
+    return f'<div class="tex2jax_ignore mathjax_ignore">\n{apart}\n</div>\n'
 
 
 def spreadsheet_text(text: str) -> str:
@@ -97,7 +132,7 @@ def escaped(frame: pd.DataFrame, escape: Callable[[str], str]) -> pd.DataFrame:
 
 
 class ResultTable(pd.DataFrame):  # type: ignore[misc]
-    """A DataFrame whose `to_latex`, `to_markdown` and `to_csv` escape text by default."""
+    """A DataFrame whose exports take a number format, and escape text by default."""
 
     @property
     def _constructor(self) -> type["ResultTable"]:
@@ -121,6 +156,18 @@ class ResultTable(pd.DataFrame):  # type: ignore[misc]
             frame = frame.reset_index(allow_duplicates=True, names=[name or "" for name in frame.index.names])
         defaults = {"index": False, "disable_numparse": True, "colalign": sides if len(frame) else None}
         return frame.to_markdown(buf, **defaults | options)
+
+    def to_html(self, buf: Any = None, *, float_format: NumberFormat = None, **options: Any) -> Any:
+        return super().to_html(buf, **{"float_format": formatter(float_format), "na_rep": ""} | options)
+
+    def _repr_html_(self) -> str | None:
+        """As pandas' options ask, but with no text cut short."""
+        if not pd.get_option("display.notebook_repr_html"):
+            return None
+        asked = {name: pd.get_option(f"display.{name}") for name in ("float_format", "max_rows", "show_dimensions")}
+        html = self.to_html(border=0, **asked)
+        # A wide table scrolls. Without this, it would first squeeze its texts into tall columns.
+        return without_mathjax(re.sub(r"<t[dh]\b", r'\g<0> style="white-space: nowrap"', html))
 
     def to_csv(self, path_or_buf: Any = None, *, float_format: NumberFormat = None, **options: Any) -> Any:
         shown = None if float_format is None else formatter(float_format)  # by default, every digit

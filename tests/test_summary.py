@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+import simulations
 from support import crisp_data, fuzzy_data, fuzzy_output
 
 import fuzzymodels as fm
@@ -110,6 +111,20 @@ def test_users_text_stays_text(rows):
     assert "<b>" not in summary.to_html()
 
 
+def test_a_notebook_finds_no_mathematics_in_names_and_cuts_no_text():
+    name, reason = rf"{AWKWARD} \(z\)", "a long reason " * 10 + "ends"
+    table = ResultTable({name: [2.14237, 7e-14, np.nan], "reason": reason}, index=[name, "b", "c"])
+    X, y = crisp_data(0, 20, 1)
+    for shown in (fm.TanakaRegressor().fit(X.set_axis([name], axis=1), y).summary(), table):
+        texts = list(ElementTree.fromstring(shown._repr_html_()).itertext())
+        assert name in "".join(texts)
+        assert all(len(text) == 1 for text in texts if "$" in text or "\\" in text)
+    assert html_rows(table)[1:] == [[name, "2.1424", reason], ["b", "7e-14", reason], ["c", "", reason]]
+    assert "<td>2.14</td>" in table.to_html(float_format=".2f")
+    with pd.option_context("display.float_format", "{:.1f}".format, "display.max_rows", 2):
+        assert [row[1] for row in html_rows(table)[1:]] == ["2.1", "...", ""]
+
+
 def test_a_formula_shows_its_parameters():
     X = pd.DataFrame({"t": np.linspace(0, 4, 12)})
     model = fm.LeastSquaresRegressor(formula="exp(-k * t)", parameters={"k": (0.1, 2)}).fit(X, 3 * np.exp(-0.7 * X.t))
@@ -150,6 +165,39 @@ def test_tables_honour_a_number_format(float_format):
     assert table.to_markdown(float_format=float_format).replace(" ", "").endswith("|a|0.12|3|\n|b||4|")
     assert table.to_markdown(floatfmt=float_format) == table.to_markdown(float_format=float_format)
     assert table.to_csv(float_format=float_format).splitlines()[1] == "a,0.12,3"
+
+
+def weakest_with_open_spreads():
+    X, y = simulations.weakest_data(20, 0)
+    X["small"] = np.random.default_rng(0).uniform(0, 0.1, 20)
+    model = fm.TWRegressor(n_starts=2).fit(X, fm.triangular(y.center, 1.0))
+    assert model.unidentified_
+    return model
+
+
+@pytest.mark.parametrize("name", [*MODELS, "open spreads", "a gap"])
+def test_every_number_of_a_summary_has_the_format(name):
+    if name == "open spreads":
+        model = weakest_with_open_spreads()
+    else:
+        model = getattr(fm, MODELS.get(name, "TanakaRegressor"))()
+        model.set_params(**{"h": 0.125} if "h" in model.get_params() else {}).fit(*crisp_data(0, 15, 1))
+    if name == "a gap":
+        model.result_.set_bound(0.9 * model.objective_)
+    summary = pickle.loads(pickle.dumps(model.summary()))
+    exports = [export(float_format=".7f") for export in (summary.to_html, summary.to_latex, summary.to_markdown)]
+    for text in (model.summary(float_format=".7f"), *exports):
+        assert {len(digits) for digits in re.findall(r"\d\.(\d+)(?!\d*e?m)", text)} == {7}
+
+
+def test_a_subclass_may_remark_in_plain_strings(liu_chen):
+    class Remarking(fm.TanakaRegressor):
+        def details(self):
+            return {"level": super().details()[0]["h"] + " of 1", "own": "0.12345"}, {"x": "under 0.5 & rising"}
+
+    summary = Remarking(0.25).fit(*liu_chen).summary(float_format=".1f")
+    assert re.search(r"level +0.25 of 1\nown +0.12345", summary)
+    assert r"(1) under 0.5 \& rising" in summary.to_latex()
 
 
 def test_odd_number_formats(liu_chen):

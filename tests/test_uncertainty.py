@@ -1,4 +1,6 @@
 import pickle
+from collections import Counter
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from support import fuzzy_output
 
 import fuzzymodels as fm
+from fuzzymodels.analysis.permutations import Shuffler, encoded
 
 MODELS = {"band": fm.TanakaRegressor(0.5), "squares": fm.LeastSquaresRegressor()}
 
@@ -29,13 +32,30 @@ def test_intervals_cover_a_bands_spreads():
     assert covered.xs("spread", level="part").mean() >= 0.9
 
 
-def test_a_bands_interval_is_the_hull_of_two():
+def test_intervals_cover_spreads_that_the_least_observed_ones_set():
+    keys = [("intercept", "left"), ("intercept", "right")]
+    fits = (fm.bootstrap(fm.KaoChyuRegressor(), *simulations.scattered_data(40, seed), 39) for seed in range(5))
+    ends = pd.concat(table.loc[keys] for table in fits)
+    assert ((ends["low"] <= 0.5) & (ends["high"] >= 0.5)).mean() >= 0.9
+
+
+def test_a_soft_band_that_covers_every_row_has_the_intervals_of_tanakas():
+    X, y = simulations.band_data(40, 0)
+    soft, hard = (fm.bootstrap(each, X, y, 9) for each in (fm.PetersRegressor(p0=1e8), fm.TanakaRegressor()))
+    assert_allclose(soft[["low", "high"]], hard[["low", "high"]], atol=1e-4)
+
+
+def test_a_bands_interval_is_the_hull_of_the_resamples_and_the_subsamples():
     X, y = simulations.band_data(100, 0)
     table, m = fm.bootstrap(fm.TanakaRegressor(), X, y, 39), round(100**0.7)
     subsamples = [np.random.default_rng(s).choice(100, m, replace=False) for s in np.random.SeedSequence(0).spawn(78)]
     fits = [fm.TanakaRegressor().fit(X.iloc[rows], y.iloc[rows]).estimates_ for rows in subsamples[39:]]
     reach = m / (100 - m) * np.sort(np.abs(fits - table["estimate"].to_numpy()), axis=0)[37]
-    assert_allclose(table["high"], np.maximum(table.draws.max(), table["estimate"] + reach))
+    middle, expansion = table.draws.median(), np.sqrt(100 / 99) * stats.t.ppf(0.975, 99) / stats.norm.ppf(0.975)
+    expanded = middle + expansion * (table.draws.max() - middle)
+    reflected = expansion * np.sort(np.abs(table.draws - table["estimate"]), axis=0)[37]
+    reach = np.maximum(reach, reflected * (table.index.get_level_values("part") == "spread"))
+    assert_allclose(table["high"], np.maximum(expanded, table["estimate"] + reach))
     assert (table.xs("spread", level="part")["low"] >= 0).all()
 
 
@@ -73,6 +93,44 @@ def test_a_spread_that_no_row_of_a_weakest_fit_shows_has_no_interval():
     estimator, y = fm.TWRegressor(n_starts=2), fm.triangular(y.center, 1.0)
     table = fm.bootstrap(estimator, X, y, 3)
     assert set(table.index[table["low"].isna()]) == set(estimator.fit(X, y).unidentified_) != set()
+
+
+def test_an_interval_ends_where_the_estimator_says_that_its_estimate_must():
+    class Floored(fm.TanakaRegressor):
+        def estimate_bounds(self):
+            return super().estimate_bounds() | {("a", "center"): (1.99, 2.1)}
+
+    X, y = simulations.band_data(30, 0)
+    free, floored = (fm.bootstrap(kind(), X, y, 19) for kind in (fm.TanakaRegressor, Floored))
+    ends = ["low", "high"]
+    assert free.loc[("a", "center"), "low"] < 1.99 < 2.1 < free.loc[("a", "center"), "high"]
+    assert floored.loc[("a", "center"), ends].tolist() == [1.99, 2.1]
+    assert floored.contrast({"a": -2}).loc["center", ends].tolist() == [-4.2, -3.98]
+    assert free.xs("spread", level="part")["low"].min() == 0
+    assert fm.bootstrap(fm.ChangLeeRegressor(), X, y, 19).xs("spread", level="part")["low"].min() < 0
+
+
+@pytest.mark.parametrize(
+    ("estimator", "bounded"),
+    [
+        (fm.CenterRangeRegressor(), {"left", "right"}),
+        (fm.CenterRangeRegressor(nonnegative=False), set()),
+        (fm.OptimalHRegressor(), {"spread", "optimum"}),
+        (fm.LeastSquaresRegressor(formula="I(a**k)", parameters={"k": (1, 2)}), {"left", "right", "parameter"}),
+    ],
+    ids=repr,
+)
+def test_an_estimator_knows_which_of_its_estimates_are_bounded(estimator, bounded):
+    bounds = estimator.fit(*simulations.fuzzy_data(12, 0)).estimate_bounds()
+    assert {part for _, part in bounds} == bounded
+    assert all(low <= estimator.estimates()[key] <= high for key, (low, high) in bounds.items())
+
+
+def test_the_mean_of_a_few_rows_has_students_interval():
+    y = stats.norm.ppf((np.arange(8) + 0.5) / 8)
+    table = fm.bootstrap(fm.LeastSquaresRegressor(fit_intercept=False), np.ones((8, 1)), y, 399)
+    width = (table["high"] - table["low"]).iloc[0]
+    assert width == pytest.approx(2 * stats.t.ppf(0.975, 7) * stats.sem(y), rel=0.1)
 
 
 def test_a_contrast_has_the_standard_error_of_least_squares():
@@ -113,8 +171,32 @@ def test_p_values_are_near_those_of_the_t_test_with_correlated_inputs():
     assert_allclose(found["p_value"], 2 * stats.t.sf(np.abs(t[1:]), 77), atol=0.07)
 
 
+def test_each_order_is_drawn_as_often_as_it_is_likely():
+    random, orders = np.random.default_rng(0), list(permutations(range(4)))
+    shuffler = Shuffler(np.arange(4), *random.normal(0, 0.6, (2, 4, 2)))
+    likelihoods = np.exp([(shuffler.values[list(order)] * shuffler.odds).sum() for order in orders])
+    shares = likelihoods / likelihoods.sum()
+    drawn = Counter(tuple(shuffler.shuffled(np.arange(4), random)) for _ in range(1500))
+    assert stats.chisquare([drawn[order] for order in orders], 1500 * shares).pvalue > 0.01
+
+
+@pytest.mark.parametrize("tie", [0, 3])
+@pytest.mark.parametrize("levels", [None, 2, 5])
+def test_a_shuffle_of_many_sorted_rows_keeps_the_tie_and_loses_the_rest(tie, levels):
+    random = np.random.default_rng(0)
+    other, own = random.normal(size=3000), np.sort(random.normal(size=3000))
+    x = pd.Series(tie * other + own)
+    column = pd.qcut(x, levels) if levels else x
+    shuffler = Shuffler.of(encoded(column), [other] if tie else [], random)
+    order = shuffler.shuffled(shuffler.shuffled(np.arange(3000), random), random)
+    before = (column.cat.codes if levels else x).to_numpy()[shuffler.line]
+    correlations = np.corrcoef([before, before[order], other[shuffler.line], own[shuffler.line]])
+    assert correlations[1, 2] == pytest.approx(correlations[0, 2], abs=0.05)
+    assert abs(correlations[1, 3]) < 0.06 < 0.2 < correlations[0, 3]
+
+
 def test_the_test_keeps_its_level_and_has_power():
-    rejected = pd.DataFrame([simulations.p_values("least-squares", seed) <= 0.05 for seed in range(10)]).sum()
+    rejected = pd.DataFrame([simulations.p_values("least-squares", seed)["ours"] <= 0.05 for seed in range(10)]).sum()
     assert rejected["cause"] >= 9
     assert rejected["echo"] + rejected["site"] <= 3
 

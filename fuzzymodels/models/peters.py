@@ -26,7 +26,7 @@ from fuzzymodels.responses.coefficients import Shape
 from fuzzymodels.responses.predictors import Predictor
 from fuzzymodels.responses.response import Prepared
 from fuzzymodels.storage import dense
-from fuzzymodels.tables import number
+from fuzzymodels.tables import Remark
 
 _PRICE = 10  # by default, a row's distance from the band costs as much as so many times that spread
 _LEAST_TOLERANCE = 1e-5  # as a share of y, for data that least squares fits exactly
@@ -44,6 +44,7 @@ class PetersRegressor(FuzzyRegressor):
 
     title = "Peters's fuzzy regression"
     takes_fuzzy_inputs = False
+    is_set_by_extremes = True  # with a large p0 it is Tanaka's band
     criteria = BAND_CRITERIA
 
     p0: float | None = None
@@ -79,7 +80,7 @@ class PetersRegressor(FuzzyRegressor):
                 check_number(name, getattr(self, name), 0)
 
     def details(self) -> tuple[dict[str, str], dict[Hashable, str]]:
-        return {name: number(getattr(self, f"{name}_")) for name in ("p0", "tolerance")}, {}
+        return {name: Remark(getattr(self, f"{name}_")) for name in ("p0", "tolerance")}, {}
 
     def _with_defaults(self, sample: Sample) -> Self:
         twin = copy(self)

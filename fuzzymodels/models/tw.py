@@ -27,6 +27,7 @@ from fuzzymodels.numbers.distance import Distance, as_distance
 from fuzzymodels.reductions.chain import Chain
 from fuzzymodels.reductions.problem import WHOLE, Problem
 from fuzzymodels.reductions.report import Fit
+from fuzzymodels.responses.aliases import Alias
 from fuzzymodels.responses.weakest import WeakestResponse
 from fuzzymodels.search.ranges import Ranges
 from fuzzymodels.search.signs import starting_signs
@@ -34,7 +35,7 @@ from fuzzymodels.search.tw.finish import start_at
 from fuzzymodels.search.tw.fitting import WeakestFit
 from fuzzymodels.search.tw.proving import Prove
 from fuzzymodels.search.tw.robust import LOSSES
-from fuzzymodels.tables import number
+from fuzzymodels.tables import Remark
 
 _AT_ZERO = 1e-6  # an end of a support that is this small beside the other
 
@@ -98,11 +99,11 @@ class TWRegressor(LinearRegressor):
     def details(self) -> tuple[dict[str, str], dict[Hashable, str]]:
         ranges: dict[Hashable, list[str]] = {}
         for (term, side), (low, high) in self.unidentified_.items():
-            ranges.setdefault(term, []).append(f"{side} {number(low)} to {number(high)}")
+            ranges.setdefault(term, []).append(Remark(f"{side} ", low, " to ", high))
         lines = {} if self.loss == "squared" else {"loss": f"{self.loss}; the objective has the final row weights"}
         if held := [str(term) for term, sign in self.signs_.items() if sign and self._reaches_zero(term, sign)]:
             lines["held at zero"] = f"{', '.join(held)}: under T_W a coefficient cannot cross zero"
-        return lines, {term: "not identified: " + ", ".join(texts) for term, texts in ranges.items()}
+        return lines, {term: Remark("not identified: ", Remark.listing(texts)) for term, texts in ranges.items()}
 
     def _reaches_zero(self, term: Hashable, sign: int) -> bool:
         """Whether the support ends at zero, or does at the far end of an unidentified spread's range."""
@@ -110,6 +111,10 @@ class TWRegressor(LinearRegressor):
         _, spread = self.unidentified_.get((term, side), (0, getattr(number, side)))
         core = number.core_low if sign > 0 else -number.core_high
         return bool(core - spread <= _AT_ZERO * np.abs(number.support).max())
+
+    def open_directions(self) -> list[Alias]:
+        """A spread that is the largest in no row can move alone."""
+        return super().open_directions() + [{key: 1.0} for key in self.unidentified_]
 
     def ranges(self, X: Any, y: Any, sample_weight: Any = None) -> Ranges:
         """Only the spreads that are largest in no row have a range."""

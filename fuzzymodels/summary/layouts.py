@@ -9,16 +9,17 @@ import pandas as pd
 
 from fuzzymodels.responses.styles import LatexStyle, Style
 from fuzzymodels.summary.content import Content
-from fuzzymodels.tables import formatter, latex_text, markdown_text, number
+from fuzzymodels.tables import formatter, latex_text, markdown_text, without_mathjax, written
 
-_NO_MATHJAX = "tex2jax_ignore mathjax_ignore"  # a notebook would typeset what stands between dollar signs
+_EQUATION = "white-space: pre-wrap; font-family: monospace; margin: 1em 0"  # Jupyter's own font would not align it
 
 
 def as_plain_text(content: Content) -> str:
     shown = formatter(content.float_format)
     table = content.table.map(lambda value: shown(value) if value == value else "")
-    if width := max(map(len, content.notes), default=0):
-        table[""] = [note.ljust(width) for note in content.notes]
+    notes = content.note_lines()
+    if width := max(map(len, notes), default=0):
+        table[""] = [note.ljust(width) for note in notes]
     table_text = "\n".join(line.rstrip() for line in table.to_string().splitlines())
     lines = content.fact_lines()
     width = max(map(len, lines)) + 2
@@ -31,7 +32,7 @@ def as_plain_text(content: Content) -> str:
 
 def as_html(content: Content) -> str:
     shown = formatter(content.float_format)
-    header, *body = _cells(content, _html_text, lambda value: _html_text(shown(value)))
+    header, *body = _cells(content, html.escape, lambda value: html.escape(shown(value)))
     facts = content.fact_lines() | ({} if content.formula is None else {"formula": content.formula})
 
     def row(tag: str, cells: list[str], sides: list[str]) -> str:
@@ -40,26 +41,29 @@ def as_html(content: Content) -> str:
 
     sides = _sides(content)
     lines = [
-        f'<div class="{_NO_MATHJAX}">',
-        f"<p><strong>{_html_text(content.title)}</strong></p>",
-        f'<pre style="white-space: pre-wrap">{_html_text(_equations(content))}</pre>',
+        f"<p><strong>{html.escape(content.title)}</strong></p>",
+        f'<pre style="{_EQUATION}">{html.escape(_equations(content))}</pre>',
         f"<table>\n<thead>{row('th', header, sides)}</thead>\n<tbody>",
         *(row("td", cells, sides) for cells in body),
         "</tbody>\n</table>\n<table>\n<tbody>",
-        *(row("td", [_html_text(label), _html_text(text)], ["left", "left"]) for label, text in facts.items()),
-        "</tbody>\n</table>\n</div>",
+        *(row("td", [html.escape(label), html.escape(text)], ["left", "left"]) for label, text in facts.items()),
+        "</tbody>\n</table>",
     ]
-    return "\n".join(lines) + "\n"
+    return without_mathjax("\n".join(lines))
 
 
 def as_latex(content: Content) -> str:
-    style, in_table = LatexStyle(content.float_format), LatexStyle(formatter(content.float_format, number))
+    style, table_style = LatexStyle(content.float_format), LatexStyle(formatter(content.float_format))
+
+    def in_table(value: float) -> str:
+        return f"${table_style.number(value)}$"
+
     equations = [content.equation(style)]
     equations += [f"{style.name(name)} &= {style.number(value)}" for name, value in content.parameters.items()]
     # Notes go under the table, which they would make wider than the page.
-    marks = {note: f"({count})" for count, note in enumerate(dict.fromkeys(filter(None, content.notes)), 1)}
-    marked = replace(content, notes=[marks.get(note, "") for note in content.notes])
-    cells = _cells(marked, latex_text, lambda value: f"${in_table.number(value)}$")
+    notes = [written(note, in_table, latex_text) for note in content.notes]
+    marks = {note: f"({count})" for count, note in enumerate(dict.fromkeys(filter(None, notes)), 1)}
+    cells = _cells(replace(content, notes=[marks.get(note, "") for note in notes]), latex_text, in_table)
     header, *body = (" & ".join(row) + r" \\" for row in cells)
     lines = [
         f"% {' '.join(content.title.split())}",
@@ -70,7 +74,7 @@ def as_latex(content: Content) -> str:
         rf"\begin{{tabular}}{{{''.join(side[0] for side in _sides(content))}}}",
         *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
         r"\end{tabular}",
-        *(rf"\par\smallskip{{\footnotesize {mark} {latex_text(note)}}}" for note, mark in marks.items()),
+        *(rf"\par\smallskip{{\footnotesize {mark} {note}}}" for note, mark in marks.items()),
         r"\end{center}",
     ]
     return "\n".join(lines) + "\n"
@@ -94,8 +98,8 @@ def _cells(content: Content, text: Callable[[str], str], shown: Callable[[float]
     table, has_notes = content.table, any(content.notes)
     has_parts = table.index.nlevels == 2
     rows = [[text(str(name)) for name in ["term", *["part"] * has_parts, *table.columns, *["note"] * has_notes]]]
-    is_repeat = table.index.get_level_values(0).duplicated()
-    for key, values, note, repeats in zip(table.index, table.to_numpy(), content.notes, is_repeat, strict=True):
+    is_repeat, notes = table.index.get_level_values(0).duplicated(), content.note_lines()
+    for key, values, note, repeats in zip(table.index, table.to_numpy(), notes, is_repeat, strict=True):
         labels = ["" if repeats else key[0], key[1]] if has_parts else [key]
         numbers = [shown(value) if value == value else "" for value in values.tolist()]
         rows.append([*(text(str(label)) for label in labels), *numbers, *[text(note)] * has_notes])
@@ -104,8 +108,3 @@ def _cells(content: Content, text: Callable[[str], str], shown: Callable[[float]
 
 def _sides(content: Content) -> list[str]:
     return ["left"] * content.table.index.nlevels + ["right"] * content.table.shape[1] + ["left"] * any(content.notes)
-
-
-def _html_text(text: str) -> str:
-    """Not every notebook heeds the classes against MathJax, but it pairs no dollar signs across elements."""
-    return html.escape(text).replace("$", "<span>$</span>")
