@@ -16,7 +16,7 @@ from fuzzymodels.numbers.distance import DISTANCES
 from fuzzymodels.numbers.trapezoid import Trapezoid
 
 # Lengths below these are rounding. Left alone, they would decide memberships of the form 0/0.
-_ROUNDING = 1e-12  # as a share of y
+_ROUNDING = 1e-12  # as a share of y, or of 1 for a ratio
 _SOLVED_TO = 1e-8  # as a share of the fit's mean area
 _LEAST_LENGTH = 1e-150  # its square is still a float
 
@@ -67,7 +67,7 @@ class Pairs:
         for outside, room in self.sides:
             if room.min() < 0:  # an observation wider than its prediction can stick out at lower levels
                 depth = np.where(depth * room < outside - self.zero, 1.0, depth)
-        return np.maximum(1 - depth, 0)
+        return np.where(depth < 1 - _ROUNDING, 1 - depth, 0.0)
 
     @cached_property
     def overlap(self) -> Any:
@@ -200,7 +200,8 @@ def _covered(p: Pairs) -> Any:
 
 def _spread_errors(p: Pairs) -> Any:
     (_, left), (_, right) = p.sides
-    return p.over(np.abs(left), p.y.left, 0) + p.over(np.abs(right), p.y.right, 0)
+    shares = p.over(np.abs(left), p.y.left, 0) + p.over(np.abs(right), p.y.right, 0)
+    return shares * (shares > _ROUNDING)
 
 
 def _xu_li(p: Pairs) -> Any:

@@ -91,3 +91,8 @@ def test_area_error_and_the_errors_of_the_ends():
     for end, criterion in enumerate((fm.metrics.rmse_low, fm.metrics.rmse_high)):
         expected = root_mean_squared_error(y.support[end], fit.support[end], sample_weight=weights)
         assert criterion(y, fit, weights) == pytest.approx(expected)
+
+
+def test_rounding_shows_as_zero():
+    y, fit = fm.triangular([0.1 + 0.2], 0.1 + 0.2), fm.triangular([0.6], 0.3)
+    assert fm.metrics.mean_membership(y.center, fit) == fm.metrics.distance_criterion(y, fit) == 0
