@@ -118,7 +118,7 @@ def test_an_interval_ends_where_the_estimator_says_that_its_estimate_must():
         (fm.OptimalHRegressor(), {"spread", "optimum"}),
         (fm.LeastSquaresRegressor(formula="I(a**k)", parameters={"k": (1, 2)}), {"left", "right", "parameter"}),
     ],
-    ids=repr,
+    ids=["ranges", "free ranges", "optimal h", "parameter"],
 )
 def test_an_estimator_knows_which_of_its_estimates_are_bounded(estimator, bounded):
     bounds = estimator.fit(*simulations.fuzzy_data(12, 0)).estimate_bounds()

@@ -101,11 +101,11 @@ class Table:
         # The Gram matrix has lost the digits of its weak axes. A second pass over those, with the columns
         # decorrelated by the first, regains them at a fraction of the cost of a QR decomposition.
         mixing, weak = axes.T / lengths[:, None] / sizes, int((squares <= _STRONG).sum())
-        gram, among_weak, with_columns = np.eye(self.width), 0.0, 0.0
+        gram, among_weak, with_columns = np.eye(self.width), np.zeros((weak, weak)), np.zeros((weak, self.width))
         for block in self._weighted_blocks():
             mixed = mixing[:weak] @ block
             among_weak, with_columns = among_weak + mixed @ mixed.T, with_columns + mixed @ block.T
-        gram[:weak, :weak], gram[weak:, :weak] = among_weak, mixing[weak:] @ np.transpose(with_columns)
+        gram[:weak, :weak], gram[weak:, :weak] = among_weak, mixing[weak:] @ with_columns.T
         squares, axes = np.linalg.eigh(gram, "L")
         return (np.sqrt(np.maximum(squares, 0))[:, None] * axes.T @ factor) * (norms > 0)
 
