@@ -184,4 +184,6 @@ def _decomposed(design: Floats) -> tuple[Floats, Floats, Floats]:
     """The singular value decomposition, without the singular values that are rounding."""
     left, singular, axes = np.linalg.svd(design, full_matrices=len(design) < design.shape[1])
     rank = np.count_nonzero(singular > RANK_TOLERANCE)
+    # Nothing limits a step along an idle axis, so its rounding must not move a column that is no part of it.
+    axes[rank:] *= np.abs(axes[rank:]) > RANK_TOLERANCE
     return left[:, :rank], singular[:rank], axes
