@@ -164,11 +164,14 @@ def test_the_solvers_limits_apply_to_the_proof(capsys):
     assert 0 <= late.bound < late.objective
 
 
-def test_more_work_is_advised_only_where_it_can_help():
-    X, y = fuzzy_data(9, 15, 1)
+@pytest.mark.parametrize("seed", [8, 10])
+def test_more_work_is_advised_only_where_it_can_help(seed):
+    X, y = fuzzy_data(seed, 15, 1)
     assert "prove=True" in fm.TWRegressor(prove=False).fit(X, y).result_.message
     unbounded = X.assign(constant=2.0, faint=fm.triangular(np.ones(15), 1e-13))
-    assert fm.TWRegressor().fit(unbounded, y).result_.message.endswith("the proof can get no further")
+    usual, longer = (fm.TWRegressor(prove=effort).fit(unbounded, y).result_ for effort in ("auto", True))
+    helps = longer.bound > usual.bound * (1 + 1e-9)
+    assert usual.message.endswith("works on the gap for longer" if helps else "the proof can get no further")
 
 
 @pytest.mark.needs("scip")

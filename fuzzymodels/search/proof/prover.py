@@ -73,7 +73,7 @@ def prove(
     while True:
         proof = _proof(tree, incumbent, cores.size_of_y, effort)
         progress(proof.gap)
-        if proof.is_optimal or not proof.is_open or (tree.needs_boxes and not with_boxes):
+        if proof.is_optimal or not tree.is_open or (tree.needs_boxes and not with_boxes):
             return proof
         if not is_worth_more(most_work, effort.work, proof.gap - incumbent.gap) or should_stop():
             return proof
@@ -86,5 +86,5 @@ def _proof(tree: SignTree, incumbent: Incumbent, size_of_y: float, effort: Effor
     rounding = (EXACT_FIT * size_of_y) ** 2
     gap = 0.0 if loss <= rounding else 1 - bound / loss
     return Proof(
-        incumbent.solution, bound, gap, rounding, gap <= incumbent.gap, tree.is_open, effort.work, effort.boxes
+        incumbent.solution, bound, gap, rounding, gap <= incumbent.gap, tree.can_raise_bound, effort.work, effort.boxes
     )

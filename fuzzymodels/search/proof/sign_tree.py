@@ -48,6 +48,11 @@ class SignTree:
         return bool(self._open) and self._open[0].bound < self.incumbent.cutoff
 
     @property
+    def can_raise_bound(self) -> bool:
+        """Not once the lowest is that of a pattern whose search has ended. Others may still improve the fit."""
+        return self.is_open and self._open[0].bound < self._floor
+
+    @property
     def needs_boxes(self) -> bool:
         """Whether the next step is on a complete pattern."""
         return not self._open[0].undecided
