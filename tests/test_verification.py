@@ -193,9 +193,15 @@ class TestNonlinear:
 
     @pytest.mark.needs("scip")
     def test_a_global_solvers_claim_of_infeasibility_is_checked(self):
-        with pytest.raises(fm.SolveError) as raised:
-            fm.solve(one_variable(pyo.log, bounds=(0, 1)), {"use": "scip", "time_limit": 5})
+        # SCIP takes a logarithm to be undefined below 1e-9.
+        with pytest.raises(fm.SolveError, match="infeasible, which it is not") as raised:
+            fm.solve(one_variable(pyo.log, bounds=(0, 1e-10)), {"use": "scip", "time_limit": 5})
         assert not isinstance(raised.value, fm.InfeasibleError)
+
+    @pytest.mark.needs("scip")
+    def test_a_global_solvers_bound_is_dropped_if_its_own_point_beats_it(self):
+        result = fm.solve(one_variable(lambda x: -1 / x, bounds=(0, 1)), {"use": "scip", "time_limit": 5})
+        assert (result.status, result.bound, result.message) == ("best found", None, "scip gave no bound that holds")
 
     def test_a_local_failure_is_no_proof_of_infeasibility(self):
         beyond_a_hump = one_variable(lambda x: x, lambda x: x**3 - 3 * x - 3 >= 0, initialize=-1)

@@ -129,6 +129,8 @@ class Dispatcher:
         result.set_bound(bound, is_local=solution.is_local)
         if solution.was_stopped:
             result.message = "stopped at the time limit" if self.limits.is_up else "stopped at a solver's own limit"
+        elif bound is None and not solution.is_local:
+            result.message = f"{solver} gave no bound that holds"
         return result
 
     def unavailable(self, problem: str, names: list[str]) -> SolverUnavailableError:
