@@ -276,10 +276,10 @@ def test_a_saved_curve_predicts_and_refits(tmp_path):
 
 
 def test_the_bootstrap_searches_in_every_resample():
-    found = fm.bootstrap(fm.LeastSquaresRegressor(**DECAY), X, Y, 6).loc["k", "parameter"]
+    found = fm.bootstrap(fm.LeastSquaresRegressor(**DECAY), X, Y, 6).draws["k", "parameter"]
     rows = [np.random.default_rng(seed).choice(20, 20) for seed in np.random.SeedSequence(0).spawn(6)]
     draws = [curve_fit(lambda t, a, b, k: a + b * np.exp(-k * t), T[r], Y[r], [2, 5, 0.4])[0][2] for r in rows]
-    assert_allclose(found[["low", "high"]], np.quantile(draws, [0.025, 0.975], method="weibull"), rtol=1e-4)
+    assert_allclose(found, draws, rtol=1e-4)
 
 
 @pytest.mark.parametrize("y", [Y, FUZZY_Y], ids=["scaled", "refitted"])
