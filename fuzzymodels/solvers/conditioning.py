@@ -33,6 +33,7 @@ from fuzzymodels.storage import (
 _NEARLY_DEPENDENT = 1e-3  # the distance of a column of length 1 from the span of the others
 _FREE_ROOM = 1e3  # a variable this far from its bounds may be mixed with others
 _NEAR_ORIGIN = 10  # within this distance, the same limits are near as at the origin
+_LONG_ROW = 200  # non-zeros
 _OUT_OF_REACH = 1e5  # a row this far away counts for nothing, or a direction that only it sees would be stretched
 
 
@@ -176,7 +177,9 @@ def _dense_mixing(free: Floats, held: Floats) -> tuple[Matrix, Ints, Floats] | N
 
 def _sparse_mixing(free: Matrix, held: Matrix) -> tuple[Matrix, Ints, Floats] | None:
     """The same, but only columns that lean on others change, so that the matrix stays sparse."""
-    if Span(side_by_side([free, held])).distances.min() > _NEARLY_DEPENDENT:
+    # One factor of all columns settles most cases, but a row that sums many held ones would fill it.
+    has_long_row = counts_by_column(held.T).max() > _LONG_ROW
+    if not has_long_row and Span(side_by_side([free, held])).distances.min() > _NEARLY_DEPENDENT:
         return None
     span = Span(free)
     nearest = span.distances.min()
