@@ -10,6 +10,7 @@ from fuzzymodels.arrays import Floats, Ints
 
 Matrix = Any  # numpy.ndarray, or a scipy.sparse array
 _SPARSE_SHARE = 0.25  # of the entries
+_DENSE_ADVANTAGE = 50  # dense products make so many multiplications in the time of a sparse one
 _SPACING, _ENOUGH_ENTRIES = 101, 1000  # a prime, so as not to fall in step with the columns
 
 
@@ -99,6 +100,19 @@ def is_mostly_zero(*matrices: Matrix) -> bool:
         step = _SPACING if len(numbers) > _SPACING * _ENOUGH_ENTRIES else 1
         nonzeros += step * int(np.count_nonzero(numbers[::step]))
     return bool(nonzeros <= _SPARSE_SHARE * sum(matrix.shape[0] * matrix.shape[1] for matrix in matrices))
+
+
+def is_crowded(matrix: Matrix) -> bool:
+    """Whether the products of its columns with each other are found sooner in dense storage."""
+    if is_dense(matrix):
+        return True
+    counts = np.diff(sparse.csr_array(matrix).indptr).astype(float)
+    return bool(_DENSE_ADVANTAGE * (counts @ counts) > matrix.shape[0] * matrix.shape[1] ** 2)
+
+
+def compact(matrix: Matrix) -> Matrix:
+    """In the storage that suits its products and factors."""
+    return dense(matrix) if is_crowded(matrix) else matrix
 
 
 def stacked(matrices: Sequence[Matrix]) -> Matrix:

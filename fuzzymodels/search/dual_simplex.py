@@ -13,8 +13,8 @@ import numpy as np
 
 from fuzzymodels.arrays import Floats, Ints
 from fuzzymodels.reductions.ties import FAR
-from fuzzymodels.solvers.matrices import dense
 from fuzzymodels.solvers.program import Program
+from fuzzymodels.storage import dense
 
 # For rows and a cost whose largest entries are 1:
 _PIVOT = 1e-9

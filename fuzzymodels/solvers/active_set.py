@@ -8,12 +8,19 @@ A wrong guess shows as a broken constraint or a multiplier of the wrong sign, an
 The program has been scaled to size 1, so the tolerances here are plain numbers.
 """
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 import numpy as np
 from scipy import sparse
+from scipy.linalg import lu_solve
+from scipy.linalg.lapack import dgetrf
 from scipy.sparse.linalg import splu
 
 from fuzzymodels.arrays import Floats, Ints
 from fuzzymodels.solvers.program import Program, Solution
+from fuzzymodels.storage import Matrix, dense, is_crowded
 
 _GUESSES, _REFINEMENTS = 8, 10
 _RIDGE = 1e-9  # makes the system regular where rows are dependent or directions flat; refinement removes its effect
@@ -45,14 +52,23 @@ def on_active_set(program: Program, x: Floats, y: Floats) -> Solution | None:
         slopes, give = -held[:, free], -_RIDGE * sparse.eye_array(len(rows))
         system = sparse.block_array([[curved, slopes.T], [slopes, give]])
         try:
-            factors = splu(system.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=_PIVOT, options={"SymmetricMode": True})
-        except RuntimeError:
+            solve = _factored(system)
+        except RuntimeError:  # it is singular despite the ridge
             return None
         for _ in range(_REFINEMENTS):
             residuals = np.append((y @ matrix - program.gradient(x))[free], held @ x - limits[rows])
             if not np.abs(residuals).max(initial=0) > noise / 100:
                 break
-            step = factors.solve(residuals)
+            step = solve(residuals)
             x[free] += step[: len(free)]
             y[rows] += step[len(free) :]
     return None
+
+
+def _factored(system: Matrix) -> Callable[[Floats], Any]:
+    if is_crowded(system):
+        factors, pivots, zero_pivot = dgetrf(dense(system))
+        if not zero_pivot:
+            return partial(lu_solve, (factors, pivots))
+    lu = splu(system.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=_PIVOT, options={"SymmetricMode": True})
+    return partial(lu.solve)

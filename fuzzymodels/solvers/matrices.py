@@ -8,9 +8,7 @@ from scipy.linalg import qr
 
 from fuzzymodels.arrays import Floats, Ints
 from fuzzymodels.spans import RANK_TOLERANCE, Span
-from fuzzymodels.storage import Matrix, entries, row_sizes, scaled_columns, scaled_rows
-from fuzzymodels.storage import dense as dense
-from fuzzymodels.storage import is_dense as is_dense
+from fuzzymodels.storage import Matrix, dense, entries, is_crowded, is_dense, row_sizes, scaled_columns, scaled_rows
 
 DENSE_COLUMNS = 450
 WIDE = 80  # variables from which an interior point is found sooner than a vertex
@@ -74,6 +72,8 @@ def null_space(matrix: Matrix, tolerance: float = 1e-9) -> Matrix:
             return np.eye(size)
         directions, triangle, _ = qr(matrix.T, pivoting=True, check_finite=False)
         return directions[:, np.count_nonzero(np.abs(triangle.diagonal()) > tolerance) :]
+    if is_crowded(matrix):
+        return sparse.csr_array(null_space(dense(matrix), tolerance))
     # A variable in just one row, such as a slack, is solved for. That leaves a smaller core.
     row, column, value = entries(matrix)
     alone = np.flatnonzero((np.bincount(column, minlength=size)[column] == 1) & (abs(value) > tolerance))

@@ -8,7 +8,7 @@ import numpy as np
 from fuzzymodels.arrays import Bools, Floats, Ints
 from fuzzymodels.solvers.matrices import padded, product_without_noise, stored
 from fuzzymodels.solvers.nonlinear import OBJECTIVE, Nonlinear
-from fuzzymodels.storage import Matrix, entries, row_sizes, scaled_columns, stacked, without_noise
+from fuzzymodels.storage import Matrix, compact, entries, row_sizes, scaled_columns, stacked, without_noise
 
 _HOLDS = 1e-6  # a row of constants may miss its limit by this share of its terms, as a solver's answer does
 _CANCELLED = 1e-13  # a sum that is this small beside its summands is zero
@@ -218,7 +218,7 @@ class Program:
         """With the squares in the Hessian, as solvers take them. Do this last, in good coordinates."""
         if self.squares is None:
             return self
-        matrix, constant = self.squares.matrix, self.squares.constant
+        matrix, constant = compact(self.squares.matrix), self.squares.constant
         hessian = stored(2 * (matrix.T @ matrix))
         return replace(
             self,

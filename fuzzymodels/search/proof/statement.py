@@ -22,8 +22,8 @@ import numpy as np
 from fuzzymodels.arrays import Floats
 from fuzzymodels.numbers.distance import Distance
 from fuzzymodels.responses.weakest import Sides
-from fuzzymodels.solvers.matrices import dense
 from fuzzymodels.solvers.program import Program
+from fuzzymodels.storage import dense
 
 
 @dataclass(frozen=True)

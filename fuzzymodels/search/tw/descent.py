@@ -27,8 +27,8 @@ from fuzzymodels.search.tw.quadratics import LocalModels
 from fuzzymodels.search.tw.small_qps import SmallQPs
 from fuzzymodels.search.tw.spreads import best_spreads
 from fuzzymodels.solvers.dispatch import Dispatcher
-from fuzzymodels.solvers.matrices import dense, is_dense
 from fuzzymodels.solvers.program import Program
+from fuzzymodels.storage import dense, is_dense
 
 SEARCH = "search"
 ROUGH, FINE = 1e-4, 1e-7  # shares of the loss below which a gain ends a descent
