@@ -4,8 +4,8 @@ import pytest
 from support import ROOT
 
 SHARED = ["errors", "arrays", "storage", "spans", "checks", "progress", "tables", "catalog", "parameters"]
-CORE = ["numbers", "solvers", "metrics", "data", "responses", "declaration", "reductions", "search", "summary", "base"]
-ORDER = [*SHARED, *CORE, "models", "analysis", "decisions", "plots", "files", "datasets", "cli"]
+CORE = ["numbers", "solvers", "metrics", "data", "responses", "declaration", "reductions", "search", "summary"]
+ORDER = [*SHARED, *CORE, "steps", "base", "models", "analysis", "decisions", "plots", "files", "datasets", "cli"]
 INSIDES = {"declaration", "reductions", "search", "models"}
 FORBIDDEN = {"solvers": {"numbers"}, "metrics": {"solvers"}, "data": {"solvers"}}
 FORBIDDEN |= dict.fromkeys(["analysis", "decisions", "plots", "files", "datasets", "cli"], INSIDES)
