@@ -183,7 +183,7 @@ class Nonlinear:
         """Each function's terms as a Pyomo expression in the variables `x`."""
         point = [o + s * v for o, s, v in zip(self.origin.tolist(), self.scale.tolist(), x, strict=False)]
         totals: dict[int, Any] = {}
-        first, second = (linear_expressions(m, [*point, 1]) for m in (self.products.first, self.products.second))
+        first, second = (combinations(m, [*point, 1]) for m in (self.products.first, self.products.second))
         weights = self.products.weight.tolist()
         for function, weight, p, q in zip(self.products.function.tolist(), weights, first, second, strict=True):
             totals[function] = totals.get(function, 0) + weight * p * q
@@ -200,11 +200,11 @@ class Nonlinear:
         return point
 
 
-def linear_expressions(matrix: Any, variables: list[Any]) -> list[Any]:
-    """matrix @ variables, in Pyomo."""
+def combinations(matrix: Any, expressions: list[Any]) -> list[Any]:
+    """matrix @ expressions, in Pyomo. A row of zeros gives the number 0."""
     terms: list[list[Any]] = [[] for _ in range(matrix.shape[0])]
     for row, column, coefficient in zip(*(part.tolist() for part in entries(matrix)), strict=True):
-        terms[row].append(coefficient * variables[column])
+        terms[row].append(coefficient * expressions[column])
     return [quicksum(row) for row in terms]
 
 

@@ -15,7 +15,7 @@ from pyomo.common.log import LoggingIntercept
 
 from fuzzymodels.solvers.backend import Answer, Backend
 from fuzzymodels.solvers.limits import Limits
-from fuzzymodels.solvers.nonlinear import OBJECTIVE, linear_expressions
+from fuzzymodels.solvers.nonlinear import OBJECTIVE, combinations
 from fuzzymodels.solvers.program import Program
 from fuzzymodels.storage import entries, is_dense, without_noise
 
@@ -153,14 +153,14 @@ def _as_model(program: Program) -> Any:
         variable.bounds = float(program.lower[column]), float(program.upper[column])
         variable.set_value(round(start) if program.integer[column] else start, skip_validation=True)
     curved = program.nonlinear.expressions(x) if program.nonlinear else {}
-    objective = curved.get(OBJECTIVE, 0) + linear_expressions(program.cost[None, :], x)[0]
+    objective = curved.get(OBJECTIVE, 0) + combinations(program.cost[None, :], x)[0]
     if program.hessian is not None and is_dense(program.hessian):
         # As a sum of squared variables. SCIP misses the convexity of a singular form, and branches for ever.
         curvatures, axes = np.linalg.eigh(program.hessian)
         factor = (np.sqrt(np.abs(curvatures)) * axes).T[curvatures > _NO_CURVATURE]
         model.root = pyo.Var(range(len(factor)))
         model.roots = pyo.ConstraintList()
-        for root, row in zip(model.root.values(), linear_expressions(without_noise(factor, _NOISE), x), strict=True):
+        for root, row in zip(model.root.values(), combinations(without_noise(factor, _NOISE), x), strict=True):
             model.roots.add(root == row)
             objective += root**2 / 2
     elif program.hessian is not None:
@@ -170,7 +170,7 @@ def _as_model(program: Program) -> Any:
     model.is_one = pyo.Constraint(expr=model.one == 1)
     model.objective = pyo.Objective(expr=objective + program.offset * model.one)
     model.rows = pyo.ConstraintList()
-    for row, linear in enumerate(linear_expressions(program.matrix, x)):
+    for row, linear in enumerate(combinations(program.matrix, x)):
         body, lower, upper = linear + curved.get(row + 1, 0), program.row_lower[row], program.row_upper[row]
         if pyo.is_constant(body):
             continue
