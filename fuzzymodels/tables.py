@@ -33,6 +33,7 @@ _LATEX = {
     "\n": " ",
     "\r": " ",
 }
+_LAYOUT_OPTIONS = {"index", "index_names", "columns", "header", "formatters", "bold_rows", "sparsify"}  # of to_latex
 FORMULA_START = r"(?='*\s*[=+\-@]|'*[\t\r])"
 
 
@@ -112,6 +113,14 @@ def spreadsheet_text(text: str) -> str:
     return re.sub("^" + FORMULA_START, "'", text)
 
 
+def _labels_as_columns(frame: pd.DataFrame) -> pd.DataFrame:
+    """pandas would give the index's names a header row of their own. An outer label stands in its first row only."""
+    labels = frame.index.to_frame(index=False).astype(object)
+    is_repeat = labels.eq(labels.shift()).cummin(axis=1)
+    is_repeat.iloc[:, -1] = False
+    return pd.concat([labels.mask(is_repeat, ""), frame.reset_index(drop=True)], axis=1)
+
+
 def escaped(frame: pd.DataFrame, escape: Callable[[str], str]) -> pd.DataFrame:
     """A plain frame in which `escape` has changed every piece of text: names, labels and cells."""
 
@@ -143,6 +152,8 @@ class ResultTable(pd.DataFrame):  # type: ignore[misc]
     ) -> Any:
         frame, shown = escaped(self, latex_text) if escape else pd.DataFrame(self), formatter(float_format)
         defaults = {"float_format": lambda value: latex_percent(shown(value)), "na_rep": "--", "multirow": False}
+        if all(frame.index.names) and frame.columns.nlevels == 1 and _LAYOUT_OPTIONS.isdisjoint(options):
+            frame, defaults["index"] = _labels_as_columns(frame), False
         return frame.to_latex(buf, **defaults | options)
 
     def to_markdown(self, buf: Any = None, *, float_format: NumberFormat = None, **options: Any) -> Any:

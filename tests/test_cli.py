@@ -166,7 +166,7 @@ def test_export_compare_and_solvers(run, tmp_path):
     assert "spread_creativity" in (tmp_path / "model.lp").read_text()
     assert run("compare PUPILS --h 0.5 --models tanaka,least-squares").splitlines()[2].split()[1] == "13.0749"
     run("compare dataset:sun_lu --cv 2 --param n_starts=2 -o table.tex")
-    assert [line.split()[0] for line in (tmp_path / "table.tex").read_text().splitlines()[5:8]] == list(MODELS)[3:6]
+    assert [line.split()[0] for line in (tmp_path / "table.tex").read_text().splitlines()[4:7]] == list(MODELS)[3:6]
     assert run("solvers").splitlines()[1].split()[0] == "highs"
 
 
@@ -226,7 +226,7 @@ def test_resampling_shows_progress_on_a_terminal(run, monkeypatch, command):
 
 def test_compare_keeps_the_chosen_criteria(run):
     command = "compare PUPILS --models tanaka,least-squares --criteria"
-    assert run(f"{command} r2,TU --format latex").splitlines()[2] == r" & r2 & TU \\"
+    assert run(f"{command} r2,TU --format latex").splitlines()[2] == r"model & r2 & TU \\"
     assert [line.split()[0] for line in run(f"{command} r2,TU").splitlines()] == ["tanaka", "r2", "TU"]
     assert "least-squares: rows left out as undefined: credibility 28" in run(f"{command} credibility")
     assert "Did you mean 'TU'" in run(f"{command} tu", status=2)
