@@ -40,21 +40,20 @@ def compare(
     """One row for each estimator, with every criterion and the mean seconds of a fit.
 
     estimators   {name: estimator}, a list, or one estimator; pipelines and crisp regressors work too.
-                 "all" is every method of this package, with its defaults.
+                 A name such as "tanaka" is that method with its defaults, and "all" is every method.
     cv           None scores the training rows. A number of folds or a scikit-learn splitter (with `groups`)
                  scores the pooled held-out predictions, in which each row counts once however often it is held out.
                  The table then has `folds` and `differences(criterion)`.
     solvers      fit each estimator once on each of these
     errors       "report" gives an estimator that does not apply, or cannot be solved, a row with its `reason`,
-                 and raises only if none is left. That is the default for "all", and "raise" for the rest.
+                 and raises only if none is left. That is the default with "all", and "raise" for the rest.
 
     The column `left_out` counts, by criterion, the rows where it is undefined. A criterion that
     means nothing for this y has no column.
     """
-    if isinstance(estimators, str):
-        if estimators != ALL:
-            raise InputError(f"Pass estimators such as fm.TanakaRegressor(), or {ALL!r}, not {estimators!r}.")
-        estimators, errors = {name: getattr(fuzzymodels, kind)() for name, kind in MODELS.items()}, errors or "report"
+    if not isinstance(estimators, Mapping):
+        listed = [estimators] if isinstance(estimators, str) or hasattr(estimators, "fit") else list(estimators)
+        estimators, errors = _by_name(listed), errors or ("report" if ALL in listed else None)
     if errors is not None and errors not in ERRORS:
         raise unknown("value of errors", errors, ERRORS)
     named, data = _named(estimators, solvers), Data(X, y, sample_weight)
@@ -137,12 +136,22 @@ def _fold_scores(
     return scores if np.count_nonzero(weights) > 1 else scores | {"r2": np.nan}
 
 
-def _named(estimators: Any, solvers: Sequence[str] | None) -> dict[Any, Any]:
-    if not isinstance(estimators, Mapping):
-        listed = [estimators] if hasattr(estimators, "fit") else list(estimators)
-        estimators = {" ".join(repr(estimator).split()): estimator for estimator in listed}
-        if len(estimators) < len(listed):
-            raise InputError("Two of the estimators print alike: pass a dict to name them.")
+def _by_name(listed: list[Any]) -> dict[str, Any]:
+    listed = [each for entry in listed for each in (MODELS if entry == ALL else [entry])]
+    named = {entry if isinstance(entry, str) else " ".join(repr(entry).split()): entry for entry in listed}
+    if len(named) < len(listed):
+        raise InputError("Two of the estimators print alike: pass a dict to name them.")
+    return named
+
+
+def _built_in(name: str) -> Any:
+    if name not in MODELS:
+        raise unknown("method", name, [ALL, *MODELS])
+    return getattr(fuzzymodels, MODELS[name])()
+
+
+def _named(estimators: Mapping[Any, Any], solvers: Sequence[str] | None) -> dict[Any, Any]:
+    estimators = {name: _built_in(each) if isinstance(each, str) else each for name, each in estimators.items()}
     if not estimators:
         raise InputError("There is no estimator to compare.")
     for name, estimator in estimators.items():
