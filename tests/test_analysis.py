@@ -156,6 +156,37 @@ def test_conflicts_name_only_the_culprits(model):
 
 
 @pytest.mark.parametrize("parameter", ["constraints", "extend"])
+def test_conflicts_name_the_bounds_of_a_users_own_variable(parameter):
+    def rules(m):
+        m.cap, m.idle = pyo.Var(bounds=(0, 1)), pyo.Var(bounds=(2, 3))
+        return {"capped": m.center["a"] <= m.cap, "large": m.center["a"] >= 2, "harmless": m.center["b"] <= m.idle}
+
+    table = fm.conflicts(fm.TanakaRegressor(**{parameter: rules}), *crisp_data(6))
+    assert {name.split("_constraints")[-1] for name in table["name"]} == {"[capped]", "[large]", "cap"}
+    assert "0 <= cap <= 1" in set(table["statement"])
+
+
+def test_a_comparison_takes_names_beside_estimators():
+    X, y = crisp_data(3, 12, 1)
+    mine = fm.TanakaRegressor(0.5)
+    table = fm.compare(["all", mine], X, y)
+    assert list(table.index) == [*fm.compare("all", X, y).index, repr(mine)]
+    assert table["objective"].iloc[-1] == pytest.approx(tanaka_by_scipy(X, y) / (1 - 0.5))
+    assert fm.compare({"usual": "tanaka"}, X, y).loc["usual", "objective"] == pytest.approx(tanaka_by_scipy(X, y))
+    with pytest.raises(fm.InputError, match="'tanaka'"):
+        fm.compare(["tanka", mine], X, y)
+
+
+def test_a_latex_table_has_one_header_row():
+    X, y = crisp_data(3, 12, 1)
+    table = fm.bootstrap(fm.TanakaRegressor(), X, y, 5)[["estimate"]]
+    lines = table.to_latex(float_format=lambda _: "1").splitlines()
+    assert lines[0] == r"\begin{tabular}{llr}"
+    assert lines[2:6] == [r"term & part & estimate \\", r"\midrule", r"intercept & center & 1 \\", r" & spread & 1 \\"]
+    assert "term" not in table.to_latex(index=False)
+
+
+@pytest.mark.parametrize("parameter", ["constraints", "extend"])
 def test_conflicts_with_the_data_name_the_rows(parameter):
     X, y = crisp_data(7, 300, 1)
     table = fm.conflicts(fm.TanakaRegressor(**{parameter: lambda m: [m.spread[t] <= 0.01 for t in m.terms]}), X, y)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fuzzymodels.arrays import Floats
 from fuzzymodels.errors import InfeasibleError
 from fuzzymodels.reductions.chain import NO_ROWS, Chain
 from fuzzymodels.solvers.conflict import irreducible
@@ -43,22 +44,18 @@ def conflicting_rows(chain: Chain, dropped: Collection[int] = NO_ROWS) -> list[i
 def conflict_in(chain: Chain) -> Conflict:
     """Of an infeasible chain: members that cannot all hold, but can without any one of them."""
     compiled, sample = chain.problem.compiled, chain.problem.declaration.sample
-    bounds = compiled.program.lower, compiled.program.upper
-    size = len(chain.coordinates.origin)
-    usual = np.minimum(np.where(chain.coordinates.layout.is_spread, 0.0, -np.inf), bounds[0][:size])
     rows = [
         row
         for row in np.flatnonzero(chain.problem.droppable_rows < 0).tolist()
         if compiled.row_key(row)[0] not in _STRUCTURE and compiled.is_own(compiled.constraints[row])
     ]
-    columns = np.flatnonzero((bounds[0][:size] > usual) | (bounds[1][:size] < np.inf)).tolist()
+    columns, least = _chosen_bounds(chain)
     items = [("constraint", row) for row in rows] + [("bound", column) for column in columns]
-    usual = (usual - chain.coordinates.origin) / np.abs(chain.coordinates.lift(size).diagonal()[:size] + 1e-300)
 
     def only(kept: list[Item]) -> Chain:
         lower, upper, relaxed = chain.base.lower.copy(), chain.base.upper.copy(), set(items) - set(kept)
         freed = [index for kind, index in relaxed if kind == "bound"]
-        lower[freed], upper[freed] = usual[freed], np.inf
+        lower[freed], upper[freed] = least[freed], np.inf
         base = replace(chain.base, lower=lower, upper=upper)
         return chain.changed(base.without_rows([index for kind, index in relaxed if kind == "constraint"]))
 
@@ -72,8 +69,25 @@ def conflict_in(chain: Chain) -> Conflict:
             constraint = compiled.constraints[index]
             conflict.append((kind, constraint.name, " ".join(str(constraint.expr).split())))
         else:
-            name = compiled.variables[index].name
-            conflict.append((kind, name, f"{bounds[0][index]:g} <= {name} <= {bounds[1][index]:g}"))
+            name, program = compiled.variables[index].name, compiled.program
+            conflict.append((kind, name, f"{program.lower[index]:g} <= {name} <= {program.upper[index]:g}"))
     for row in () if dropped else conflicting_rows(only(found)):
         conflict.append(("observation", sample.labels[sample.positions[row]], f"y = {sample.y[row]}"))
     return conflict
+
+
+def _chosen_bounds(chain: Chain) -> tuple[list[int], Floats]:
+    """The columns whose bounds someone chose, and each column's least value without them, in the chain's units.
+
+    That a spread is not negative is no choice, nor that a binary variable lies between 0 and 1.
+    """
+    compiled, coordinates = chain.problem.compiled, chain.coordinates
+    program, (origin, basis) = compiled.program, coordinates.substitution
+    spreads, least = np.flatnonzero(coordinates.layout.is_spread), np.full(program.size, -np.inf)
+    least[spreads] = np.minimum(program.lower[spreads], 0.0)
+    is_binary = program.integer & (program.lower == 0) & (program.upper == 1)
+    is_bounded = ((program.lower > least) | (program.upper < np.inf)) & ~is_binary
+    columns = [column for column in np.flatnonzero(is_bounded).tolist() if compiled.is_own(compiled.variables[column])]
+    at_zero = spreads[np.isfinite(least[spreads])]
+    least[at_zero] = (least - origin)[at_zero] / basis.diagonal()[at_zero]
+    return columns, least
