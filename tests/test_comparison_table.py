@@ -38,7 +38,11 @@ def test_a_failure_in_one_fold_or_for_want_of_a_solver_stops_no_other_model():
 
 @pytest.mark.parametrize(
     ("estimators", "options", "message"),
-    [("all", {}, "missing value"), ("every", {}, "Choose from: all, tanaka"), ("all", {"errors": "skip"}, "raise, report")],
+    [
+        ("all", {}, "missing value"),
+        ("every", {}, "Choose from: all, tanaka"),
+        ("all", {"errors": "skip"}, "raise, report"),
+    ],
 )
 def test_what_suits_no_model_raises(estimators, options, message):
     with pytest.raises(fm.InputError, match=message):

@@ -126,6 +126,21 @@ def test_an_estimator_knows_which_of_its_estimates_are_bounded(estimator, bounde
     assert all(low <= estimator.estimates()[key] <= high for key, (low, high) in bounds.items())
 
 
+@pytest.mark.parametrize(("prove", "in_refits"), [("auto", False), (True, True)])
+def test_refits_make_only_a_proof_that_was_asked_for(prove, in_refits):
+    seen = []
+
+    class Watched(fm.TWRegressor):
+        def fit(self, X, y):
+            seen.append(self.prove)
+            return super().fit(X, y)
+
+    X, y = simulations.weakest_data(10, 0)
+    fm.bootstrap(Watched(prove=prove), X, y, 2)
+    fm.significance(Watched(prove=prove), X, y, 1)
+    assert seen == [prove] + [in_refits] * 4
+
+
 def test_the_mean_of_a_few_rows_has_students_interval():
     y = stats.norm.ppf((np.arange(8) + 0.5) / 8)
     table = fm.bootstrap(fm.LeastSquaresRegressor(fit_intercept=False), np.ones((8, 1)), y, 399)

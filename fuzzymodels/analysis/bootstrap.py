@@ -8,7 +8,7 @@ import numpy as np
 
 from fuzzymodels.analysis.capabilities import capability
 from fuzzymodels.analysis.intervals import Draw, Intervals, Key, Resamples
-from fuzzymodels.analysis.resampling import Data, final_step, run_all
+from fuzzymodels.analysis.resampling import Data, final_step, for_refits, run_all
 from fuzzymodels.checks import check_number
 from fuzzymodels.errors import FuzzyModelsError, SolveError
 
@@ -38,8 +38,8 @@ def bootstrap(
     data = Data(X, y, sample_weight)
     fitted = data.fit(estimator)
     final = final_step(fitted)
-    if hasattr(fitted, "with_same_terms"):  # a pipeline learns all its steps anew
-        estimator = fitted.with_same_terms()
+    # A pipeline learns all its steps anew.
+    estimator = for_refits(fitted.with_same_terms() if hasattr(fitted, "with_same_terms") else estimator)
     keys, n = list(final.estimates()), len(data.weighty_rows())
     m = _subsample_size(n, len(final.terms_)) if final.is_set_by_extremes else 0
     sizes = [n] * n_resamples + [m] * (n_resamples if m else 0)

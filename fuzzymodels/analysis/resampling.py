@@ -56,6 +56,14 @@ def final_step(estimator: Any) -> Any:
     return final_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
 
 
+def for_refits(estimator: Any) -> Any:
+    """A clone that makes no proof unless one was asked for. It would take seconds, and no refit's bound is shown."""
+    twin = clone(estimator)
+    if getattr(final_step(twin), "prove", None) == "auto":
+        final_step(twin).set_params(prove=False)
+    return twin
+
+
 def run_all(
     task: Callable[..., Outcome], arguments: Sequence[Any], n_jobs: int | None, description: str
 ) -> list[Outcome]:

@@ -9,7 +9,7 @@ import pandas as pd
 from fuzzymodels import metrics
 from fuzzymodels.analysis.capabilities import capability
 from fuzzymodels.analysis.permutations import Shuffler, encoded
-from fuzzymodels.analysis.resampling import Data, final_step, run_all
+from fuzzymodels.analysis.resampling import Data, final_step, for_refits, run_all
 from fuzzymodels.arrays import Ints
 from fuzzymodels.checks import check_number
 from fuzzymodels.data.inputs import Features, as_table
@@ -36,7 +36,7 @@ def significance(
     """
     check_number("n_resamples", n_resamples, 1, whole=True)
     capability(estimator, "fit", "significance")
-    data = Data(X, y, sample_weight)
+    estimator, data = for_refits(estimator), Data(X, y, sample_weight)
     data.X, rows = as_table(X), data.weighty_rows()
     fitted, columns = data.fit(estimator), Features.of(data.X).names
     used = fitted.features_.names if fitted is final_step(fitted) and hasattr(fitted, "features_") else columns
