@@ -54,12 +54,16 @@ def tanaka_against_solvers(_):
         X, y = inputs.crisp(rows, columns, kind)
         ours, theirs = partial(fm.TanakaRegressor().fit, X, y), partial(linprog, **baselines.linprog_arguments(X, y))
         yield Case("Tanaka", label(X, kind), ours, "linprog", theirs, lambda a, b: close(a.objective_, b.fun), goal)
+
+    def is_optimum(fitted, objective):
+        return close(fitted.objective_, objective)
+
     for rows in (30, 3000):
         X, y = inputs.crisp(rows, 4, "sorted")
         theirs = partial(baselines.tanaka_by_pyomo, X, y)
         for name, extend in (("Tanaka", None), ("Tanaka with extend=", lambda m: None)):
             ours = partial(fm.TanakaRegressor(extend=extend).fit, X, y)
-            yield Case(name, label(X, "sorted"), ours, "direct Pyomo", theirs, lambda a, b: close(a.objective_, b))
+            yield Case(name, label(X, "sorted"), ours, "direct Pyomo", theirs, is_optimum, 1.25)
 
 
 def least_absolute_against_sklearn(_):
@@ -117,6 +121,7 @@ def large_fits(_):
         for name, (model, agrees, goal) in models.items():
             limit = 5 * (X.nbytes + y.nbytes) / 1e6 if name == "Tanaka" and X.shape == (1_000_000, 10) else np.inf
             theirs, goal = partial(np.linalg.lstsq, design, y), goal if X.shape == (1_000_000, 10) else None
+            goal = 4 if name == "Lee-Tanaka" and columns == 100 else goal
             yield Case(name, label(X, kind), partial(model.fit, X, y), "lstsq", theirs, agrees, goal, limit)
 
 
@@ -302,7 +307,7 @@ def exports(folder):
     def same_constraints(*_):
         return len({(folder / name).read_text().count("\nc_") for name in ("ours.lp", "theirs.lp")}) == 1
 
-    for rows in (30, 10_000):
+    for rows in (30, 1000, 10_000):
         X, y = inputs.crisp(rows, 10, "ties")
 
         def direct(X=X, y=y):
@@ -311,7 +316,7 @@ def exports(folder):
             )
 
         ours = partial(fm.export, fm.TanakaRegressor(), X, y, folder / "ours.lp")
-        yield Case("export to LP", label(X, "ties"), ours, "direct Pyomo", direct, same_constraints)
+        yield Case("export to LP", label(X, "ties"), ours, "direct Pyomo", direct, same_constraints, 1.25)
 
 
 GROUPS = [

@@ -13,9 +13,13 @@ from pathlib import Path
 
 from analysis_cases import decisions, significance
 from cases import GROUPS
+from command_cases import commands
+from feature_cases import features
 from formula_cases import formulas
 from methods import comparison_methods
+from search_cases import searches
 from tw_cases import tw_against_solvers
+from wide_cases import many_columns, many_levels, selection
 
 GROWTH_LIMIT = 12  # for ten times the rows
 
@@ -81,8 +85,9 @@ def report_growth(results):
 
 
 def main():
-    others = tw_against_solvers, comparison_methods, formulas, decisions, significance
-    groups = {group.__name__: group for group in (*GROUPS, *others)}
+    wide = many_levels, many_columns, selection, searches
+    others = tw_against_solvers, comparison_methods, formulas, decisions, significance, features, commands
+    groups = {group.__name__: group for group in (*GROUPS, *wide, *others)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", help=f"any of {', '.join(groups)}")
     chosen = parser.parse_args().groups or list(groups)
