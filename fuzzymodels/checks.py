@@ -1,7 +1,9 @@
 """Checks of users' values, with errors that name the column and the row."""
 
 from collections.abc import Hashable, Sequence
+from itertools import pairwise
 from numbers import Integral, Real
+from traceback import walk_stack
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from fuzzymodels.arrays import Floats
 from fuzzymodels.errors import InputError
 
 LARGEST = 1e100  # squares of the data must not overflow
+_PERMUTATION_TEST = "permutation_test_score"
 UNLABELLED = "fuzzymodels.unlabelled"  # in `attrs`, for what came from a library whose rows have no labels
 
 
@@ -26,19 +29,24 @@ def check_aligned(**data: Any) -> None:
     """Equally long pandas objects must share their index, since rows are paired by position.
 
     A y that was shuffled on purpose looks just like one that is out of order by mistake, and each needs the other's
-    pairing. So neither is guessed.
+    pairing. So neither is guessed from the data.
     """
     labelled = [(name, values.index) for name, values in data.items() if _has_labels(values)]
     for name, index in labelled[1:]:
         first_name, first = labelled[0]
-        if len(index) == len(first) and not index.equals(first):
+        if len(index) == len(first) and not index.equals(first) and not _is_in_a_permutation():
             row = next((i for i, (a, b) in enumerate(zip(first, index, strict=True)) if a != b), 0)
             raise InputError(
                 f"{first_name} and {name} have different indexes: at position {row}, {first_name} has row "
                 f"{first[row]} and {name} has row {index[row]}. To pair the rows by label, pass "
-                f"{name}.loc[{first_name}.index]. To pair them by position, pass {name}.values, as you must to a tool "
-                "that shuffles or relabels them, such as scikit-learn's permutation_test_score."
+                f"{name}.loc[{first_name}.index]. To pair them by position, pass {name}.values."
             )
+
+
+def _is_in_a_permutation() -> bool:
+    """scikit-learn's permutation test shuffles y with its labels. Its first score, of y as given, is checked."""
+    calls = [frame.f_code.co_name for frame, _ in walk_stack(None)]
+    return any(call == f"_{_PERMUTATION_TEST}" and caller != _PERMUTATION_TEST for call, caller in pairwise(calls))
 
 
 def check_finite(values: Floats, columns: Sequence[Hashable], rows: pd.Index) -> None:

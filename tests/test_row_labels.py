@@ -35,18 +35,18 @@ def test_a_tool_that_reorders_rows_gives_what_it_gives_for_ordinary_least_square
 
 
 @pytest.mark.parametrize("folds", [{"cv": 3}, {"cv": selection.GroupKFold(3), "groups": np.arange(24) % 3}])
-def test_a_permutation_test_says_what_to_pass_and_is_then_right(folds):
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_permutation_test_may_shuffle_y_but_must_get_it_in_order(folds, jobs):
     def scores(model, y):
-        return selection.permutation_test_score(model, X, y, n_permutations=4, **folds)[1]
+        return selection.permutation_test_score(model, X, y, n_permutations=4, n_jobs=jobs, **folds)[1]
 
-    with pytest.raises(fm.InputError, match=r"pass y\.values, .* permutation_test_score"):
-        scores(MODEL, Y)
-    for y in (Y, Y.astype("fuzzy")):
-        assert_allclose(scores(MODEL, y.values), scores(LinearRegression(), Y), atol=1e-6)
+    with pytest.raises(fm.InputError, match="different indexes"):
+        scores(MODEL, Y.sort_index())
+    for y in (Y, Y.astype("fuzzy"), Y.values):
+        assert_allclose(scores(MODEL, y), scores(LinearRegression(), Y), atol=1e-6)
 
 
 def test_a_y_out_of_order_is_refused_in_cross_validation_too():
-    """These are the very calls of a permutation test, so no rule could let only that through."""
     unordered = Y.sort_index()
     with pytest.raises(fm.InputError, match=r"pass y\.loc\[X\.index\]"):
         selection.cross_val_score(MODEL, X, unordered, cv=3, error_score="raise")
