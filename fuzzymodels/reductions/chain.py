@@ -17,7 +17,7 @@ from fuzzymodels.reductions.summed_rows import SummedRows
 from fuzzymodels.reductions.ties import FAR, Goal, best_optimum
 from fuzzymodels.reductions.working_set import WorkingSet
 from fuzzymodels.solvers.dispatch import FIT, Dispatcher
-from fuzzymodels.solvers.matrices import padded, stored
+from fuzzymodels.solvers.matrices import WIDE, padded, stored
 from fuzzymodels.solvers.own_model import REMAINDER, needs_own_model, solve_own_model
 from fuzzymodels.solvers.program import Program, Solution, Squares
 from fuzzymodels.storage import column_of, outer_like, stacked, unit_vector
@@ -174,6 +174,8 @@ class Chain:
         if self.base.integer.any():
             return integer_optimum(self, dropped, goals, stage)
         stage = REMAINDER if self.is_auxiliary and stage == FIT else stage
+        if self.working_set and self.working_set.can_shrink and self.base.size >= WIDE and not self.is_auxiliary:
+            self._choose_rows(self.working_set, dropped)
         while True:
             optimum = self.on_known_rows(dropped, stage)
             if self.refine(optimum.z, dropped):
@@ -181,6 +183,12 @@ class Chain:
             z = best_optimum(optimum.program, optimum.solution, goals(), partial(self._break_tie, strict=strict))
             if z is optimum.z or not self.refine(z, dropped):
                 return replace(optimum, z=z)
+
+    def _choose_rows(self, rows: WorkingSet, dropped: Collection[int]) -> None:
+        """Quick guesses find the rows that a wide problem needs, so that the solver runs once, and on few."""
+        while (guess := self.dispatcher.guess(self.program(dropped))) is not None:
+            if not rows.refine(guess, dropped):
+                return rows.keep_tightest()
 
     def on_known_rows(self, dropped: Collection[int], stage: str) -> Optimum:
         """A relaxation's optimum, which other rows may break."""

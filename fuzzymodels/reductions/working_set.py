@@ -35,6 +35,8 @@ class WorkingSet:
         self._can_drop = np.array([relation.can_drop for relation in relations])
         self._shortlists: dict[int, Ints] = {}  # by relation, the rows with the least slack at the last full check
         few = self.count <= 3 * self.batch
+        # Members may leave only while no optimum refers to them. Sparse ones cost too little for that to gain.
+        self.can_shrink = not (few or relations[0].expression.table.is_sparse)
         # Each column's extreme rows keep a rare dummy column from looking unbounded.
         for number in range(len(relations)):
             self._add(number, np.arange(self.count) if few else extreme_rows)
@@ -53,6 +55,7 @@ class WorkingSet:
     def refine(self, z: Floats, dropped: Collection[int]) -> bool:
         """Add the rows that z breaks most. Returns False if it breaks none."""
         before, self._last, self._excess = len(self.members), (z, dropped), None
+        self.can_shrink = False
         for number, rows in self._shortlists.items():
             relation = self.relations[number]
             rows = np.setdiff1d(rows, list(dropped)) if dropped and relation.can_drop else rows
@@ -61,6 +64,13 @@ class WorkingSet:
         if len(self.members) == before < len(self.relations) * self.count:
             self._check_all_rows(_NEARLY_BROKEN)
         return len(self.members) > before
+
+    def keep_tightest(self) -> None:
+        """For each relation, only the members that had the least slack at the last check."""
+        members, self.members, self._blocks = self.members, self.members[:0], []
+        for number, excess in enumerate(self._excesses()):
+            rows = members[members[:, 0] == number, 1]
+            self._add(number, rows[np.argsort(excess[rows])[-self.batch :]])
 
     def _check_all_rows(self, slack: float) -> None:
         """Rows with up to that much slack are likely to break in the next round, which taking them now may save."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fuzzymodels.arrays import Floats
 from fuzzymodels.errors import LimitError, SolveError, SolverUnavailableError
 from fuzzymodels.solvers.backend import Backend
 from fuzzymodels.solvers.config import SolverChoice, load_config
@@ -103,6 +104,17 @@ class Dispatcher:
             if program.integer.any() or backend.spec.is_global:
                 return solve_branched(program, runner)
             return solve_smooth(program, runner)
+
+    def guess(self, program: Program) -> Floats | None:
+        """An unverified optimum of a wide LP or QP, at a fraction of a solve's cost; None for any other."""
+        starter = self.starter(program.problem_class)
+        if starter is None or not self.choose(program.problem_class).needs_guess(program):
+            return None
+        try:
+            run = self.runner(starter, "start", program.problem_class).run(program, exact=False)
+        except SolveError:
+            return None
+        return None if run.answer.complaint else run.x
 
     def runner(self, backend: Backend, stage: str, problem_class: str) -> Runner:
         key = stage, backend.spec.name, problem_class
