@@ -23,6 +23,7 @@ from fuzzymodels.errors import InfeasibleError, InputError
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.scalar import FuzzyNumber
 from fuzzymodels.parameters import Parameterised
+from fuzzymodels.reductions.flat import flat_model
 from fuzzymodels.reductions.report import Fit
 from fuzzymodels.responses.aliases import Alias
 from fuzzymodels.responses.coefficients import SPREADS, Shape
@@ -231,6 +232,16 @@ class FuzzyRegressor(FitSteps, RegressorMixin, Parameterised):  # type: ignore[m
         if isinstance(self.features_, Formula):
             twin.__dict__["_learned"] = self.features_
         return twin
+
+    def build_lean(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        """`build`'s model for a writer. Where a trace allows, it has no data, named expressions or starting values."""
+        if Unknowns.of(self.parameters).free or self._overrides_build() or not self._builds_its_declaration():
+            return self.build(X, y) if sample_weight is None else self.build(X, y, sample_weight)
+        job = self._job(X, y, sample_weight)
+        declaration = self._declaration(job, self._settled_response(job))
+        if (model := flat_model(declaration)) is None:
+            linearise(model := declaration.complete())
+        return model
 
     def row_duals(self) -> list[tuple[int, str, float]]:
         """The position, the constraint's name and the dual, wherever a row's constraint has no slack."""

@@ -134,6 +134,9 @@ class FitSteps:
         plain = self._without_override()
         return plain._declaration(job, plain._settled_response(job)).complete()
 
+    def _builds_its_declaration(self) -> bool:
+        return type(self)._build is FitSteps._build
+
     def _read(self, job: Job, model: Any) -> tuple[Fit, Attributes]:
         response = self._prepared(job)
         if isinstance(response, MinResponse):  # any piece will do, since only the coefficients are read

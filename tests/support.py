@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyomo.environ as pyo
+import pytest
 from scipy.optimize import linprog
 
 import fuzzymodels as fm
@@ -83,3 +84,24 @@ def tanaka_by_scipy(X, y, h=0.0, *, intercept=True, kept=slice(None), problem="m
     cost = np.r_[np.zeros(X.shape[1]), np.abs(X).sum(axis=0)]
     found = linprog(sign * cost, sign * np.block([[centre, -reach], [-centre, -reach]]), sign * limits, bounds=bounds)
     return sign * found.fun if found.status == 0 else None
+
+
+def assert_lean_model_is_the_built_one(estimator, *data):
+    """Each constraint and the objective has the same value at a random point, and each variable the same range."""
+    built, lean = estimator.build(*data), estimator.build_lean(*data)
+    variables = {variable.name: variable for variable in built.component_data_objects(pyo.Var)}
+    for variable, value in zip(variables.values(), np.random.default_rng(0).uniform(1, 2, len(variables)), strict=True):
+        variable.set_value(variable.value if variable.fixed else value, skip_validation=True)
+    for variable in lean.component_data_objects(pyo.Var):
+        twin = variables[variable.name]
+        assert (variable.bounds, variable.domain, variable.fixed) == (twin.bounds, twin.domain, twin.fixed)
+        variable.set_value(variable.value if variable.fixed else twin.value, skip_validation=True)
+
+    def values(m):
+        (objective,) = m.component_data_objects(pyo.Objective, active=True)
+        found = {(objective.name, objective.sense): pyo.value(objective)}
+        for row in m.component_data_objects(pyo.Constraint, active=True):
+            found |= {(row.name, side): slack for side, slack in enumerate(sorted([row.lslack(), row.uslack()]))}
+        return found
+
+    assert values(lean) == pytest.approx(values(built), rel=1e-9, abs=1e-9)

@@ -16,7 +16,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from support import crisp_data, fuzzy_data, fuzzy_output
+from support import assert_lean_model_is_the_built_one, crisp_data, fuzzy_data, fuzzy_output
 
 import fuzzymodels as fm
 from fuzzymodels.catalog import MODELS
@@ -307,3 +307,7 @@ def inapplicable(estimator):
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+def test_the_exported_model_is_the_built_one(default_case):
+    assert_lean_model_is_the_built_one(*default_case, np.resize([1, 0, 2, 3], 14))

@@ -10,7 +10,7 @@ import pyomo.environ as pyo
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import Lasso
-from support import crisp_data, fuzzy_data, parts
+from support import assert_lean_model_is_the_built_one, crisp_data, fuzzy_data, parts
 
 import fuzzymodels as fm
 
@@ -285,3 +285,29 @@ def test_our_own_traces_are_kept_apart_by_parameters_and_terms():
 def test_a_wrong_formulate_is_named(formulate, message):
     with pytest.raises(fm.InputError, match=message):
         type("Wrong", (fm.LinearRegressor,), {"formulate": formulate})().fit(*crisp_data(0))
+
+
+def chosen_inputs(m):
+    m.used = pyo.Var(["a", "b"], domain=pyo.Binary)
+    m.switch = pyo.Constraint(["a", "b"], rule=lambda m, j: m.spread[j] <= 9 * m.used[j])
+    m.center["b"].fix(0.5)
+    m.objective.expr += 3 * m.used["a"] + 7
+
+
+def in_a_block(m):
+    m.part = pyo.Block()
+    m.part.cap = pyo.Var(bounds=(0, 4))
+    m.part.capped = pyo.Constraint(expr=m.spread["a"] <= m.part.cap)
+
+
+EXPORTED = TRACED | {"integers": chosen_inputs, "a block": in_a_block, "a variable for each row": slack}
+
+
+@pytest.mark.parametrize("name", EXPORTED)
+def test_a_variant_is_exported_as_it_is_built(name, data):
+    assert_lean_model_is_the_built_one(variant(EXPORTED[name]), *data)
+
+
+@pytest.mark.parametrize("name", ["relative", "levels and an expression", "linear budget", "integers"])
+def test_a_traced_linear_variant_is_exported_without_its_data(name, data):
+    assert not hasattr(variant(EXPORTED[name]).build_lean(*data), "x")

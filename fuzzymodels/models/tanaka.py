@@ -102,6 +102,9 @@ class TanakaRegressor(BandRegressor):
                     constraint.deactivate()
         return model
 
+    def _builds_its_declaration(self) -> bool:
+        return not self.max_outliers
+
     def _dropped_rows(self, chain: Chain) -> frozenset[int]:
         return worst_rows(chain, self.max_outliers)[0] if self.max_outliers else NO_ROWS
 

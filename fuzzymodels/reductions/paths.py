@@ -20,18 +20,23 @@ _AGREEMENT = 1e-9
 
 
 def problem_of(declaration: Declaration) -> Problem:
-    if declaration.override is not None:
-        return whole(declaration, "build() is overridden")
-    if declaration.extend is not None:
-        return whole(declaration, "extend= works on the complete model")
     try:
-        problem = with_data(trace(declaration), declaration)
-        if problem.compiled.special_sets or problem.compiled.suffixes:
-            raise UntraceableError("it has SOS constraints or suffixes")
-        if declaration.fingerprint is None:
-            _check_on_real_rows(declaration)
+        return traced(declaration)
     except UntraceableError as stop:
         return whole(declaration, str(stop))
+
+
+def traced(declaration: Declaration) -> Problem:
+    """Raises UntraceableError, with the reason."""
+    if declaration.override is not None:
+        raise UntraceableError("build() is overridden")
+    if declaration.extend is not None:
+        raise UntraceableError("extend= works on the complete model")
+    problem = with_data(trace(declaration), declaration)
+    if problem.compiled.special_sets or problem.compiled.suffixes:
+        raise UntraceableError("it has SOS constraints or suffixes")
+    if declaration.fingerprint is None:
+        _check_on_real_rows(declaration)
     return problem
 
 
@@ -56,7 +61,7 @@ def _check_on_real_rows(declaration: Declaration) -> None:
     sample = declaration.sample
     spaced = np.linspace(0, len(sample) - 1, _SPACED_ROWS).astype(np.intp)
     few = declaration.on_rows(sample.take(np.union1d(spaced, sample.table.extreme_rows[:_EXTREME_ROWS])))
-    traced = with_data(trace(few), few)
+    problem = with_data(trace(few), few)
     try:
         model = few.complete()
     except FuzzyModelsError:
@@ -69,7 +74,7 @@ def _check_on_real_rows(declaration: Declaration) -> None:
         variable.set_value(point[component_key(variable)], skip_validation=True)
     expected = {component_key(c): _violation(c) for c in real.constraints if real.is_own(c)}
     expected["", None] = pyo.value(real.objective, exception=False)
-    found = _traced_values(traced, point)
+    found = _traced_values(problem, point)
     values, reference = (np.array([side.get(key) for key in expected], dtype=float) for side in (found, expected))
     floor = _AGREEMENT * np.abs(sample.y.center).max()
     if found.keys() != expected.keys() or not np.allclose(values, reference, _AGREEMENT, floor, equal_nan=True):
