@@ -11,6 +11,7 @@ import pandas as pd
 import pyomo.environ as pyo
 from cases import Case, close, label
 from matplotlib.figure import Figure
+from scipy import stats
 from scipy.optimize import linprog
 
 import fuzzymodels as fm
@@ -77,8 +78,10 @@ def contrasts(_):
         X, y = inputs.crisp(10 * columns, columns, "heavy tails")
         intervals = fm.bootstrap(fm.LeastSquaresRegressor(), X, y, resamples)
 
-        def theirs(draws=intervals.draws):
-            return np.quantile(draws["x0"] - draws["x1"], [0.025, 0.975], axis=0, method="weibull").T
+        def theirs(draws=intervals.draws, n=10 * columns):
+            low, middle, high = np.quantile(draws["x0"] - draws["x1"], [0.025, 0.5, 0.975], axis=0, method="weibull")
+            expansion = np.sqrt(n / (n - 1)) * stats.t.ppf(0.975, n - 1) / stats.norm.ppf(0.975)
+            return (middle + expansion * (np.array([low, high]) - middle)).T
 
         def same_ends(ours, theirs):
             return close(ours[["low", "high"]], theirs)
