@@ -60,7 +60,7 @@ class Resamples:
         """For each row of weights: the expanded percentile interval, widened to that of subsampling if there is one."""
         identified = self.full.combined(weights)
         draws = _combined(self.draws, weights) + 0 * identified
-        least, most = (weights.maximum(0) @ self.bounds + weights.minimum(0) @ self.bounds[:, ::-1]).T
+        least, most = self._ends(weights)
         expansion = _expansion(self.n, self.level)
         low, middle, high = _quantiles(draws, [(1 - self.level) / 2, 0.5, (1 + self.level) / 2])
         low, high = middle + expansion * (np.array([low, high]) - middle)
@@ -78,6 +78,13 @@ class Resamples:
             "resamples": np.isfinite(draws).sum(axis=0),
             "identified": np.isfinite(identified).astype(int),  # a flag would make each row one of objects
         }
+
+    def _ends(self, weights: Any) -> Any:
+        """The least and the most that each combination can be."""
+        plus, minus = weights.maximum(0), weights.minimum(0)
+        for part in (plus, minus):
+            part.eliminate_zeros()  # a stored 0 times an infinite bound would be NaN
+        return (plus @ self.bounds + minus @ self.bounds[:, ::-1]).T
 
     def _error(self, draws: Floats, estimates: Floats) -> Any:
         return _quantiles(np.abs(draws - estimates), [self.level])[0]
