@@ -12,6 +12,7 @@ from scipy.special import ndtri, stdtrit
 from fuzzymodels.arrays import Bools, Floats
 from fuzzymodels.checks import check_number
 from fuzzymodels.errors import InputError, unknown
+from fuzzymodels.storage import without_noise
 from fuzzymodels.tables import ResultTable
 
 Key = tuple[Hashable, str]
@@ -81,9 +82,8 @@ class Resamples:
 
     def _ends(self, weights: Any) -> Any:
         """The least and the most that each combination can be."""
-        plus, minus = weights.maximum(0), weights.minimum(0)
-        for part in (plus, minus):
-            part.eliminate_zeros()  # a stored 0 times an infinite bound would be NaN
+        # A stored 0 times an infinite bound would be NaN.
+        plus, minus = (without_noise(part, 0.0) for part in (weights.maximum(0), weights.minimum(0)))
         return (plus @ self.bounds + minus @ self.bounds[:, ::-1]).T
 
     def _error(self, draws: Floats, estimates: Floats) -> Any:
