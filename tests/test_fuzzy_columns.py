@@ -96,3 +96,10 @@ def test_parquet_round_trip(frame, tmp_path):
         "left": 2,
         "right": 4,
     }
+
+
+def test_equal_numbers_are_counted_together():
+    column = pd.Series(fm.triangular([1, 2, 1, 1], [0.5, 0.5, 0.5, 1])).reindex(range(5))
+    assert column.value_counts().tolist() == [2, 1, 1]
+    assert column.value_counts().index[0] == fm.triangular(1, 0.5)
+    assert column.value_counts(dropna=False).sum() == 5

@@ -214,6 +214,10 @@ class FuzzyArray(Operators, ExtensionArray):  # type: ignore[misc]
     def _values_for_factorize(self) -> tuple[Any, float]:
         return np.asarray(self), np.nan
 
+    def value_counts(self, dropna: bool = True) -> pd.Series:
+        codes, distinct = self.factorize(use_na_sentinel=dropna)
+        return pd.Series(np.bincount(codes[codes >= 0], minlength=len(distinct)), pd.Index(distinct), name="count")
+
     def _values_for_argsort(self) -> Ints:
         """Ranks in the order of (core_low, core_high, left, right); fuzzy numbers have no natural order."""
         return np.unique(np.nan_to_num(self._parts), axis=1, return_inverse=True)[1].ravel()
