@@ -114,7 +114,7 @@ class OptimalHRegressor(FuzzyRegressor):
 
     def _choose(self, job: Job, levels: Levels) -> tuple[Fit, Attributes]:
         """h from the QP where it holds, and otherwise from refits."""
-        overrides_build = type(self).build is not FuzzyRegressor.build
+        overrides_build = self._overrides_build()
         if levels.follow_scaling_law:
             qp = self._overridden_qp(job) if overrides_build else self._qp(levels)
             if pyo.value(qp.z0 + qp.p0) > 0:
