@@ -22,6 +22,7 @@ from fuzzymodels.storage import (
     side_by_side,
     stacked,
     unit_vector,
+    without_noise,
 )
 
 SMALLEST_UNIT = 1e-5  # as a share of y: the solvers' tolerance of 1e-9 is then just above rounding
@@ -185,5 +186,5 @@ def _decomposed(design: Floats) -> tuple[Floats, Floats, Floats]:
     left, singular, axes = np.linalg.svd(design, full_matrices=len(design) < design.shape[1])
     rank = np.count_nonzero(singular > RANK_TOLERANCE)
     # Nothing limits a step along an idle axis, so its rounding must not move a column that is no part of it.
-    axes[rank:] *= np.abs(axes[rank:]) > RANK_TOLERANCE
+    axes[rank:] = without_noise(axes[rank:], RANK_TOLERANCE)
     return left[:, :rank], singular[:rank], axes
