@@ -69,7 +69,7 @@ def _add_objective(m: Any, problem: Problem, x: list[Any]) -> None:
 def _is_plain(problem: Problem) -> bool:
     """Linear, with no block, and with nothing in the place of an absolute value."""
     compiled = problem.compiled
-    if compiled.program.problem_class not in ("LP", "MILP") or problem.helpers:
+    if compiled.program.problem_class not in ("LP", "MILP"):
         return False
     components = [*compiled.variables, *compiled.constraints, compiled.objective]
     return (
