@@ -71,4 +71,5 @@ def _factored(system: Matrix) -> Callable[[Floats], Any]:
         if not zero_pivot:
             return partial(lu_solve, (factors, pivots))
     lu = splu(system.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=_PIVOT, options={"SymmetricMode": True})
-    return partial(lu.solve)
+    solve: Callable[[Floats], Any] = lu.solve
+    return solve
