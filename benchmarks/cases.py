@@ -39,6 +39,11 @@ def close(a, b, tolerance=1e-6):
     return np.allclose(a, b, rtol=tolerance, atol=tolerance)
 
 
+def same_objective(ours, theirs):
+    """For a fit and a result of SciPy's."""
+    return close(ours.objective_, theirs.fun)
+
+
 def label(X, kind):
     return f"{len(X):,} x {X.shape[1]}, {kind}"
 
@@ -53,7 +58,7 @@ def tanaka_against_solvers(_):
     for rows, columns, kind, goal in sizes + [(100_000, 10, kind, 1 / 50) for kind in inputs.KINDS]:
         X, y = inputs.crisp(rows, columns, kind)
         ours, theirs = partial(fm.TanakaRegressor().fit, X, y), partial(linprog, **baselines.linprog_arguments(X, y))
-        yield Case("Tanaka", label(X, kind), ours, "linprog", theirs, lambda a, b: close(a.objective_, b.fun), goal)
+        yield Case("Tanaka", label(X, kind), ours, "linprog", theirs, same_objective, goal)
 
     def is_optimum(fitted, objective):
         return close(fitted.objective_, objective)

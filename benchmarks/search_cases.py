@@ -5,7 +5,7 @@ from functools import partial
 import baselines
 import numpy as np
 import pandas as pd
-from cases import Case, close, label
+from cases import Case, label, same_objective
 from scipy.optimize import linprog
 
 import fuzzymodels as fm
@@ -67,7 +67,7 @@ def searches(_):
         X, y = _noisy(kind)
         ours = partial(fm.TanakaRegressor(max_outliers=OUTLIERS).fit, X, y)
         theirs, feature = partial(linprog, **_big_m_arguments(X, y)), f"max_outliers={OUTLIERS}"
-        yield Case(feature, label(X, kind), ours, "big-M MILP", theirs, lambda a, b: close(a.objective_, b.fun), 1)
+        yield Case(feature, label(X, kind), ours, "big-M MILP", theirs, same_objective, 1)
     weather = fm.load_dataset("temperatures")
     for feature, model, (X, y), kind, agrees, limit in [
         ("least squares, signs", fm.LeastSquaresRegressor, _many_intervals(), "intervals", _is_no_worse, 8),

@@ -5,16 +5,12 @@ from functools import partial
 import baselines
 import inputs
 import pyomo.environ as pyo
-from cases import Case, close, label
+from cases import Case, label, same_objective
 from scipy.optimize import linprog, milp
 
 import fuzzymodels as fm
 
 _BYTES_FOR_A_NONZERO = 2000  # of the inputs; a dense table of 500 levels alone takes 1,300
-
-
-def same_objective(ours, theirs):
-    return close(ours.objective_, theirs.fun)
 
 
 def many_levels(_):
