@@ -33,6 +33,10 @@ class Predictor:
     def predict(self, x: Inputs) -> FuzzyArray:
         raise NotImplementedError
 
+    def unclipped(self, x: Inputs) -> Trapezoid[Floats]:
+        """The output as the model states it, where `predict` would lift a negative spread or order a core."""
+        return self.predict(x)
+
     def estimates(self) -> dict[tuple[Hashable, str], float]:
         """Every estimated number, by term and part."""
         raise NotImplementedError
@@ -144,6 +148,9 @@ class Trees(Predictor):
         return {("" if index is None else index, name): value for (name, index), value in pairs}
 
     def predict(self, x: Inputs) -> FuzzyArray:
+        return clipped(self.unclipped(x))
+
+    def unclipped(self, x: Inputs) -> Trapezoid[Floats]:
         result = np.empty((4, len(x)))
         first_use = [self.output.index(tree) for tree in self.output]  # triangles repeat a tree
         with np.errstate(all="ignore"):
@@ -153,9 +160,7 @@ class Trees(Predictor):
                     result[part, rows] = evaluate(self.output[part], leaf) if first == part else result[first, rows]
         if not np.isfinite(result).all():
             raise InputError(f"The response is undefined at position {np.isfinite(result).all(axis=0).argmin()} of X.")
-        result[:2] = np.where(result[0] > result[1], result[:2].mean(axis=0), result[:2])
-        result[2:] = np.maximum(result[2:], 0)
-        return FuzzyArray(result)
+        return Trapezoid(*result)
 
     def _leaf(self, x: Inputs, rows: slice, kind: str, position: int, part: str = "") -> Any:
         if kind == "variable":
@@ -179,6 +184,16 @@ class Trees(Predictor):
         lines = {"center": low} if low == high else {"core_low": low, "core_high": high}
         lines |= {"spread": left} if left == right else {"left": left, "right": right}
         return style.system({style.name(name, part): text for part, text in lines.items()})
+
+
+def clipped(output: Trapezoid[Floats]) -> FuzzyArray:
+    """A negative spread becomes 0, and a reversed core its middle."""
+    if isinstance(output, FuzzyArray):
+        return output
+    parts = np.array(output.parts)
+    parts[:2] = np.where(parts[0] > parts[1], parts[:2].mean(axis=0), parts[:2])
+    parts[2:] = np.maximum(parts[2:], 0)
+    return FuzzyArray(parts)
 
 
 def predictor_from(data: dict[str, Any]) -> Predictor:
