@@ -21,6 +21,7 @@ from fuzzymodels.solvers.program import Program, Solution, Source
 from fuzzymodels.solvers.runner import Run, Runner
 from fuzzymodels.solvers.scaling import variable_scales
 from fuzzymodels.solvers.smooth import solve_smooth, starts, without_proof
+from fuzzymodels.solvers.unbounded import diverged, is_unbounded
 
 _ATTEMPTS = 3
 _INTEGRAL = 1e-4
@@ -71,6 +72,9 @@ def _concluded(program: Program, runner: Runner, best: Solution | None, claims: 
         allowed = max(OPTIMAL_GAP, runner.limits.gap or 0) * abs(program.objective(best.x))
         if program.nonlinear or best.excess is None or best.excess <= allowed:
             return best
+    elif isinstance(claims[0], UnboundedError) and (program.nonlinear or runner.is_named):
+        # A linear program comes here only with a bounded relaxation, which refutes the claim.
+        raise claims[0] if program.nonlinear and is_unbounded(program, runner) else diverged(runner.backend.spec.name)
     elif program.nonlinear:
         raise _unless_refuted(program, claims[0]) if runner.backend.spec.is_global else without_proof(claims[0])
     elif isinstance(claims[0], InfeasibleError) or (runner.is_named and not isinstance(claims[0], _LeakError)):

@@ -11,35 +11,42 @@ from fuzzymodels.arrays import Floats
 from fuzzymodels.errors import InfeasibleError, LimitError, SolveError, UnboundedError
 from fuzzymodels.solvers.backend import Answer
 from fuzzymodels.solvers.convex import feasible_point, solve_convex
+from fuzzymodels.solvers.curvature import Surroundings
 from fuzzymodels.solvers.limits import EXACT_GAP
 from fuzzymodels.solvers.nonlinear import OBJECTIVE
 from fuzzymodels.solvers.optimality import TOLERANCE, Verdict, is_feasible
 from fuzzymodels.solvers.program import Program, Solution
 from fuzzymodels.solvers.runner import Run, Runner
 from fuzzymodels.solvers.scaling import normalised
+from fuzzymodels.solvers.unbounded import diverged, is_unbounded
 
 _RESTARTS = 4  # from the solver's own answer, with the objective scaled by what is left to gain
 _START_SPREADS = (0.1, 1.0, 3.0, 10.0, 30.0, 100.0)  # of the other starts, around the given one
 _LEAST_SIZE = 1e-4  # a restart's objective size, as a share of the largest slope
 _NEARLY_STATIONARY = 1e-4
 _NO_GAIN = 1e-10  # of the objective
-_UNMOVED, _NUDGE = 1e-9, 0.1
+_ESCAPES = 10  # from one saddle to the next
 
 
 def solve_smooth(program: Program, runner: Runner) -> Solution:
     failures: list[SolveError] = []
     if found := _near_start(program, runner):
-        return _improved(program, _off_saddle(program, found, runner), runner)
+        return _at_minimum(program, found, runner)
     for start in islice(starts(program), 1 if runner.warm else None):
         try:
             found = _converged(replace(program, start=start), runner)
-            return _improved(program, _off_saddle(program, found, runner), runner)
-        except (LimitError, UnboundedError):
+        except LimitError:
             raise
+        except UnboundedError:
+            if is_unbounded(replace(program, start=start), runner):
+                raise
+            failures.append(diverged(runner.backend.spec.name))
         except SolveError as error:
             if not failures:
                 feasible_point(program, runner, error)
             failures.append(error)
+        else:
+            return _at_minimum(program, found, runner)
     if not failures:
         raise SolveError("The model's functions or their slopes are undefined at every start that was tried.")
     raise without_proof(next((error for error in failures if not isinstance(error, InfeasibleError)), failures[0]))
@@ -69,27 +76,38 @@ def _near_start(program: Program, runner: Runner) -> Solution | None:
         return replace(at_start.solution, is_local=True) if _is_stationary(at_start) else None
 
 
-def _off_saddle(program: Program, found: Solution, runner: Runner) -> Solution:
-    """A solver does not move a variable that has no slope, as in a product of two that start at 0. So nudge it."""
-    assert program.nonlinear
-    if runner.warm or found.was_stopped:
-        return found
-    _, columns = program.nonlinear.jacobian_pattern
-    slopes = np.bincount(columns, np.abs(program.nonlinear.jacobian(found.x)), program.size)
-    is_stuck = np.isin(np.arange(program.size), columns) & (slopes <= _UNMOVED)
-    is_stuck &= np.abs(found.x - program.start) <= _UNMOVED
-    if not is_stuck.any():
-        return found
-    nudge = _NUDGE * np.random.default_rng(0).uniform(0.5, 1.5, program.size) * is_stuck
-    try:
-        other = _converged(replace(program, start=np.clip(found.x + nudge, program.lower, program.upper)), runner)
-    except UnboundedError:
-        raise
-    except SolveError:
-        return found
-    value = program.objective(found.x)
-    gain = value - program.objective(other.x)
-    return other if gain > _NEARLY_STATIONARY * abs(value) + _NO_GAIN else found
+def _at_minimum(program: Program, found: Solution, runner: Runner) -> Solution:
+    """A stationary point may be a maximum or a saddle. If so, step off it and solve again."""
+    for _ in range(_ESCAPES):
+        if not found.is_local:
+            return found
+        if _is_convex_at(program, found):
+            return _improved(program, found, runner)
+        is_minimum, better = Surroundings(program, found, runner.limits).examined()
+        if is_minimum:
+            return found
+        if better is None:
+            break
+        found = _downhill_from(replace(program, start=better), runner)
+    return replace(found, is_local=False, was_stopped=runner.limits.is_up)
+
+
+def _downhill_from(program: Program, runner: Runner) -> Solution:
+    """A stationary point that is no worse than the feasible start, or else that start.
+
+    A cold solver first moves away from the bounds, and may so return to the saddle. A warm one stays near.
+    """
+    value = program.objective(program.start)
+    for attempt in [runner] if runner.warm else [runner, replace(runner, warm=True)]:
+        try:
+            found = _converged(program, attempt)
+        except SolveError as error:
+            if isinstance(error, UnboundedError) and is_unbounded(program, runner):
+                raise
+            continue
+        if program.objective(found.x) <= value + EXACT_GAP / 10 * abs(value):
+            return found
+    return Solution(program.start, was_stopped=runner.limits.is_up)
 
 
 def without_proof(claim: SolveError) -> SolveError:
@@ -155,13 +173,14 @@ def _is_stationary(verdict: Verdict) -> bool:
     return verdict.holds_to(_NEARLY_STATIONARY, EXACT_GAP / 10) or bool(is_curved and verdict.holds_to(1.0, _NO_GAIN))
 
 
+def _is_convex_at(program: Program, found: Solution) -> bool:
+    """Whether no nonlinear term binds. The point is then a minimum of the convex rest, and so of the whole."""
+    assert program.nonlinear and found.row_duals is not None
+    return OBJECTIVE not in program.nonlinear.jacobian_pattern[0] and not found.row_duals[program.curved_rows()].any()
+
+
 def _improved(program: Program, found: Solution, runner: Runner) -> Solution:
-    """If no nonlinear term binds, the optimum is that of the convex rest, which can be solved exactly."""
-    assert program.nonlinear
-    if found.row_duals is None or OBJECTIVE in program.nonlinear.jacobian_pattern[0]:
-        return found
-    if found.row_duals[program.curved_rows()].any():
-        return found
+    """Where no nonlinear term binds, the convex rest can be solved exactly."""
     rest = program.linear_part()
     try:
         exact = solve_convex(rest, runner.helper("refinement", rest.problem_class))
