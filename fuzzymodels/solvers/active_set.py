@@ -19,6 +19,7 @@ from scipy.linalg.lapack import dgetrf
 from scipy.sparse.linalg import splu
 
 from fuzzymodels.arrays import Floats, Ints
+from fuzzymodels.solvers.limits import Limits
 from fuzzymodels.solvers.program import Program, Solution
 from fuzzymodels.storage import Matrix, dense, is_crowded
 
@@ -34,18 +35,25 @@ def binding_sides(multipliers: Floats, values: Floats, lower: Floats, upper: Flo
     return np.where(is_low, -1, -multipliers > upper - values + noise)
 
 
-def on_active_set(program: Program, x: Floats, y: Floats) -> Solution | None:
-    """None if no guess leads to the optimum."""
+def on_active_set(program: Program, x: Floats, y: Floats, time_limits: Limits) -> Solution | None:
+    """None if no guess leads to the optimum in time."""
     matrix, size = sparse.csr_array(program.matrix), program.size
     hessian = sparse.csr_array((size, size) if program.hessian is None else program.hessian)
     lower, upper = np.append(program.row_lower, program.lower), np.append(program.row_upper, program.upper)
     noise = _ROUNDING * (1 + np.abs(x).max() + np.abs(y).max(initial=0))
+    # Along a flat direction a step is rounding divided by the ridge, which can lead away from a right answer for good.
+    right_as_given = None
     for turn in range(_GUESSES):
         multipliers, values = np.append(y, program.gradient(x) - y @ matrix), np.append(matrix @ x, x)
         sides = binding_sides(multipliers, values, lower, upper, noise)
         limits = np.select([sides < 0, sides > 0], [lower, upper], values)
-        if turn and max(np.abs(limits - values).max(), np.abs(multipliers[sides == 0]).max(initial=0)) <= 10 * noise:
-            return Solution(x, np.where(sides[: len(y)] != 0, y, 0.0))
+        if max(np.abs(limits - values).max(), np.abs(multipliers[sides == 0]).max(initial=0)) <= 10 * noise:
+            found = Solution(x, np.where(sides[: len(y)] != 0, y, 0.0))
+            if turn:
+                return found
+            right_as_given = found
+        if time_limits.is_up:
+            break
         rows, free = np.flatnonzero(sides[: len(y)]), np.flatnonzero(sides[len(y) :] == 0)
         x, y, held = limits[len(y) :].copy(), np.where(sides[: len(y)] != 0, y, 0.0), matrix[rows]
         curved = hessian[free][:, free] + _RIDGE * sparse.eye_array(len(free))
@@ -54,7 +62,7 @@ def on_active_set(program: Program, x: Floats, y: Floats) -> Solution | None:
         try:
             solve = _factored(system)
         except RuntimeError:  # it is singular despite the ridge
-            return None
+            break
         for _ in range(_REFINEMENTS):
             residuals = np.append((y @ matrix - program.gradient(x))[free], held @ x - limits[rows])
             if not np.abs(residuals).max(initial=0) > noise / 100:
@@ -62,7 +70,7 @@ def on_active_set(program: Program, x: Floats, y: Floats) -> Solution | None:
             step = solve(residuals)
             x[free] += step[: len(free)]
             y[rows] += step[len(free) :]
-    return None
+    return right_as_given
 
 
 def _factored(system: Matrix) -> Callable[[Floats], Any]:

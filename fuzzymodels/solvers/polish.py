@@ -13,6 +13,7 @@ from scipy.linalg import lstsq
 from scipy.optimize import nnls
 
 from fuzzymodels.arrays import Floats, Ints
+from fuzzymodels.solvers.limits import Limits
 from fuzzymodels.solvers.matrices import null_space
 from fuzzymodels.solvers.program import Program, Solution
 
@@ -31,8 +32,10 @@ _DEPENDENT = 1e-9  # normals that come this close to dependence count as depende
 _NEIGHBOURHOOD = 1e4  # a way back inside can only meet walls within this many times the worst violation
 
 
-def polish(program: Program, x: Floats) -> Solution | None:
-    """A point that meets the optimality conditions to rounding, with its duals; None if none is near."""
+def polish(program: Program, x: Floats, limits: Limits) -> Solution | None:
+    """A point that meets the optimality conditions to rounding, with its duals; None if none is near or time is up."""
+    if limits.is_up:
+        return None
     walls = _Walls(program)
     x = walls.inside(walls.landed(x, walls.pressed(x, _SOLVER_GAP)[0]))
     # Where the curvature is slight, so is the gradient. A QP therefore takes one more Newton step.
@@ -45,7 +48,7 @@ def polish(program: Program, x: Floats) -> Solution | None:
             if not needs_last_step:
                 break
             needs_last_step = False
-        moved = walls.slid(x, held.tolist())
+        moved = walls.slid(x, held.tolist(), limits)
         if moved is None:
             return None
         if moved is x and unbalanced < _STUCK * size:
@@ -107,13 +110,15 @@ class _Walls:
         has_inside = residual[-1] < -_DEPENDENT
         return x - worst * residual[:-1] / residual[-1] if has_inside else x
 
-    def slid(self, x: Floats, held: list[int]) -> Floats | None:
+    def slid(self, x: Floats, held: list[int], limits: Limits) -> Floats | None:
         """Along the held walls: a gradient step, then Newton steps that hold each wall in the way.
 
-        None if the objective falls without end.
+        None if the objective falls without end, or time is up.
         """
         free = null_space(self.normals[held], _DEPENDENT)
         for turn in range(len(x) + 2):
+            if limits.is_up:
+                return None
             direction = self._downhill(x, free, newton=turn > 0)
             slope = float(self.program.gradient(x) @ direction)
             met: list[int] = []

@@ -112,10 +112,12 @@ class Runner:
         guess = self._guess(scaled) if self.backend.needs_guess(scaled.program) else None
         answer = self._answer(scaled, guess, is_logged=exact)  # a search makes thousands of rough runs
         is_sharp = answer.is_vertex
-        wants_polish = (exact or answer.complaint) and not (is_sharp or answer.was_stopped)
+        wants_polish = (exact or answer.complaint) and not is_sharp
         is_near = program.is_convex and wants_polish and scaled.program.violation(answer.x) < _NEARLY_FEASIBLE
-        if is_near and (polished := _polished(scaled.program, [guess, answer] if guess else [answer])):
+        if is_near and (polished := _polished(scaled.program, [guess, answer] if guess else [answer], self.limits)):
             answer, is_sharp = Answer(polished.x, polished.row_duals), True
+        elif is_near and self.limits.is_up:
+            answer = replace(answer, was_stopped=True)
         return Run(program, scaled, answer, is_sharp)
 
     def _answer(self, scaled: Normalised, guess: Answer | None, *, is_logged: bool) -> Answer:
@@ -178,19 +180,19 @@ class Runner:
         return SolveError(f"No answer of {self.backend.spec.name} passed the test of optimality: {reason}.")
 
 
-def _polished(program: Program, answers: list[Answer]) -> Solution | None:
+def _polished(program: Program, answers: list[Answer], limits: Limits) -> Solution | None:
     """By one linear system where the program is wide, and otherwise step by step, which is surer."""
 
     def merit(answer: Answer) -> float:
         return program.objective(answer.x) + program.violation(answer.x)
 
     for answer in answers if program.size >= WIDE else ():
-        if answer.row_duals is not None and (found := on_active_set(program, answer.x, answer.row_duals)):
+        if answer.row_duals is not None and (found := on_active_set(program, answer.x, answer.row_duals, limits)):
             return found
     if program.size > _MOST_POLISHED or (not is_dense(program.matrix) and not program.is_quadratic):
         return None
     hessian = None if program.hessian is None else dense(program.hessian)
-    return polish(replace(program, matrix=dense(program.matrix), hessian=hessian), min(answers, key=merit).x)
+    return polish(replace(program, matrix=dense(program.matrix), hessian=hessian), min(answers, key=merit).x, limits)
 
 
 def _refuse_impossible(program: Program) -> None:
