@@ -82,10 +82,11 @@ def solver_table(solver: SolverChoice = None) -> pd.DataFrame:
     }
     for name, spec in dispatcher.config.solvers.items():
         backend = dispatcher.installed(name)
+        absence = "cannot be loaded" if name in dispatcher.import_failures else "not installed"
         rows[name] = {
-            "version": backend.version() if backend else "not installed",
+            "version": backend.version() if backend else absence,
             "handles": " ".join(spec.handles),
             "used for": " ".join(kind for kind, chosen in routes.items() if chosen == name),
-            "install": "" if backend else spec.install,
+            "install": "" if backend else dispatcher.remedy(name),
         }
     return pd.DataFrame.from_dict(rows, orient="index")

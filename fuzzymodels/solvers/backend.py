@@ -1,6 +1,8 @@
 """What every solver interface provides."""
 
 from dataclasses import dataclass, replace
+from importlib import import_module
+from typing import Any
 
 import numpy as np
 
@@ -37,6 +39,16 @@ def has_diverged(program: Program, x: Floats) -> bool:
     return bool(further_gain > 5 * gain > 1 and program.violation(10 * x) < reach / 1000)
 
 
+def imported(name: str) -> Any:
+    """The module, or None if it is not installed. One that is there and fails to load raises an ImportError."""
+    try:
+        return import_module(name)
+    except Exception as error:  # a library that was built for other versions fails in many ways
+        if isinstance(error, ModuleNotFoundError) and error.name == name:
+            return None
+        raise ImportError(f"importing {name} failed: {error}") from error
+
+
 class Backend:
     """One configured solver. An instance serves one fit, in one thread."""
 
@@ -44,7 +56,7 @@ class Backend:
         self.spec = spec
 
     def version(self) -> str | None:
-        """None if the solver is not installed."""
+        """None if the solver is not installed. If it is, and cannot be used, an ImportError says why."""
         raise NotImplementedError
 
     def solve(self, program: Program, limits: Limits, warm: bool) -> Answer:

@@ -33,14 +33,19 @@ class Dispatcher:
         self.limits = Limits(self.config.time_limit, self.config.gap, self.config.log)
         self.stages: dict[tuple[str, str, str], Stage] = {}
         self._backends: dict[str, Backend | None] = {}
-        if self.config.use and not self.installed(self.config.use):
-            raise self.unavailable(f"Solver {self.config.use} is not installed.", [self.config.use])
+        self.import_failures: dict[str, str] = {}
+        if (name := self.config.use) and not self.installed(name):
+            state = "cannot be loaded" if name in self.import_failures else "is not installed"
+            raise self.unavailable(f"Solver {name} {state}.", [name])
 
     def installed(self, name: str) -> Backend | None:
         if name not in self._backends:
             spec = self.config.solvers[name]
             backend = _BACKENDS[spec.interface](spec)
-            self._backends[name] = backend if backend.version() else None
+            try:
+                self._backends[name] = backend if backend.version() else None
+            except ImportError as error:
+                self._backends[name], self.import_failures[name] = None, str(error)
         return self._backends[name]
 
     def choose(self, problem_class: str, *, auxiliary: bool = False) -> Backend:
@@ -145,8 +150,13 @@ class Dispatcher:
             result.message = f"{solver} gave no bound that holds"
         return result
 
+    def remedy(self, name: str) -> str:
+        """How to get a solver that cannot be used, after the reason if it is there and does not load."""
+        install = self.config.solvers[name].install
+        return f"{self.import_failures[name]}. To reinstall it: {install}" if name in self.import_failures else install
+
     def unavailable(self, problem: str, names: list[str]) -> SolverUnavailableError:
-        remedies = [f"For {name}: {self.config.solvers[name].install}" for name in names]
+        remedies = [f"For {name}: {self.remedy(name)}" for name in names]
         return SolverUnavailableError(" ".join([problem, "; ".join(remedies)]).strip())
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from fuzzymodels.arrays import Floats
 from fuzzymodels.solvers.active_set import binding_sides
-from fuzzymodels.solvers.backend import Answer, Backend, has_diverged
+from fuzzymodels.solvers.backend import Answer, Backend, has_diverged, imported
 from fuzzymodels.solvers.limits import Limits
 from fuzzymodels.solvers.matrices import WIDE, diagonal
 from fuzzymodels.solvers.program import Program
@@ -48,12 +48,13 @@ class Highs(Backend):
     _shape = (0, 0)  # of the LP that had that basis
 
     def version(self) -> str | None:
-        try:
-            import highspy
-        except ImportError:
+        if (highspy := imported("highspy")) is None:
             return None
         found = highspy.HIGHS_VERSION_MAJOR, highspy.HIGHS_VERSION_MINOR, highspy.HIGHS_VERSION_PATCH
-        return ".".join(map(str, found)) if found >= _OLDEST else None
+        version = ".".join(map(str, found))
+        if found < _OLDEST:
+            raise ImportError(f"highspy {version} is too old")
+        return version
 
     def solve(self, program: Program, limits: Limits, warm: bool) -> Answer:
         return self._solve(program, limits, warm, None)

@@ -1,12 +1,11 @@
 """PIQP, an interior-point solver. On wide problems it is many times faster than a method that pivots."""
 
-from importlib import metadata
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from fuzzymodels.solvers.backend import Answer, Backend
+from fuzzymodels.solvers.backend import Answer, Backend, imported
 from fuzzymodels.solvers.limits import Limits
 from fuzzymodels.solvers.program import Program
 from fuzzymodels.storage import Matrix, dense, is_mostly_zero
@@ -14,10 +13,8 @@ from fuzzymodels.storage import Matrix, dense, is_mostly_zero
 
 class Piqp(Backend):
     def version(self) -> str | None:
-        try:
-            return metadata.version("piqp")
-        except metadata.PackageNotFoundError:
-            return None
+        piqp = imported("piqp")
+        return str(piqp.__version__) if piqp else None
 
     def solve(self, program: Program, limits: Limits, warm: bool) -> Answer:
         import piqp

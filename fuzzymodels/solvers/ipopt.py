@@ -14,7 +14,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from fuzzymodels.arrays import Floats, Ints
-from fuzzymodels.solvers.backend import Answer, Backend, has_diverged
+from fuzzymodels.solvers.backend import Answer, Backend, has_diverged, imported
 from fuzzymodels.solvers.limits import Limits
 from fuzzymodels.solvers.matrices import diagonal
 from fuzzymodels.solvers.nonlinear import OBJECTIVE
@@ -33,11 +33,8 @@ _thread_pools = cache(ThreadpoolController)
 
 class Ipopt(Backend):
     def version(self) -> str | None:
-        try:
-            import cyipopt
-        except ImportError:
-            return None
-        return ".".join(map(str, cyipopt.IPOPT_VERSION))
+        cyipopt = imported("cyipopt")
+        return ".".join(map(str, cyipopt.IPOPT_VERSION)) if cyipopt else None
 
     def solve(self, program: Program, limits: Limits, warm: bool) -> Answer:
         pulled = program

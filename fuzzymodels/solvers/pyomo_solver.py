@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from pyomo.common.log import LoggingIntercept
 
-from fuzzymodels.solvers.backend import Answer, Backend
+from fuzzymodels.solvers.backend import Answer, Backend, imported
 from fuzzymodels.solvers.limits import Limits
 from fuzzymodels.solvers.nonlinear import OBJECTIVE, combinations
 from fuzzymodels.solvers.program import Program
@@ -23,6 +23,7 @@ _LOCK = threading.Lock()  # Pyomo's interfaces share temporary files and capture
 _SOLVED = ("optimal", "locallyOptimal", "globallyOptimal")
 _LIMITS = ("maxTimeLimit", "maxIterations", "maxEvaluations", "minFunctionValue", "feasible", "intermediateNonInteger")
 _INTERRUPTED = ("interrupted", "userinterrupt", "terminated by the user", "aborted by the user")
+_MODULES = {"cplex": "cplex", "gurobi": "gurobipy", "mosek": "mosek", "scip": "pyscipopt", "xpress": "xpress"}
 _STDOUT = 1
 _NO_CURVATURE, _NOISE = 1e-13, 1e-14
 
@@ -41,6 +42,9 @@ class PyomoSolver(Backend):
             solver = self._solver
             if solver.available(exception_flag=False):
                 return ".".join(map(str, getattr(solver, "version", tuple)() or "?"))
+        for word in self.spec.factory.split("_"):
+            if word in _MODULES:
+                imported(_MODULES[word])  # Pyomo hides why an import failed
         return None
 
     def version(self) -> str | None:
