@@ -20,12 +20,16 @@ class Piqp(Backend):
         import piqp
 
         hessian = sparse.csr_array((program.size,) * 2) if program.hessian is None else program.hessian
+        options = self.options(program.problem_class, warm) | {"verbose": limits.log}
         is_sparse = is_mostly_zero(program.matrix) and is_mostly_zero(hessian)
+        if "kkt_solver" in options:  # each of these belongs to either the dense or the sparse solver
+            is_sparse = "sparse" in str(options["kkt_solver"])
         solver: Any = piqp.SparseSolver() if is_sparse else piqp.DenseSolver()
-        for key, value in (self.options(program.problem_class, warm) | {"verbose": limits.log}).items():
+        for key, value in options.items():
             try:
-                setattr(solver.settings, key, value)
-            except (AttributeError, TypeError):
+                choices = getattr(getattr(solver.settings, key), "__members__", None)  # an enum is given by name
+                setattr(solver.settings, key, choices[value] if choices and isinstance(value, str) else value)
+            except (AttributeError, KeyError, TypeError):
                 raise self.bad_option(key, value) from None
 
         def handed_over(matrix: Matrix) -> Matrix:
