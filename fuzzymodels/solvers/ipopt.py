@@ -14,6 +14,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from fuzzymodels.arrays import Floats, Ints
+from fuzzymodels.errors import InputError
 from fuzzymodels.solvers.backend import Answer, Backend, has_diverged, imported
 from fuzzymodels.solvers.limits import Limits
 from fuzzymodels.solvers.matrices import diagonal
@@ -24,6 +25,7 @@ from fuzzymodels.storage import entries
 _LOCK = threading.Lock()  # MUMPS, Ipopt's linear solver, is not thread-safe
 _SOLVED, _ACCEPTABLE, _INFEASIBLE, _TINY_STEP, _DIVERGING, _STOPPED, _FEASIBLE_SQUARE_PROBLEM = range(7)
 _ITERATION_LIMIT, _TIME_LIMITS = -1, (-4, -5)
+_FATAL, _INVALID_OPTION, _INVALID_NUMBER = -10, -12, -13  # every status from the first downwards is fatal
 _PULL = 1e-11  # towards the origin; it keeps the barrier from drifting along directions of no cost
 _FEASIBLE = 1e-8
 _ITERATIONS = 5  # the print level that shows them
@@ -44,11 +46,18 @@ class Ipopt(Backend):
         callbacks, options = _Callbacks(pulled, limits), self.options(program.problem_class, warm)
         x, info = self._run(callbacks, options)
         status, message = info["status"], info["status_msg"].decode().split(". ")[0].rstrip(".")
-        if status == _STOPPED:
+        if status == _INVALID_OPTION:
+            raise InputError(
+                f"{self.spec.name} cannot run with its options, such as a linear solver that it lacks: {message}."
+            )
+        # After an invalid number, the last iterate may still be an optimum on the edge of a function's domain.
+        if status <= _FATAL and not (status == _INVALID_NUMBER and callbacks.best):
+            raise self.failure(message)
+        is_limit = status in _TIME_LIMITS or (status == _ITERATION_LIMIT and "max_iter" in self.spec.options)
+        if status == _STOPPED or (is_limit and callbacks.best):
             return Answer(x if callbacks.best is None else callbacks.best[1], was_stopped=True)
         if has_diverged(program, x):  # Ipopt's own flag is no guide: its iterates also run uphill from a kink
             raise self.failure("the iterates diverge", unbounded=True)
-        is_limit = status in _TIME_LIMITS or (status == _ITERATION_LIMIT and "max_iter" in self.spec.options)
         if is_limit or status == _INFEASIBLE:
             raise self.failure(message, infeasible=status == _INFEASIBLE, limit=is_limit)
         is_solved = status in (_SOLVED, _ACCEPTABLE, _FEASIBLE_SQUARE_PROBLEM)
@@ -113,7 +122,7 @@ class _Callbacks:
 
     def __init__(self, program: Program, limits: Limits) -> None:
         self.program, self.nonlinear, self.limits = program, program.nonlinear, limits
-        self.best: tuple[float, Floats] | None = None  # the best feasible iterate, for the time limit
+        self.best: tuple[float, Floats] | None = None  # the best feasible iterate, for a stop at a limit
         self._iterate = program.start
         self.linear: Any = entries(program.matrix)
         if len(program.row_lower):

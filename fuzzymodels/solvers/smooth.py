@@ -133,7 +133,7 @@ def starts(program: Program) -> Iterator[Floats]:
 
 
 def _converged(program: Program, runner: Runner) -> Solution:
-    size, verdicts = None, list[Verdict]()
+    size, verdicts, complaint = None, list[Verdict](), ""
     for _ in range(_RESTARTS):
         try:
             run = runner.run(program, size)
@@ -144,7 +144,8 @@ def _converged(program: Program, runner: Runner) -> Solution:
         if run.answer.was_stopped:
             if is_feasible(program, run.x):
                 return Solution(run.x, was_stopped=True)
-            raise runner.limits.error()
+            raise runner.limits.error() if runner.limits.is_up else runner.backend.failure("a limit", limit=True)
+        complaint = run.answer.complaint or complaint
         verdicts.append(verdict := _verdict(run, runner))
         if _is_stationary(verdict):
             return replace(verdict.solution, is_local=True)
@@ -155,7 +156,7 @@ def _converged(program: Program, runner: Runner) -> Solution:
     best = min(verdicts, key=Verdict.rank)
     if best.error <= TOLERANCE:  # where the objective tends to 0, no error is small beside it
         return replace(best.solution, is_local=True)
-    raise runner.unverified(str(best))
+    raise runner.unverified(f"{best} ({complaint})" if complaint else str(best))
 
 
 def _verdict(run: Run, runner: Runner) -> Verdict:
