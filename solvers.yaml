@@ -25,9 +25,11 @@ gap_options:
   scip: limits/gap
   xpress: miprelstop
 time_options:  # for the interfaces that ignore Pyomo's own time limit, or need whole seconds
+  baron: MaxTime
   cplex: timelimit
   glpk: tmlim
   gurobi: TimeLimit
+  ipopt: max_cpu_time
   mosek: dparam.optimizer_max_time
   xpress: timelimit
 

@@ -49,6 +49,11 @@ def imported(name: str) -> Any:
         raise ImportError(f"importing {name} failed: {error}") from error
 
 
+def seconds_allowed(limits: Limits, own_limit: object) -> float:
+    """What is left of the fit's time, or a solver's own time limit if the user set a shorter one."""
+    return min(limits.seconds_left, own_limit) if isinstance(own_limit, int | float) else limits.seconds_left
+
+
 class Backend:
     """One configured solver. An instance serves one fit, in one thread."""
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from fuzzymodels.arrays import Floats
 from fuzzymodels.solvers.active_set import binding_sides
-from fuzzymodels.solvers.backend import Answer, Backend, has_diverged, imported
+from fuzzymodels.solvers.backend import Answer, Backend, has_diverged, imported, seconds_allowed
 from fuzzymodels.solvers.limits import Limits
 from fuzzymodels.solvers.matrices import WIDE, diagonal
 from fuzzymodels.solvers.program import Program
@@ -20,7 +20,7 @@ _OLDEST = (1, 16, 1)  # earlier releases report wrong answers to some QPs as opt
 # The QP solver takes a curvature below 1e-7 for none. These two keep every curvature well above that.
 _REGULARISATION, _BOOST = 1e-9, 1e7
 _QP_BREAKDOWNS = ("kSolveError", "kUnbounded", "kUnknown", "kNotset")
-_LIMITS = ("kTimeLimit", "kIterationLimit", "kSolutionLimit", "kObjectiveBound", "kObjectiveTarget")
+_LIMITS = ("kTimeLimit", "kIterationLimit", "kSolutionLimit", "kMemoryLimit", "kObjectiveBound", "kObjectiveTarget")
 _NEARLY_FEASIBLE = 1e-3  # the polish can go on from such a point
 _GIVE, _QP_NOISE = 1e-7, 1e-10
 _MOST_PIVOTS = 20  # for each row and column
@@ -89,7 +89,7 @@ class Highs(Backend):
             status = "kUnbounded" if status == "kOptimal" else status
         found, is_integer = self._highs.getSolution(), program.integer.any()
         is_limit = status in _LIMITS and (status != "kIterationLimit" or _limits_iterations(self.spec.options))
-        was_stopped = bool(found.value_valid and is_limit and (is_integer or limits.is_up))
+        was_stopped = bool(found.value_valid and is_limit)
         if status != "kOptimal" and not was_stopped:
             kinds = {"infeasible": status == "kInfeasible", "unbounded": status == "kUnbounded"}
             raise self.failure(status[1:], **kinds, limit=is_limit)
@@ -99,7 +99,7 @@ class Highs(Backend):
         if program.hessian is not None and has_diverged(program, x):
             raise self.failure("only its regularisation stops it", unbounded=True)
         duals = np.array(found.row_dual) / (1 if program.hessian is None else _BOOST) if found.dual_valid else None
-        return Answer(x, duals, is_vertex=program.hessian is None, was_stopped=was_stopped)
+        return Answer(x, duals, is_vertex=program.hessian is None and not was_stopped, was_stopped=was_stopped)
 
     def _solve_linear(self, program: Program, guess: Answer | None = None) -> str:
         """For a QP, this finds a feasible vertex: with a guess, one that shares the guess's active constraints."""
@@ -214,7 +214,7 @@ class Highs(Backend):
         if limits.log:
             options |= {"output_flag": True, "log_to_console": False}
         if math.isfinite(limits.time_limit):
-            options["time_limit"] = limits.seconds_left
+            options["time_limit"] = seconds_allowed(limits, options.get("time_limit"))
         if options != _instance.options or _instance.highs is None or "time_limit" in options:
             is_reusable = _instance.highs is not None and not {"time_limit", "log_to_console"} & set(options)
             self._highs, _instance.highs = _instance.highs if is_reusable else highspy.Highs(), None  # clocks add up

@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 from pyomo.common.log import LoggingIntercept
 
-from fuzzymodels.solvers.backend import Answer, Backend, imported
+from fuzzymodels.arrays import Floats
+from fuzzymodels.solvers.backend import Answer, Backend, imported, seconds_allowed
 from fuzzymodels.solvers.limits import Limits
 from fuzzymodels.solvers.nonlinear import OBJECTIVE, combinations
 from fuzzymodels.solvers.program import Program
@@ -22,6 +23,9 @@ from fuzzymodels.storage import entries, is_dense, without_noise
 _LOCK = threading.Lock()  # Pyomo's interfaces share temporary files and capture the process's output
 _SOLVED = ("optimal", "locallyOptimal", "globallyOptimal")
 _LIMITS = ("maxTimeLimit", "maxIterations", "maxEvaluations", "minFunctionValue", "feasible", "intermediateNonInteger")
+# Pyomo has no word for many limits, such as one on solutions or work. A feasible point tells them from a breakdown.
+_UNNAMED = ("unknown", "error", "other")
+_FEASIBLE = 1e-5
 _INTERRUPTED = ("interrupted", "userinterrupt", "terminated by the user", "aborted by the user")
 _MODULES = {"cplex": "cplex", "gurobi": "gurobipy", "mosek": "mosek", "scip": "pyscipopt", "xpress": "xpress"}
 _STDOUT = 1
@@ -31,6 +35,9 @@ _NO_CURVATURE, _NOISE = 1e-13, 1e-14
 class PyomoSolver(Backend):
     @cached_property
     def _solver(self) -> Any:
+        return self._new_solver()
+
+    def _new_solver(self) -> Any:
         from pyomo.environ import SolverFactory
 
         return SolverFactory(self.spec.factory)
@@ -53,7 +60,10 @@ class PyomoSolver(Backend):
     def solve(self, program: Program, limits: Limits, warm: bool) -> Answer:
         model = _as_model(program)
         answer = self.solve_model(model, list(model.x.values()), program.problem_class, limits, warm)
-        if program.is_convex and answer.was_stopped and not limits.is_up:
+        if answer.complaint and not _is_usable(program, answer.x):
+            raise self.failure(answer.complaint, limit=limits.is_up)
+        if program.problem_class == "QP" and self.spec.qp_options and answer.was_stopped and not limits.is_up:
+            # These options stop the solver short of the last digits, which are then found by other means.
             return Answer(answer.x, complaint="it stopped at a limit of its own")
         return answer
 
@@ -63,16 +73,19 @@ class PyomoSolver(Backend):
 
         with _LOCK, LoggingIntercept(module="pyomo", level=logging.WARNING) as log:
             try:
+                # Some interfaces keep a time limit for all later solves.
+                solver = self._new_solver() if math.isfinite(limits.time_limit) else self._solver
                 with _log_unpiped() if limits.log and self.spec.factory.startswith("scip_") else nullcontext():
-                    results = self._call(model, kind, limits, warm)
+                    results = self._call(solver, model, kind, limits, warm)
                 status = str(results.solver.termination_condition)
-                has_point = len(results.solution) > 0 and (status in _SOLVED or status in _LIMITS or limits.is_up)
+                is_unnamed = status in _UNNAMED and (kind != "NLP" or self.spec.is_global)
+                has_point = len(results.solution) > 0 and (status in _SOLVED + _LIMITS or is_unnamed or limits.is_up)
                 if has_point:
                     results.solver.status = pyo.SolverStatus.ok  # or Pyomo refuses to load it
                     model.solutions.load_from(results, select=0)
             except Exception as error:  # vendors raise their own kinds, and SCIP a bare Exception
                 raise self.failure(f"{error} {log.getvalue()}".strip()) from error
-        if self._was_interrupted(results):
+        if _was_interrupted(solver, results):
             raise KeyboardInterrupt  # the solver caught Ctrl-C itself
         if not has_point:
             raise self.failure(
@@ -84,19 +97,14 @@ class PyomoSolver(Backend):
         objective = next(model.component_data_objects(pyo.Objective, active=True))
         bound = results.problem.lower_bound if objective.sense == pyo.minimize else results.problem.upper_bound
         x = np.array([variable.value or 0.0 for variable in variables], dtype=float)
-        return Answer(x, bound=bound if isinstance(bound, int | float) else None, was_stopped=status not in _SOLVED)
+        bound = bound if isinstance(bound, int | float) else None
+        return Answer(x, bound=bound, was_stopped=status not in _SOLVED, complaint=status if is_unnamed else "")
 
-    def _was_interrupted(self, results: Any) -> bool:
-        said = f"{results.solver.termination_condition} {results.solver.termination_message}"
-        cplex: Any = getattr(getattr(self._solver, "_solver_model", None), "solution", None)  # Pyomo only says "error"
-        is_aborted = hasattr(cplex, "get_status_string") and "aborted" in cplex.get_status_string()
-        return is_aborted or any(word in said.lower() for word in _INTERRUPTED)
-
-    def _call(self, model: Any, kind: str, limits: Limits, warm: bool) -> Any:
+    def _call(self, solver: Any, model: Any, kind: str, limits: Limits, warm: bool) -> Any:
         """The three generations of Pyomo's interfaces differ in how they take a model and a start."""
         from pyomo.solvers.plugins.solvers.persistent_solver import PersistentSolver
 
-        solver, options = self._solver, self.options(kind, warm)
+        options = self.options(kind, warm)
         arguments: dict[str, Any] = {"load_solutions": False, "tee": limits.log}
         if limits.log:
             options |= self.spec.log_options
@@ -104,9 +112,8 @@ class PyomoSolver(Backend):
             options[self.spec.gap_option] = limits.gap
         if math.isfinite(limits.time_limit) and self.spec.time_option:
             takes_whole_seconds = self.spec.time_option == "tmlim"
-            options[self.spec.time_option] = (
-                math.ceil(limits.seconds_left) if takes_whole_seconds else limits.seconds_left
-            )
+            seconds = seconds_allowed(limits, options.get(self.spec.time_option))
+            options[self.spec.time_option] = math.ceil(seconds) if takes_whole_seconds else seconds
         elif math.isfinite(limits.time_limit):
             arguments["timelimit"] = limits.seconds_left
         starts = [variable.value for variable in _integers(model)]
@@ -118,6 +125,18 @@ class PyomoSolver(Backend):
         if isinstance(solver, PersistentSolver):
             solver.set_instance(model)
         return solver.solve(model, **arguments, **({"options": options} if options else {}))
+
+
+def _is_usable(program: Program, x: Floats) -> bool:
+    fractions = np.abs(x - np.round(x))[program.integer]
+    return max(program.violation(x), fractions.max(initial=0)) <= _FEASIBLE
+
+
+def _was_interrupted(solver: Any, results: Any) -> bool:
+    said = f"{results.solver.termination_condition} {results.solver.termination_message}"
+    cplex: Any = getattr(getattr(solver, "_solver_model", None), "solution", None)  # Pyomo only says "error"
+    is_aborted = hasattr(cplex, "get_status_string") and "aborted" in cplex.get_status_string()
+    return is_aborted or any(word in said.lower() for word in _INTERRUPTED)
 
 
 @contextmanager
