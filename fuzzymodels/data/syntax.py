@@ -8,6 +8,7 @@ from keyword import iskeyword
 from typing import Any
 
 from fuzzymodels.data.factors import Name, Node, Transform, checked_node, names_in, walk
+from fuzzymodels.data.inputs import MOST_TERMS
 from fuzzymodels.errors import InputError
 
 # formulaic garbles some names between backticks, and Python changes some letters outside ASCII, such as the micro sign.
@@ -60,7 +61,9 @@ def parse(text: str, columns: tuple[str, ...], intercept: bool = True, *, strict
     from formulaic.parser import DefaultFormulaParser
     from formulaic.parser.algos import tokenize
 
-    names, parser = _StandIns(), DefaultFormulaParser(include_intercept=intercept)
+    from fuzzymodels.data.expansion import BoundedOperators
+
+    names, parser = _StandIns(), DefaultFormulaParser(BoundedOperators(), include_intercept=intercept)
     context = {
         "__formulaic_variables_available__": [names.quote(column) for column in columns],
         "__formulaic_variables_used_lhs__": [],
@@ -72,6 +75,8 @@ def parse(text: str, columns: tuple[str, ...], intercept: bool = True, *, strict
         if strict:
             _refuse_idle_operators(parser.get_ast(plain, context=context), context, names)
         by_degree = sorted((term for term in found if term != "1"), key=lambda term: term.degree)
+        if len(by_degree) > MOST_TERMS:
+            raise InputError(f"The formula has {len(by_degree):,} terms, and the limit is {MOST_TERMS:,}.")
         terms = [tuple(_factor(factor, names) for factor in term.factors) for term in by_degree]
     except InputError:
         raise
