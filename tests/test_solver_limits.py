@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 import pyomo.environ as pyo
 import pytest
-from pyomo.common import Executable
+from pyomo.solvers.plugins.solvers.BARON import BARONSHELL
 from support import crisp_data, tanaka_by_scipy
 
 import fuzzymodels as fm
@@ -91,7 +91,7 @@ def test_baron_is_told_the_shorter_time_limit(tmp_path, monkeypatch):
         "else: pathlib.Path(re.search('TimName: \"(.*)\"', problem)[1]).write_text('p 1 1 1 1 0 0 1 1 0 0 0 0 0 0')\n"
     )
     baron.chmod(0o755)
-    monkeypatch.setattr(Executable("baron"), "path", lambda: str(baron))  # Pyomo would remember where it found one
+    monkeypatch.setattr(BARONSHELL, "_default_executable", lambda _: str(baron))
     for options, least, most in [({}, 8, 50), ({"MaxTime": 7}, 7, 7)]:
         with pytest.raises(fm.SolveError):
             fm.solve(knapsack(), {"use": "baron", "time_limit": 50, "gap": 0.01, "options": options})

@@ -17,7 +17,7 @@ from fuzzymodels.errors import InputError
 _MOST_IN_A_PART = 2 * MOST_TERMS  # the rest of the formula may remove some
 
 
-class BoundedOperators(DefaultOperatorResolver):
+class BoundedOperators(DefaultOperatorResolver):  # type: ignore[misc]
     @property
     def operators(self) -> list[Operator]:
         return [_bounded(operator) for operator in super().operators]
