@@ -11,14 +11,14 @@ from itertools import chain, combinations
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import lsqr, splu
+from scipy.sparse.linalg import splu
 
 from fuzzymodels.arrays import Floats
 from fuzzymodels.solvers.limits import EXACT_GAP, Limits
 from fuzzymodels.solvers.matrices import from_entries, null_space, stored
 from fuzzymodels.solvers.program import Program, Solution
 from fuzzymodels.solvers.scaling import normalised
-from fuzzymodels.storage import Matrix, dense, row_sizes, scaled_rows
+from fuzzymodels.storage import Matrix, dense, entries, row_sizes, scaled_rows
 
 _TOUCHING = 1e-5  # a wall's distance
 _PRESSED = 1e-5  # a multiplier's share of the terms of some variable's stationarity
@@ -29,6 +29,8 @@ _NOISE = 1e-9  # a change of the objective, as a share of its size
 _STEPS = (1e-3, 1e-2, 1e-1, 1.0, 10.0)
 _FLATTEST, _MIXTURES = 4, 3  # how many axes are tried, and how many random mixtures of the flat ones
 _CORRECTIONS = 8  # Newton steps back onto the walls
+_RIDGE = 1e-12  # makes such a step unique where walls are dependent
+_PIVOT = 1e-3  # the least share of its column that a diagonal pivot needs
 _MOST_TOUCHING = 8  # walls whose subsets are all examined
 _MOST_AXES = 2000  # directions for which a dense matrix of curvatures is affordable
 
@@ -56,7 +58,7 @@ class Surroundings:
         self.upper = np.where(self.is_held, heights, np.maximum(upper, heights))
 
         normals = scaled_rows(slopes, np.where(at_upper, -1.0, 1.0) / self.units)
-        self.free = null_space(normals[self.is_held], _PARALLEL)
+        self.free = null_space(stored(normals[self.is_held]), _PARALLEL)
         self.touching = normals[(at_lower | at_upper) & ~self.is_held]
 
     def examined(self) -> tuple[bool, Floats | None]:
@@ -134,7 +136,10 @@ class Surroundings:
                 return point
             is_met = is_met | (heights <= self.lower) | (heights >= self.upper)
             normals = scaled_rows(self._slopes(point), 1 / self.units)[is_met]
-            point = point - lsqr(normals, misses[is_met], atol=_INSIDE, btol=_INSIDE)[0]
+            try:
+                point = point - _shortest_step(normals, misses[is_met])
+            except RuntimeError:  # the system is singular despite the ridge
+                break
         return None
 
     def _heights(self, point: Floats) -> Floats:
@@ -144,7 +149,19 @@ class Surroundings:
         rows, columns, slopes = self.program.slopes(point)
         count, own = len(self.program.row_lower), np.arange(len(point))
         shape = count + len(point), len(point)
-        return from_entries(np.r_[rows, count + own], np.r_[columns, own], np.r_[slopes, np.ones(len(own))], shape)
+        places = np.append(rows, count + own), np.append(columns, own)
+        return sparse.csr_array((np.append(slopes, np.ones(len(own))), places), shape=shape)
+
+
+def _shortest_step(normals: Matrix, distances: Floats) -> Floats:
+    """The shortest step that covers these distances along the normals."""
+    count, size = normals.shape
+    rows, columns, slopes = entries(normals)
+    own, weights = np.arange(size + count), np.append(np.ones(size), np.full(count, -_RIDGE))
+    places = np.concatenate([own, size + rows, columns]), np.concatenate([own, columns, size + rows])
+    system = sparse.csc_array((np.concatenate([weights, slopes, slopes]), places))
+    step: Floats = splu(system, "MMD_AT_PLUS_A", diag_pivot_thresh=_PIVOT).solve(np.append(np.zeros(size), distances))
+    return step[:size]
 
 
 def _trial_directions(axes: Floats, curvatures: Floats) -> Iterator[Floats]:
