@@ -77,7 +77,6 @@ solvers:
     handles: [LP, QP]
     install: pip install piqp
     options:
-      max_iter: 100
       eps_abs: 1.0e-10
       eps_rel: 1.0e-10
       eps_duality_gap_abs: 1.0e-10

@@ -41,6 +41,7 @@ def needing(name, *values):
     [
         ("highs", {"mip_max_improving_sols": 1}, pyo.Binary),
         ("highs", {"simplex_iteration_limit": 3, "simplex_strategy": 4}, pyo.UnitInterval),
+        ("piqp", {"max_iter": 4}, pyo.UnitInterval),
         needing("scip", {"limits/solutions": 2}, pyo.Binary),
         needing("scip", {"limits/bestsol": 2}, pyo.Binary),
         needing("ipopt", {"max_iter": 3}, pyo.UnitInterval),

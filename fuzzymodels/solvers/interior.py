@@ -10,6 +10,8 @@ from fuzzymodels.solvers.limits import Limits
 from fuzzymodels.solvers.program import Program
 from fuzzymodels.storage import Matrix, dense, is_mostly_zero
 
+_MOST_ITERATIONS = 100  # unless the user sets a limit, a run that reaches this has broken down
+
 
 class Piqp(Backend):
     def version(self) -> str | None:
@@ -20,7 +22,7 @@ class Piqp(Backend):
         import piqp
 
         hessian = sparse.csr_array((program.size,) * 2) if program.hessian is None else program.hessian
-        options = self.options(program.problem_class, warm) | {"verbose": limits.log}
+        options = {"max_iter": _MOST_ITERATIONS} | self.options(program.problem_class, warm) | {"verbose": limits.log}
         is_sparse = is_mostly_zero(program.matrix) and is_mostly_zero(hessian)
         if "kkt_solver" in options:  # each of these belongs to either the dense or the sparse solver
             is_sparse = "sparse" in str(options["kkt_solver"])
@@ -46,4 +48,5 @@ class Piqp(Backend):
             raise self.failure(status, infeasible=status == "primal_infeasible", unbounded=status == "dual_infeasible")
         duals = np.zeros(len(lower))
         duals[is_equation], duals[is_inequality] = -found.y, found.z_l - found.z_u
-        return Answer(np.array(found.x), duals, complaint="" if status == "solved" else status)
+        was_stopped = status == "max_iter_reached" and "max_iter" in self.spec.options
+        return Answer(np.array(found.x), duals, was_stopped=was_stopped, complaint="" if status == "solved" else status)
