@@ -10,8 +10,7 @@ from support import crisp_data, fuzzy_data, fuzzy_output
 
 import fuzzymodels as fm
 from fuzzymodels.catalog import MODELS
-from fuzzymodels.responses.styles import LatexStyle, Style
-from fuzzymodels.responses.trees import as_text
+from fuzzymodels.expressions.styles import LatexStyle, Style, as_text
 from fuzzymodels.tables import ResultTable, latex_text
 
 AWKWARD = "<b>50% & $x_1$ | *y* ``` \\z"

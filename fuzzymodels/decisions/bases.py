@@ -15,14 +15,14 @@ from numpy.polynomial.chebyshev import chebpts1
 from fuzzymodels.arrays import Floats
 from fuzzymodels.data.factors import Transform
 from fuzzymodels.data.transforms import SCALINGS, Basis, State, transformed
-from fuzzymodels.decisions.piecewise import Piecewise
 from fuzzymodels.errors import InputError
+from fuzzymodels.expressions.mixed_integer import MixedInteger
 
 _NOISE = 1e-11  # a smaller coefficient, as a share of its column's largest value, is none
 _JUMP = 1e-8  # the same for the difference between a column's value at a knot and its limit there
 
 
-def basis_at(node: Transform, state: State, x: Any, pieces: Piecewise) -> list[Any]:
+def basis_at(node: Transform, state: State, x: Any, pieces: MixedInteger) -> list[Any]:
     """One expression for each column."""
 
     def columns(points: Floats) -> Floats:
@@ -65,7 +65,7 @@ def basis_at(node: Transform, state: State, x: Any, pieces: Piecewise) -> list[A
     return results
 
 
-def _in_one_period(x: Any, knots: Floats, pieces: Piecewise) -> tuple[Any, Floats]:
+def _in_one_period(x: Any, knots: Floats, pieces: MixedInteger) -> tuple[Any, Floats]:
     """For a cyclic spline: an argument that ranges over at most one period, and the knots that it can meet."""
     first, last = knots[[0, -1]].tolist()
     period, (low, high) = last - first, pieces.bounds(x)

@@ -8,17 +8,17 @@ import pyomo.core as pyo
 from pyomo.core.base.block import ScalarBlock
 from sklearn.utils.validation import check_is_fitted
 
-from fuzzymodels.decisions.given import Given
-from fuzzymodels.decisions.images import Images
-from fuzzymodels.decisions.piecewise import Piecewise
+from fuzzymodels.decisions.inputs import EmbeddedInputs
 from fuzzymodels.decisions.terms import terms_at
 from fuzzymodels.errors import InputError
+from fuzzymodels.expressions.expr import LEAVES, Expr
+from fuzzymodels.expressions.intervals import Intervals
+from fuzzymodels.expressions.mixed_integer import MixedInteger
 from fuzzymodels.numbers.arithmetic import TNorm, multiplied_cuts, negative
 from fuzzymodels.numbers.functions import Ends
 from fuzzymodels.numbers.scalar import FuzzyNumber
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
-from fuzzymodels.responses.predictors import Coefficients, Trees
-from fuzzymodels.responses.trees import LEAVES, Tree
+from fuzzymodels.responses.predictors import Coefficients, PartExpressions
 
 
 class Prediction(ScalarBlock):  # type: ignore[misc]
@@ -60,8 +60,8 @@ def embed(fitted: Any, inputs: Mapping[Hashable, Any]) -> Prediction:
     calibrated, fitted = (fitted, fitted.estimator_) if hasattr(fitted, "stretched") else (None, fitted)
     if not hasattr(fitted, "response_"):
         raise InputError(f"{type(fitted).__name__} has no response to embed: pass the fitted estimator itself.")
-    block, given = Prediction(concrete=True), Given.checked(fitted.features_, inputs)
-    pieces, response = Piecewise(block, given.owners), fitted.response_
+    block, given = Prediction(concrete=True), EmbeddedInputs.checked(fitted.features_, inputs)
+    pieces, response = MixedInteger(block, given.owners), fitted.response_
     terms = terms_at(fitted.features_, given, pieces)
     if isinstance(response, Coefficients):
         output = _sum_of_products(response, [1.0] * fitted.has_intercept_ + terms, pieces)
@@ -75,7 +75,7 @@ def embed(fitted: Any, inputs: Mapping[Hashable, Any]) -> Prediction:
     return block
 
 
-def _sum_of_products(response: Coefficients, terms: list[Any], pieces: Piecewise) -> Trapezoid[Any]:
+def _sum_of_products(response: Coefficients, terms: list[Any], pieces: MixedInteger) -> Trapezoid[Any]:
     """Cores add. The spreads add under the min t-norm, and under T_W the largest remains."""
     cores: list[Ends] = []
     spreads: list[Ends] = []
@@ -91,7 +91,7 @@ def _sum_of_products(response: Coefficients, terms: list[Any], pieces: Piecewise
     return Trapezoid(core_low, core_high, left, right)
 
 
-def _crisp_product(b: Trapezoid[float], x: Any, pieces: Piecewise) -> list[Ends]:
+def _crisp_product(b: Trapezoid[float], x: Any, pieces: MixedInteger) -> list[Ends]:
     """The core and the spreads of B x = B x+ + (-B) x-."""
     x_minus = pieces.positive_part(-x) if b.area else 0.0  # a crisp coefficient does not care for the sign
     x_plus = x + x_minus
@@ -104,13 +104,13 @@ def _times(factor: float, value: Any) -> Any:
     return factor * value if factor else 0.0
 
 
-def _fuzzy_product(b: Trapezoid[float], x: Trapezoid[Any], tnorm: TNorm, pieces: Piecewise) -> list[Ends]:
+def _fuzzy_product(b: Trapezoid[float], x: Trapezoid[Any], tnorm: TNorm, pieces: MixedInteger) -> list[Ends]:
     """The core of B x, and then the spreads of each interval in the hull that is its support."""
-    (core_low, core_high), *supports = (Images(pieces).product(*pair) for pair in multiplied_cuts(b, x, tnorm))
+    (core_low, core_high), *supports = (Intervals(pieces).product(*pair) for pair in multiplied_cuts(b, x, tnorm))
     return [(core_low, core_high), *((core_low - low, high - core_high) for low, high in supports)]
 
 
-def _of_trees(response: Trees, terms: list[Any], pieces: Piecewise) -> Trapezoid[Any]:
+def _of_trees(response: PartExpressions, terms: list[Any], pieces: MixedInteger) -> Trapezoid[Any]:
     """As in `predict`, a negative spread is 0 and a reversed core is its middle."""
 
     def leaf(kind: str, position: int, part: str = "") -> Any:
@@ -125,7 +125,7 @@ def _of_trees(response: Trees, terms: list[Any], pieces: Piecewise) -> Trapezoid
 
     known: dict[str, Any] = {}  # so that a condition which several parts share gets one binary
 
-    def value(tree: Tree) -> Any:
+    def value(tree: Expr) -> Any:
         if not isinstance(tree, list):
             return tree
         if repr(tree) not in known:

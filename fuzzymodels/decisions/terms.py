@@ -18,18 +18,18 @@ from fuzzymodels.data.products import columns_of, fuzzy_columns_of, fuzzy_input_
 from fuzzymodels.data.syntax import Term
 from fuzzymodels.data.transforms import Basis
 from fuzzymodels.decisions.bases import basis_at
-from fuzzymodels.decisions.given import Given
-from fuzzymodels.decisions.images import Images
-from fuzzymodels.decisions.piecewise import Piecewise
+from fuzzymodels.decisions.inputs import EmbeddedInputs
 from fuzzymodels.errors import InputError
+from fuzzymodels.expressions.calls import call_in_pyomo
+from fuzzymodels.expressions.intervals import Intervals
+from fuzzymodels.expressions.mixed_integer import MixedInteger
+from fuzzymodels.expressions.operations import is_plain
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.functions import STEPS, Ends, along_support
 from fuzzymodels.numbers.trapezoid import Trapezoid
-from fuzzymodels.responses.calls import call_in_pyomo
-from fuzzymodels.responses.trees import is_plain
 
 
-def terms_at(features: Features, given: Given, pieces: Piecewise) -> list[Any]:
+def terms_at(features: Features, given: EmbeddedInputs, pieces: MixedInteger) -> list[Any]:
     for choices in given.choices.values():
         pieces.require(sum(choices) == 1)
     if isinstance(features, Formula):
@@ -43,7 +43,7 @@ def terms_at(features: Features, given: Given, pieces: Piecewise) -> list[Any]:
     return terms
 
 
-def _data_terms(features: Features, given: Given) -> Iterator[Any]:
+def _data_terms(features: Features, given: EmbeddedInputs) -> Iterator[Any]:
     own = replace(features, names=list(given.data))
     x = own.read(given.row(own))
     for column in range(len(own.terms)):
@@ -69,8 +69,8 @@ class _ByCuts(Trapezoid[Any]):
 
 
 class _FormulaAt:
-    def __init__(self, formula: Formula, given: Given, pieces: Piecewise) -> None:
-        self.formula, self.pieces, self.images = formula, pieces, Images(pieces)
+    def __init__(self, formula: Formula, given: EmbeddedInputs, pieces: MixedInteger) -> None:
+        self.formula, self.pieces, self.images = formula, pieces, Intervals(pieces)
         self.variables = {str(name): [value] for name, value in given.variables.items()}
         self.variables |= {str(name): choices for name, choices in given.choices.items()}
         self.scope = formula.scope(formula.columns(given.row(formula)))

@@ -21,10 +21,10 @@ from fuzzymodels.data.sample import Sample
 from fuzzymodels.declaration.changes import refuse_edits
 from fuzzymodels.declaration.model import expressions_of
 from fuzzymodels.errors import InputError
+from fuzzymodels.expressions.calls import call_in_pyomo
+from fuzzymodels.expressions.operations import applied, is_plain
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
-from fuzzymodels.responses.calls import call_in_pyomo
 from fuzzymodels.responses.response import FITTED_PARTS, Prepared
-from fuzzymodels.responses.trees import applied, is_plain
 from fuzzymodels.responses.varying import Vertices, fitted_rows, larger, size, smaller
 
 _AGREEMENT = 1e-9  # of a term's size

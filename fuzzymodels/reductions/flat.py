@@ -8,10 +8,10 @@ import pyomo.core as pyo
 
 from fuzzymodels.declaration.model import Declaration
 from fuzzymodels.errors import InputError
+from fuzzymodels.expressions.symbols import UntraceableError
 from fuzzymodels.reductions.paths import traced
 from fuzzymodels.reductions.problem import Problem
 from fuzzymodels.responses.response import linear_expressions
-from fuzzymodels.responses.trees import UntraceableError
 from fuzzymodels.solvers.compile import component_key
 from fuzzymodels.storage import column_of
 

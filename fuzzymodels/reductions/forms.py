@@ -9,11 +9,12 @@ import pyomo.core as pyo
 
 from fuzzymodels.data.linear import Linear, NotLinearError
 from fuzzymodels.declaration.model import VALIDITY, Declaration
+from fuzzymodels.expressions.expr import Expr, as_data, evaluate
+from fuzzymodels.expressions.symbols import UntraceableError
 from fuzzymodels.reductions.problem import TRACED, Problem, Relation, Sum
 from fuzzymodels.reductions.symbolic import placeholder
 from fuzzymodels.reductions.trace import Term, Trace, TracedRule
 from fuzzymodels.responses.response import linear_expressions
-from fuzzymodels.responses.trees import Tree, UntraceableError, as_data, evaluate
 from fuzzymodels.solvers.compile import Compiled
 from fuzzymodels.storage import column_of, row_sizes
 
@@ -80,7 +81,7 @@ class _Forms:
         selector = getattr(self.table.y, what[0]) if kind == "y" else self.table.input(*what)
         return Linear.of_data(selector, self.table, self.size)
 
-    def linear(self, tree: Tree) -> Linear:
+    def linear(self, tree: Expr) -> Linear:
         value = evaluate(tree, self.leaf)
         return value if isinstance(value, Linear) else self.zero + value
 

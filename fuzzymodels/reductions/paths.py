@@ -9,10 +9,10 @@ from fuzzymodels.arrays import Floats
 from fuzzymodels.declaration.changes import refuse_edits, refuse_shifts
 from fuzzymodels.declaration.model import Declaration
 from fuzzymodels.errors import FuzzyModelsError, InputError
+from fuzzymodels.expressions.symbols import UntraceableError
 from fuzzymodels.reductions.forms import with_data
 from fuzzymodels.reductions.problem import WHOLE, Problem
 from fuzzymodels.reductions.trace import trace
-from fuzzymodels.responses.trees import UntraceableError
 from fuzzymodels.solvers.compile import Compiled, component_key, within_bounds
 
 _SPACED_ROWS, _EXTREME_ROWS = 6, 6  # on which a user's trace is checked

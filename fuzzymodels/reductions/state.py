@@ -11,7 +11,7 @@ import numpy as np
 from pyomo.core.base.initializer import InitializerBase
 
 from fuzzymodels.declaration.hooks import LIBRARIES
-from fuzzymodels.responses.trees import Stops
+from fuzzymodels.expressions.symbols import Stops
 
 _SOURCES = (Iterator, random.Random, np.random.Generator, np.random.RandomState)
 _SOURCE_MODULES = ("random", "secrets", "time", "uuid")

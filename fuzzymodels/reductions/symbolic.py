@@ -17,10 +17,10 @@ from pyomo.core.base.component import ComponentBase
 from pyomo.core.base.set import OrderedScalarSet
 
 from fuzzymodels.declaration.model import row_axis
+from fuzzymodels.expressions.symbols import Stops, Symbol
 from fuzzymodels.numbers.trapezoid import PARTS
 from fuzzymodels.reductions.state import without_state
 from fuzzymodels.responses.response import FITTED_PARTS, Prepared
-from fuzzymodels.responses.trees import Stops, Symbol
 
 _IS_TRACING = ContextVar("is_tracing", default=False)
 # Pyomo logs each error in a rule, but a stopped trace is no error of the user's.

@@ -10,8 +10,9 @@ from pyomo.core.expr import EqualityExpression, InequalityExpression, RangedExpr
 
 from fuzzymodels.declaration.model import Declaration
 from fuzzymodels.errors import InputError
+from fuzzymodels.expressions.expr import Expr
+from fuzzymodels.expressions.symbols import UntraceableError, tree_of
 from fuzzymodels.reductions.symbolic import Recording, RowRule, SymbolicModel
-from fuzzymodels.responses.trees import Tree, UntraceableError, tree_of
 from fuzzymodels.solvers.compile import Compiled
 from fuzzymodels.solvers.expressions import as_square, is_abs, is_fixed, nodes, summands
 
@@ -27,8 +28,8 @@ class Term:
     """factor * argument, factor * argument^2 or factor * |argument|. The factor holds data alone."""
 
     kind: Kind
-    factor: Tree
-    argument: Tree
+    factor: Expr
+    argument: Expr
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,7 @@ def _read(m: Any, record: Recording, variables: list[Any]) -> Trace:
     if any(v.fixed or v.bounds != (None, None) or not v.is_continuous() for v in record.fit.values()):
         raise UntraceableError("it treats a fit_* component as a variable")
 
-    def leaf(variable: Any) -> Tree:
+    def leaf(variable: Any) -> Expr:
         if variable.fixed:
             return float(variable.value)
         if id(variable) in placeholders:
@@ -148,7 +149,7 @@ def _bodies(relation: Any) -> Iterator[tuple[Sense, Any]]:
         yield "==" if is_equality else ">=", second - first
 
 
-def _terms(expression: Any, leaf: Callable[[Any], Tree]) -> list[Term]:
+def _terms(expression: Any, leaf: Callable[[Any], Expr]) -> list[Term]:
     terms, linear = [], []
     for factor, node in summands(expression):
         square = None if is_fixed(node) else as_square(node)

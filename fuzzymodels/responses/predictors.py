@@ -11,12 +11,12 @@ import pandas as pd
 from fuzzymodels.arrays import Floats, blocks
 from fuzzymodels.data.sample import Inputs
 from fuzzymodels.errors import InputError
+from fuzzymodels.expressions.expr import Expr, check, evaluate
+from fuzzymodels.expressions.styles import Style, as_text
 from fuzzymodels.numbers.arithmetic import TNorm, negative, plus, times
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.construct import trapezoidal
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
-from fuzzymodels.responses.styles import Style
-from fuzzymodels.responses.trees import Tree, as_text, check, evaluate
 from fuzzymodels.storage import Matrix, is_dense
 
 _BLOCK, _TREE_BLOCK = 8192, 32768  # rows
@@ -130,12 +130,12 @@ def _add_crisp_terms(intercept: Trapezoid[float], b: Trapezoid[Floats], x: Matri
 
 
 @dataclass(frozen=True, eq=False)
-class Trees(Predictor):
+class PartExpressions(Predictor):
     """A tree for each part of the output, in the inputs and in variables with the given keys and values."""
 
     keys: list[tuple[str, Hashable]]
     values: list[float]
-    output: list[Tree]
+    output: list[Expr]
     reads_fuzzy_inputs: bool
 
     def as_data(self) -> dict[str, Any]:
@@ -208,4 +208,6 @@ def predictor_from(data: dict[str, Any]) -> Predictor:
     values = [variable["value"] for variable in response["variables"]]
     for tree in response["output"]:
         check(tree, len(keys), len(response["terms"]))
-    return Trees(response["terms"], response["parts"], keys, values, response["output"], response["reads_fuzzy_inputs"])
+    return PartExpressions(
+        response["terms"], response["parts"], keys, values, response["output"], response["reads_fuzzy_inputs"]
+    )

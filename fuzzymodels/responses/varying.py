@@ -15,10 +15,11 @@ import pyomo.core as pyo
 from pyomo.common.errors import PyomoException
 
 from fuzzymodels.errors import InputError
+from fuzzymodels.expressions.expr import LEAVES, Expr, leaves
+from fuzzymodels.expressions.operations import in_pyomo
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
 from fuzzymodels.responses.minimum import CUTS, MinResponse
 from fuzzymodels.responses.response import Prepared, linear_expressions
-from fuzzymodels.responses.trees import LEAVES, Tree, in_pyomo, leaves
 from fuzzymodels.responses.weakest import WeakestResponse
 from fuzzymodels.responses.written import Written
 
@@ -84,7 +85,7 @@ def _written(response: Written, variables: list[Any], row: list[Vertices]) -> Tr
             return 0.0 if part in ("left", "right") else low
         return getattr(Trapezoid(core_low, core_high, core_low - low, high - core_high), part)
 
-    def written(tree: Tree) -> Any:
+    def written(tree: Expr) -> Any:
         if not isinstance(tree, list) or tree[0] in LEAVES:
             return in_pyomo(tree, leaf)
         values = [written(argument) for argument in tree[1:]]

@@ -12,10 +12,12 @@ from fuzzymodels.arrays import Floats
 from fuzzymodels.data.linear import Linear, NotLinearError
 from fuzzymodels.data.sample import Sample
 from fuzzymodels.errors import FuzzyModelsError, InputError, unknown
+from fuzzymodels.expressions.expr import Expr, evaluate, leaves
+from fuzzymodels.expressions.operations import in_pyomo
+from fuzzymodels.expressions.symbols import Stops, Symbol, tree_of
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
-from fuzzymodels.responses.predictors import Trees
+from fuzzymodels.responses.predictors import PartExpressions
 from fuzzymodels.responses.response import Layout, Prepared, Response, add_by_row
-from fuzzymodels.responses.trees import Stops, Symbol, Tree, evaluate, in_pyomo, leaves, tree_of
 from fuzzymodels.solvers.compile import component_key
 from fuzzymodels.storage import column_of, used_columns
 
@@ -64,7 +66,7 @@ class Written(Prepared):
         varying |= dict.fromkeys(self.log_parts, False)
         self.checked_parts = tuple(part for part, varies in varying.items() if varies and response.is_constrained)
 
-    def _trees(self, stop: Stops) -> Trapezoid[Tree]:
+    def _trees(self, stop: Stops) -> Trapezoid[Expr]:
         m = pyo.ConcreteModel()
         m.terms = pyo.Set(initialize=self.sample.terms)
         self.response.declare(m)
@@ -92,7 +94,7 @@ class Written(Prepared):
     def add_rows(self, m: Any) -> None:
         variables, x = self.variables(m), self.sample.x
 
-        def by_row(tree: Tree) -> list[Any]:
+        def by_row(tree: Expr) -> list[Any]:
             inputs = {(entry[1], entry[2]) for entry in leaves(tree) if entry[0] == "x"}
             data = {key: np.broadcast_to(getattr(x.column(key[0]), key[1]), len(x)).tolist() for key in inputs}
 
@@ -153,9 +155,9 @@ class Written(Prepared):
         found = leaves(self.trees.core_low) + leaves(self.trees.core_high)
         return sorted({leaf[1] for leaf in found if leaf[0] == "variable"})
 
-    def predictor(self, values: Floats, noise: Floats) -> Trees:
+    def predictor(self, values: Floats, noise: Floats) -> PartExpressions:
         parts = list(dict.fromkeys(name for name, _ in self.keys))
         numbers = (values[: len(self.keys)] + 0.0).tolist()
         by_part = zip(PARTS, self.trees.parts, strict=True)
         output = [["exp", tree] if part in self.log_parts else tree for part, tree in by_part]
-        return Trees(self.sample.terms, parts, self.keys, numbers, output, self.response.takes_fuzzy_inputs)
+        return PartExpressions(self.sample.terms, parts, self.keys, numbers, output, self.response.takes_fuzzy_inputs)

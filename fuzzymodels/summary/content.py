@@ -9,8 +9,8 @@ import pandas as pd
 
 from fuzzymodels.data.formula import Formula
 from fuzzymodels.errors import InputError
+from fuzzymodels.expressions.styles import Style
 from fuzzymodels.responses.predictors import Predictor
-from fuzzymodels.responses.styles import Style
 from fuzzymodels.solvers.limits import EXACT_GAP
 from fuzzymodels.tables import NumberFormat, Remark, formatter, written
 

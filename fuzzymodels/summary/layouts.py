@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from fuzzymodels.responses.styles import LatexStyle, Style
+from fuzzymodels.expressions.styles import LatexStyle, Style
 from fuzzymodels.summary.content import Content
 from fuzzymodels.tables import formatter, latex_text, markdown_text, without_mathjax, written
 

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from fuzzymodels.data.factors import FUNCTIONS
-from fuzzymodels.responses.trees import Tree, in_pyomo, is_plain
+from fuzzymodels.expressions.expr import Expr
+from fuzzymodels.expressions.operations import in_pyomo, is_plain
 
 _A, _B = ["x", 0], ["x", 1]  # the arguments
-_TREES: dict[Any, Tree] = {
+_TREES: dict[Any, Expr] = {
     # Most have numpy's name, with "a" for "arc". The others follow.
     **{function: [name.replace("arc", "a"), _A] for name, function in FUNCTIONS.items()},
     FUNCTIONS["I"]: _A,

@@ -11,7 +11,7 @@ from pyomo.contrib.fbbt import interval
 from pyomo.core import expr
 
 from fuzzymodels.errors import InputError
-from fuzzymodels.responses.trees import applied, is_plain
+from fuzzymodels.expressions.operations import applied, is_plain
 
 Range = tuple[float, float]
 Form = dict[int, float]  # a sum: the factor of each summand, by the summand's id

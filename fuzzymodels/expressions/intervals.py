@@ -10,10 +10,10 @@ and [a, b] [l, h] is the hull of a [l, h] and b [l, h].
 import operator
 from typing import Any
 
-from fuzzymodels.decisions.piecewise import Piecewise
+from fuzzymodels.expressions.calls import call_in_pyomo
+from fuzzymodels.expressions.mixed_integer import MixedInteger
+from fuzzymodels.expressions.operations import is_plain
 from fuzzymodels.numbers.functions import Ends
-from fuzzymodels.responses.calls import call_in_pyomo
-from fuzzymodels.responses.trees import is_plain
 
 
 def is_point(ends: Ends) -> bool:
@@ -21,8 +21,8 @@ def is_point(ends: Ends) -> bool:
     return low is high or (is_plain(low) and is_plain(high) and low == high)
 
 
-class Images:
-    def __init__(self, pieces: Piecewise) -> None:
+class Intervals:
+    def __init__(self, pieces: MixedInteger) -> None:
         self.pieces = pieces
 
     def called(self, function: Any, *intervals: Ends) -> Ends:

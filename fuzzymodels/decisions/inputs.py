@@ -6,14 +6,14 @@ from typing import Any
 
 import pandas as pd
 from pyomo.common.collections import ComponentMap
-from pyomo.core.expr import identify_mutable_parameters, identify_variables
 
 from fuzzymodels.data.inputs import Features
 from fuzzymodels.errors import InputError, unknown
+from fuzzymodels.expressions.operations import leaves_of
 
 
 @dataclass(frozen=True)
-class Given:
+class EmbeddedInputs:
     """By column. `choices` has a binary variable or 0 for each level, and `owners` each variable's column."""
 
     variables: dict[Hashable, Any]
@@ -22,7 +22,7 @@ class Given:
     owners: Any
 
     @classmethod
-    def checked(cls, features: Features, inputs: Mapping[Hashable, Any]) -> "Given":
+    def checked(cls, features: Features, inputs: Mapping[Hashable, Any]) -> "EmbeddedInputs":
         if not hasattr(inputs, "items"):
             raise InputError(f"inputs must be a dict with an entry for each of {features.names}.")
         inputs = dict(inputs.items())
@@ -48,13 +48,6 @@ class Given:
         """The features' columns, with a stand-in for each that is not data."""
         cells = [self.data.get(name, features.levels.get(name, [0.0])[0]) for name in features.names]
         return pd.DataFrame([cells], columns=features.names)
-
-
-def leaves_of(expression: Any) -> list[Any]:
-    """What may change in it: its variables and its mutable parameters."""
-    if expression.is_variable_type():
-        return [expression]
-    return [*identify_variables(expression), *identify_mutable_parameters(expression)]
 
 
 def _is_pyomos(value: Any) -> bool:

@@ -1,8 +1,9 @@
 """How an equation is written: as plain text, or as LaTeX."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 
+from fuzzymodels.expressions.expr import LEAVES, Expr
 from fuzzymodels.numbers.arithmetic import TNorm
 from fuzzymodels.numbers.scalar import FuzzyNumber
 from fuzzymodels.tables import NumberFormat, formatter, latex_percent, latex_text
@@ -112,6 +113,26 @@ class LatexStyle(Style):
                     lines.append(piece)
             rows += [f"{name} &= {lines[0]}", *(rf"&\quad {line}" for line in lines[1:])]
         return " \\\\\n".join(rows)
+
+
+def as_text(tree: Expr, leaf: Callable[..., str], style: Style, *, inside: bool = False) -> str:
+    """`inside` says that the tree is an operand, which needs brackets unless it is a single thing."""
+    if not isinstance(tree, list):
+        return style.number(tree)
+    name, arguments = tree[0], tree[1:]
+    if name in LEAVES:
+        return leaf(*tree)
+    if name.isalnum() and name != "and":
+        return style.call(name, [as_text(argument, leaf, style) for argument in arguments])
+
+    def needs_brackets(argument: Expr) -> bool:
+        is_condition = isinstance(argument, list) and argument[0] in ("<", "<=", "==", "and")
+        return name in ("*", "/", "**") or (is_condition and name != "and")
+
+    if name == "*":  # a coefficient stands before its term, where its sign can join the sum's
+        arguments = sorted(arguments, key=lambda each: isinstance(each, list) and each[0] != "variable")
+    text = style.operation(name, [as_text(each, leaf, style, inside=needs_brackets(each)) for each in arguments])
+    return f"({text})" if inside else text
 
 
 def _signed(summand: str) -> str:

@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 
 import pyomo.core as pyo
 
-from fuzzymodels.decisions.enclosures import CONSTANT, ROUNDING, Enclosures, Form, Range
-from fuzzymodels.decisions.given import leaves_of
 from fuzzymodels.errors import InputError
-from fuzzymodels.responses.trees import applied, is_plain
+from fuzzymodels.expressions.enclosures import CONSTANT, ROUNDING, Enclosures, Form, Range
+from fuzzymodels.expressions.operations import applied, is_plain, leaves_of
 
 MARGIN = 1e-6  # no solver takes a strict inequality, so its side starts this share of the range away
 
@@ -34,7 +33,7 @@ class _Split(NamedTuple):
         return applied("*", max(a + b, 0.0), self.u_plus) + applied("*", max(-a, 0.0), self.u_plus - self.u)
 
 
-class Piecewise:
+class MixedInteger:
     """Adds what it needs to `block`. `names` says which input each of the user's variables belongs to."""
 
     def __init__(self, block: Any, names: Any) -> None:

@@ -1,0 +1,82 @@
+"""A user's Pyomo code runs once on symbols for the data, and its result becomes an Expr."""
+
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import pyomo.core as pyo
+from pyomo.core import expr
+from pyomo.core.expr.numvalue import NumericValue
+
+from fuzzymodels.expressions.expr import _OPERATIONS, Expr
+from fuzzymodels.expressions.operations import is_plain
+
+
+class UntraceableError(Exception):
+    """Something was asked of a symbol that only a real row could answer."""
+
+
+class Stops:
+    """Remembers why a trace stopped, in case the user's code catches the error."""
+
+    reason: str | None = None
+
+    def __call__(self, reason: str) -> NoReturn:
+        self.reason = self.reason or reason
+        raise UntraceableError(self.reason)
+
+    def check(self) -> None:
+        if self.reason:
+            raise UntraceableError(self.reason)
+
+
+class Symbol(NumericValue):  # type: ignore[misc]
+    """A number of the data, in any row. Pyomo can compute with it, but nothing can look at it."""
+
+    __slots__ = ("leaf", "stop")
+
+    def __init__(self, leaf: list[Any], stop: Stops) -> None:
+        self.leaf, self.stop = leaf, stop
+
+    def is_fixed(self) -> bool:
+        return True
+
+    def is_potentially_variable(self) -> bool:
+        return False
+
+    def _look(self, *_: Any, **__: Any) -> NoReturn:
+        self.stop("it looks at a value of the data")
+
+    # Pyomo prints an expression when it refuses to make it a bool, so printing counts as looking.
+    __call__ = __bool__ = __float__ = __int__ = __index__ = __round__ = __hash__ = _look
+    __str__ = __repr__ = __format__ = to_string = getname = __mod__ = __floordiv__ = _look
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        self._look()
+
+
+def tree_of(node: Any, variable: Callable[[Any], Expr]) -> Expr:
+    """`variable` gives the tree of each Pyomo variable."""
+    if is_plain(node):
+        return float(node)
+    if isinstance(node, Symbol):
+        return node.leaf
+    if not hasattr(node, "is_expression_type"):
+        raise UntraceableError(f"it holds a {type(node).__name__}, which is no number")
+    if not node.is_expression_type():
+        return variable(node) if node.is_variable_type() else float(pyo.value(node))
+    arguments = [tree_of(argument, variable) for argument in node.args]
+    if node.is_named_expression_type():
+        return arguments[0]
+    if isinstance(node, expr.NegationExpression):
+        return ["*", -1.0, *arguments]
+    if isinstance(node, expr.InequalityExpression):
+        return ["<" if node.strict else "<=", *arguments]
+    if isinstance(node, expr.RangedExpression):
+        return ["and", *(["<" if strict else "<=", *arguments[k : k + 2]] for k, strict in enumerate(node.strict))]
+    name = node.getname() if isinstance(node, expr.UnaryFunctionExpression) else None
+    name = name or next((name for kind, name in _OPERATIONS.items() if isinstance(node, kind)), None)
+    if name is None:
+        raise UntraceableError(f"it uses {node.getname()}(), which numpy cannot evaluate")
+    return [name, *arguments]
