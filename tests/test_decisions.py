@@ -186,6 +186,24 @@ def test_a_binding_limit_has_the_degree_asked_for(measure, side, sense, degree):
     assert getattr(beyond, measure)(**{side: 2}) < degree
 
 
+@pytest.mark.parametrize("is_cloned", [False, True])
+def test_each_member_of_an_indexed_block_keeps_its_methods(is_cloned):
+    fits = {h: fm.TanakaRegressor(h).fit(*data()) for h in (0, 0.5)}
+    m = pyo.ConcreteModel()
+    m.a = pyo.Var(list(fits), bounds=(-9, 9))
+    m.y = pyo.Block(list(fits), rule=lambda _, h: fm.embed(fits[h], {"a": m.a[h], "b": 1, "site": "north"}))
+    model = m.clone() if is_cloned else m
+    model.limit = pyo.Constraint(list(fits), rule=lambda model, h: model.y[h].at_least(3, necessity=0.7))
+    model.objective = pyo.Objective(expr=sum(model.a.values()))
+    fm.solve(model)
+    for h, fitted in fits.items():
+        expected = fitted.predict(pd.DataFrame({"a": [model.a[h].value], "b": 1, "site": "north"}))[0]
+        assert expected.necessity(at_least=3) == pytest.approx(0.7)
+        assert_allclose(model.y[h].prediction().parts, expected.parts, atol=1e-7)
+        assert pyo.value(model.y[h].cut(0.3)[0]) == pytest.approx(3)
+        assert pyo.value(model.y[h].at_most(expected.center, possibility=0.5))
+
+
 @pytest.mark.parametrize("parts", [(1, 2, 1, 0.5), (1, 1, 0, 2), (1, 2, 0, 0), (1, 1, 0, 0)])
 def test_the_measures_are_their_definitions(parts):
     number, values = fm.FuzzyNumber(*parts), np.arange(-2048, 5 * 1024) / 1024

@@ -5,7 +5,6 @@ from numbers import Real
 from typing import Any
 
 import pyomo.core as pyo
-from pyomo.core.base.block import ScalarBlock
 from sklearn.utils.validation import check_is_fitted
 
 from fuzzymodels.decisions.inputs import EmbeddedInputs
@@ -21,27 +20,30 @@ from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
 from fuzzymodels.responses.predictors import Coefficients, PartExpressions
 
 
-class Prediction(ScalarBlock):  # type: ignore[misc]
-    """Has the expressions `core_low`, `core_high`, `left`, `right`, `center` and `spread`."""
+class Prediction:
+    """This class gives an embedded block its methods, which speak of the block's four parts."""
+
+    def __init__(self, block: Any) -> None:
+        self._output = Trapezoid(*(block.component(part) for part in PARTS))
 
     def cut(self, h: float) -> tuple[Any, Any]:
-        """The ends of the interval where membership is at least h."""
-        return Trapezoid(self.core_low, self.core_high, self.left, self.right).cut(h)
+        """Return the ends of the interval where membership is at least h."""
+        return self._output.cut(h)
 
     def at_most(self, value: Any, *, possibility: float | None = None, necessity: float | None = None) -> Any:
-        """The inequality that says: Y <= value has at least this possibility, or this necessity."""
+        """Return the inequality that gives Y <= value at least this possibility, or this necessity."""
         lowest, highest = self._ends(possibility, necessity)
         return (lowest if necessity is None else highest) <= value
 
     def at_least(self, value: Any, *, possibility: float | None = None, necessity: float | None = None) -> Any:
-        """The same for Y >= value."""
+        """Return the inequality that gives Y >= value at least this possibility, or this necessity."""
         lowest, highest = self._ends(possibility, necessity)
         return (highest if necessity is None else lowest) >= value
 
     def prediction(self) -> FuzzyNumber:
-        """At the variables' current values."""
-        low, high, left, right = (pyo.value(self.component(part)) for part in PARTS)
-        return FuzzyNumber(low, max(low, high), max(left, 0.0), max(right, 0.0))  # without a solver's noise
+        """Return the fuzzy number at the variables' current values."""
+        low, high, left, right = map(pyo.value, self._output.parts)
+        return FuzzyNumber(low, max(low, high), max(left, 0.0), max(right, 0.0))  # A solver may leave some noise.
 
     def _ends(self, possibility: float | None, necessity: float | None) -> tuple[Any, Any]:
         degrees = [degree for degree in (possibility, necessity) if degree is not None]
@@ -50,7 +52,7 @@ class Prediction(ScalarBlock):  # type: ignore[misc]
         return self.cut(degrees[0] if necessity is None else 1 - necessity)
 
 
-def embed(fitted: Any, inputs: Mapping[Hashable, Any]) -> Prediction:
+def embed(fitted: Any, inputs: Mapping[Hashable, Any]) -> Any:
     """A block that equals `fitted.predict` at any solution. Assign it to a model. See docs/decisions.md.
 
     `inputs` has, for each column, a Pyomo variable or expression, or a crisp or fuzzy number. For a
@@ -60,7 +62,7 @@ def embed(fitted: Any, inputs: Mapping[Hashable, Any]) -> Prediction:
     calibrated, fitted = (fitted, fitted.estimator_) if hasattr(fitted, "stretched") else (None, fitted)
     if not hasattr(fitted, "response_"):
         raise InputError(f"{type(fitted).__name__} has no response to embed: pass the fitted estimator itself.")
-    block, given = Prediction(concrete=True), EmbeddedInputs.checked(fitted.features_, inputs)
+    block, given = pyo.Block(concrete=True), EmbeddedInputs.checked(fitted.features_, inputs)
     pieces, response = MixedInteger(block, given.owners), fitted.response_
     terms = terms_at(fitted.features_, given, pieces)
     if isinstance(response, Coefficients):
@@ -72,6 +74,10 @@ def embed(fitted: Any, inputs: Mapping[Hashable, Any]) -> Prediction:
         output = Trapezoid(low, high, 0.0, 0.0)
     for part in (*PARTS, "center", "spread"):
         block.add_component(part, pyo.Expression(expr=getattr(output, part)))
+    # An indexed Block takes over the attributes of the block that its rule returns, but not that block's class.
+    prediction = Prediction(block)
+    for method in ("cut", "at_most", "at_least", "prediction"):
+        setattr(block, method, getattr(prediction, method))
     return block
 
 
