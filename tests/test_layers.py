@@ -4,7 +4,7 @@ import pytest
 from support import ROOT
 
 SHARED = ["errors", "arrays", "storage", "spans", "checks", "progress", "tables", "catalog", "parameters"]
-CORE = ["numbers", "solvers", "metrics", "data", "expressions"]
+CORE = ["numbers", "solvers", "metrics", "expressions", "data"]
 CORE += ["responses", "declaration", "reductions", "search", "summary"]
 ORDER = [*SHARED, *CORE, "steps", "base", "models", "analysis", "decisions", "plots", "files", "datasets", "cli"]
 INSIDES = {"declaration", "reductions", "search", "models"}

@@ -1,12 +1,15 @@
-"""The arithmetic in a formula, such as `exp(-k * t)`.
+"""This module reads and evaluates the arithmetic in a formula, such as `exp(-k * t)`.
 
-It is parsed as Python but never run as Python: `Scope.value` walks the tree and knows only what is listed here.
+The text is parsed as Python but never run as Python: it becomes an Expr, with these leaves:
+
+    ["name", name]              a column or a parameter
+    ["level", name, level]      1 where a categorical column has that level, and otherwise 0
+    ["transform", transform]    a function that learns from the training rows
 """
 
 import ast
-import operator
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,89 +17,71 @@ import pandas as pd
 
 from fuzzymodels.data.transforms import TRANSFORMS, Basis, State, transformed
 from fuzzymodels.errors import InputError, unknown
+from fuzzymodels.expressions.expr import LEAVES, Apply, Expr, evaluate, on_arrays
 
-_OF_ONE = "abs exp expm1 log log1p log2 log10 sqrt sin cos tan arcsin arccos arctan sinh cosh tanh"
-_OF_TWO = "maximum minimum"
-FUNCTIONS: dict[str, Any] = {name: getattr(np, name) for name in f"{_OF_ONE} {_OF_TWO}".split()} | {"I": lambda x: x}
-ARITHMETIC = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.Pow: operator.pow,
-    ast.USub: operator.neg,
-    ast.UAdd: FUNCTIONS["I"],
+# A formula calls a function by numpy's name, and this table gives the operation's.
+FUNCTIONS = {
+    **{name: name for name in ("abs", "exp", "expm1", "log", "log1p", "log2", "log10", "sqrt", "sin", "cos", "tan")},
+    **{"arcsin": "asin", "arccos": "acos", "arctan": "atan", "sinh": "sinh", "cosh": "cosh", "tanh": "tanh"},
+    **{"maximum": "max", "minimum": "min"},
+    "I": "+",  # The sum of one operand is that operand.
 }
-COMPARISONS = {
-    ast.Lt: np.less,
-    ast.LtE: np.less_equal,
-    ast.Gt: np.greater,
-    ast.GtE: np.greater_equal,
-    ast.Eq: np.equal,
-    ast.NotEq: np.not_equal,
+_OPERATORS: dict[type[ast.AST], str] = {
+    **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**", ast.UAdd: "+", ast.USub: "neg"},
+    **{ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "=="},
 }
-_OPERATIONS: dict[Any, Any] = {**ARITHMETIC, **COMPARISONS}
-
-
-@dataclass(frozen=True)
-class Name:
-    """A column or a parameter."""
-
-    name: str
-
-
-@dataclass(frozen=True)
-class Call:
-    """A listed function or operator, on other nodes."""
-
-    function: Callable[..., Any]
-    arguments: tuple["Node", ...]
 
 
 @dataclass(frozen=True)
 class Transform:
-    """A function that learns from the training rows. `text` is the call as written, and names what it learned."""
+    """A transform learns from the training rows. `text` is the call as written, and names what it learned."""
 
     function: str
-    argument: "Node"
-    options: Mapping[str, Any]
+    argument: Expr = field(hash=False)
+    options: Mapping[str, Any] = field(hash=False)
     text: str
 
 
-Node = Name | Call | Transform | float | str
+def checked_expr(code: ast.expr, unquote: Callable[[str], str]) -> Expr:
+    """Return the Expr for a piece of Python, which must consist of listed things. `unquote` restores the backticks."""
 
+    def checked(*parts: ast.expr) -> list[Expr]:
+        return [checked_expr(part, unquote) for part in parts]
 
-def checked_node(code: ast.expr, unquote: Callable[[str], str]) -> Node:
-    """The node for a piece of Python, which must consist of listed things. `unquote` restores the backticks."""
-
-    def checked(*parts: ast.expr) -> tuple[Node, ...]:
-        return tuple(checked_node(part, unquote) for part in parts)
+    def equality(first: ast.expr, second: ast.expr) -> Expr:
+        match first, second:
+            case ast.Name(name), ast.Constant(str(level)):
+                return ["level", unquote(name).strip("`"), level]
+        return ["==", *checked(first, second)]
 
     text = unquote(ast.unparse(code))
     match code:
         case ast.Name(name):
-            return Name(unquote(name).strip("`"))
+            return ["name", unquote(name).strip("`")]
         case ast.Constant(int() | float() as number):
             return float(number)
         case ast.Attribute(ast.Name("np"), "pi"):
             return np.pi
-        case ast.Compare(ast.Name() as column, [ast.Eq() | ast.NotEq() as kind], [ast.Constant(str(level))]):
-            return Call(COMPARISONS[type(kind)], (*checked(column), level))
-        case ast.UnaryOp(kind, only) if type(kind) in _OPERATIONS:
-            return Call(_OPERATIONS[type(kind)], checked(only))
-        case ast.BinOp(first, kind, second) | ast.Compare(first, [kind], [second]) if type(kind) in _OPERATIONS:
-            return Call(_OPERATIONS[type(kind)], checked(first, second))
+        case ast.Compare(first, [ast.Eq()], [second]):
+            return equality(first, second)
+        case ast.Compare(first, [ast.NotEq()], [second]):
+            return ["-", 1.0, equality(first, second)]
+        case ast.UnaryOp(kind, only) if type(kind) in _OPERATORS:
+            return [_OPERATORS[type(kind)], *checked(only)]
+        case ast.BinOp(first, kind, second) | ast.Compare(first, [kind], [second]) if type(kind) in _OPERATORS:
+            return [_OPERATORS[type(kind)], *checked(first, second)]
         case ast.BinOp(op=ast.BitXor()):
             raise InputError(f"In {text}, write the power with **.")
         case ast.Call(ast.Name(name) | ast.Attribute(ast.Name("np"), name), arguments, keywords):
             if name in TRANSFORMS and arguments:
-                return Transform(name, checked_node(arguments[0], unquote), _options(name, code, text), text)
+                argument = checked_expr(arguments[0], unquote)
+                return ["transform", Transform(name, argument, _options(name, code, text), text)]
             if name not in FUNCTIONS and name not in TRANSFORMS:
                 raise unknown("function in the formula:", unquote(name), [*TRANSFORMS, *FUNCTIONS])
-            count = getattr(FUNCTIONS.get(name), "nin", 1)
+            count = 2 if name in ("maximum", "minimum") else 1
             if keywords or len(arguments) != count:
                 raise InputError(f"In {text}, {name}() takes {'one argument' if count == 1 else 'two arguments'}.")
-            return Call(FUNCTIONS[name], checked(*arguments))
+            return [FUNCTIONS[name], *checked(*arguments)]
     raise InputError(
         f"A formula cannot hold {text}: it takes only names, numbers, + - * / **, single comparisons and listed "
         "functions. Put an unusual column name between backticks."
@@ -108,71 +93,78 @@ def _options(function: str, call: ast.Call, text: str) -> dict[str, Any]:
     given: dict[Any, ast.expr] = dict(zip(names, call.args[1:], strict=False))
     given |= {keyword.arg: keyword.value for keyword in call.keywords}
     if len(given) < len(call.args) - 1 + len(call.keywords) or not given.keys() <= set(names):
-        raise InputError(f"In {text}, {function}() takes a column{''.join(f', {name}' for name in names)} and no more.")
+        raise InputError(f"In {text}, {function}() takes {', '.join(['a column', *names])} and no more.")
     try:
         return {name: ast.literal_eval(value) for name, value in given.items()}
     except (ValueError, TypeError):
         raise InputError(f"In {text}, the options of {function}() must be plain values, such as 4 or [1, 2].") from None
 
 
-def walk(*nodes: Node) -> Iterator[Node]:
-    """The nodes, and all that they hold."""
-    for node in nodes:
-        yield node
-        if isinstance(node, Call):
-            yield from walk(*node.arguments)
-        elif isinstance(node, Transform):
-            yield from walk(node.argument)
+def walk(*exprs: Expr) -> Iterator[list[Any]]:
+    """Yield every operation and every leaf, also those in a transform's argument."""
+    for expr in exprs:
+        if isinstance(expr, list):
+            yield expr
+            if expr[0] == "transform":
+                yield from walk(expr[1].argument)
+            else:
+                yield from walk(*expr[1:])
 
 
-def names_in(*nodes: Node) -> list[str]:
-    """Once for each time that it stands there."""
-    return [node.name for node in walk(*nodes) if isinstance(node, Name)]
+def names_in(*exprs: Expr) -> list[str]:
+    """Return the names of the columns and the parameters, each as often as it stands there."""
+    return [expr[1] for expr in walk(*exprs) if expr[0] in ("name", "level")]
 
 
-def takes_arithmetic(name: str, *nodes: Node) -> bool:
-    """Whether fuzzy arithmetic gives the nodes' product for a fuzzy `name`. In s / (1 + s) it lets the two s differ."""
-    is_scaled = any(isinstance(node, Transform) and name in names_in(node) for node in walk(*nodes))
-    return names_in(*nodes).count(name) == 1 and not is_scaled
+def transforms_in(*exprs: Expr) -> list[Transform]:
+    return [expr[1] for expr in walk(*exprs) if expr[0] == "transform"]
 
 
-def _call(function: Callable[..., Any], *arguments: Any) -> Any:
-    result = function(*arguments)
-    return 1.0 * result if function in COMPARISONS.values() else result
+def takes_arithmetic(name: str, *exprs: Expr) -> bool:
+    """Tell whether fuzzy arithmetic gives their product for a fuzzy `name`. In s / (1 + s) it lets the two s differ."""
+    is_scaled = any(name in names_in(transform.argument) for transform in transforms_in(*exprs))
+    return names_in(*exprs).count(name) == 1 and not is_scaled
 
 
 @dataclass(frozen=True)
 class Scope:
-    """What the names stand for, and what the transforms have learned. `call` applies a listed function."""
+    """A scope says what the names stand for, what the transforms have learned, and what the operations mean."""
 
     names: Mapping[str, Any]
     state: dict[str, State]
-    call: Callable[..., Any] = _call
+    apply: Apply = on_arrays
 
-    def value(self, node: Node) -> Any:
-        """Numbers for the rows, a categorical column, or the several columns of a basis."""
-        if isinstance(node, Name):
-            return self.names[node.name]
-        if isinstance(node, Transform):
-            argument = self.value(node.argument) if node.function == "C" else self._numbers(node.argument)
-            return transformed(node.function, argument, node.options, self.state.setdefault(node.text, {}))
-        if not isinstance(node, Call):
-            return np.float64(node)
-        if isinstance(level := node.arguments[-1], str):
-            return _call(node.function, _has_level(self.value(node.arguments[0]), level), True)
-        return self.call(node.function, *map(self._numbers, node.arguments))
+    def value(self, expr: Expr) -> Any:
+        """Return numbers for the rows, a categorical column, or the several columns of a basis."""
+        if isinstance(expr, list) and expr[0] in LEAVES:
+            return self.leaf(*expr)
+        return self.numbers(expr)
 
-    def _numbers(self, node: Node) -> Any:
-        value = self.value(node)
+    def numbers(self, expr: Expr) -> Any:
+        """Return the value of an Expr that must be a single column."""
+        return evaluate(expr, self._single_column, self.apply)
+
+    def leaf(self, kind: str, what: Any, level: str = "") -> Any:
+        if kind == "name":
+            return self.names[what]
+        if kind == "level":
+            column = self.names[what]
+            position = level_position(column, level)
+            return 1.0 * (column.codes == position)
+        argument = self.value(what.argument) if what.function == "C" else self.numbers(what.argument)
+        return transformed(what.function, argument, what.options, self.state.setdefault(what.text, {}))
+
+    def _single_column(self, *entry: Any) -> Any:
+        value = self.leaf(*entry)
         if isinstance(value, pd.Categorical | Basis):
             raise InputError("a category or a basis stands for several columns, so it takes no part in arithmetic.")
         return value
 
 
-def _has_level(column: Any, level: str) -> Any:
+def level_position(column: Any, level: str) -> int:
     if not isinstance(column, pd.Categorical):
         raise InputError(f"only a categorical column can be compared with the text {level!r}.")
     levels = [str(each) for each in column.categories]
     if level not in levels:
         raise unknown("level", level, levels)
-    return column.codes == levels.index(level)
+    return levels.index(level)

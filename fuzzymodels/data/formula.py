@@ -186,10 +186,10 @@ def _check_names(parsed: Parsed, columns: list[str], parameters: Mapping[str, fl
         if name not in parsed.names:
             raise InputError(f"The parameter {name!r} is not in the formula.")
     for transform in parsed.transforms:
-        if inside := [name for name in names_in(transform) if name in parameters]:
+        if inside := [name for name in names_in(transform.argument) if name in parameters]:
             raise InputError(f"{transform.text} learns from the data, so it cannot hold the parameter {inside[0]!r}.")
     for factor in (factor for term in parsed.terms for factor in term):
-        if (names := set(names_in(factor.node))) and names <= parameters.keys():
+        if (names := set(names_in(factor.expr))) and names <= parameters.keys():
             raise InputError(
                 f"The factor {factor.label} holds a parameter but no column. Between terms, + * and / are the "
                 "formula's own operators: put arithmetic inside I(), as in I(s / (half + s))."

@@ -1,7 +1,6 @@
 """The columns of one term of a formula, for crisp and for fuzzy inputs."""
 
-import operator
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -11,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from fuzzymodels.arrays import Floats, Ints
-from fuzzymodels.data.factors import ARITHMETIC, Call, Scope, Transform, names_in, takes_arithmetic, walk
+from fuzzymodels.data.factors import FUNCTIONS, Scope, names_in, takes_arithmetic, walk
 from fuzzymodels.data.syntax import Factor, Term
 from fuzzymodels.data.transforms import SCALINGS, Basis
 from fuzzymodels.errors import InputError
+from fuzzymodels.expressions.expr import ARITHMETIC, UFUNCS, Expr
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.functions import RISING, STEPS, along_support
 
@@ -32,7 +32,7 @@ def each_column(term: Term, scope: Scope) -> Iterator[Column]:
     for chosen in product(*(_expanded(factor, scope) for factor in term)):
         values = chosen[0][1]()
         for _, other in chosen[1:]:
-            values = scope.call(operator.mul, values, other())
+            values = scope.apply("*", values, other())
         yield ":".join(label for label, _ in chosen), values
 
 
@@ -41,7 +41,7 @@ def labels_by_factor(term: Term, scope: Scope) -> list[list[str]]:
 
 
 def _expanded(factor: Factor, scope: Scope) -> list[tuple[str, Callable[[], Any]]]:
-    value = scope.value(factor.node)
+    value = scope.value(factor.expr)
     if isinstance(value, Basis):
         return [(f"{factor.label}[{number}]", partial(value.columns.get, number)) for number in value.columns]
     if isinstance(value, pd.Categorical):  # every level, or the band of a dropped one could be no wider than any other
@@ -56,22 +56,32 @@ def _indicator(codes: Ints, code: int) -> Floats:
 
 def fuzzy_input_of(term: Term, names: Mapping[str, Any]) -> str | None:
     """The term's fuzzy column, if it has one. The term must have a meaning for it."""
-    nodes = [factor.node for factor in term]
-    fuzzy = [name for name in dict.fromkeys(names_in(*nodes)) if isinstance(names[name], FuzzyArray)]
+    exprs = [factor.expr for factor in term]
+    fuzzy = [name for name in dict.fromkeys(names_in(*exprs)) if isinstance(names[name], FuzzyArray)]
     if len(fuzzy) > 1:
         raise InputError(
             f"{fuzzy[0]!r} and {fuzzy[1]!r} are both fuzzy, so the result depends on a t-norm. Make that column "
             "yourself, with fm.multiply or the like."
         )
-    for node in walk(*nodes) if fuzzy else ():
-        if isinstance(node, Call | Transform) and fuzzy[0] in names_in(node) and not _takes_fuzzy(node):
-            name = node.function if isinstance(node, Transform) else node.function.__name__
-            raise InputError(f"{fuzzy[0]!r} is fuzzy, and {name}() has no meaning for it. Defuzzify the column.")
-    return fuzzy[0] if fuzzy else None
+    if not fuzzy:
+        return None
+    for expr in walk(*exprs):
+        if fuzzy[0] in names_in(expr) and not _takes_fuzzy(expr):
+            raise InputError(f"{fuzzy[0]!r} is fuzzy, and {_title(expr)} has no meaning for it. Defuzzify the column.")
+    return fuzzy[0]
 
 
-def _takes_fuzzy(node: Call | Transform) -> bool:
-    return node.function in (*SCALINGS, *RISING, *ARITHMETIC.values())
+def _takes_fuzzy(expr: Expr) -> bool:
+    if expr[0] == "transform":
+        return expr[1].function in SCALINGS
+    return expr[0] in ("name", "+", "*", *ARITHMETIC) or UFUNCS.get(expr[0]) in RISING
+
+
+def _title(expr: Expr) -> str:
+    """Return what a message calls a function or a comparison."""
+    if expr[0] == "transform":
+        return f"{expr[1].function}()"
+    return next((f"{name}()" for name, operation in FUNCTIONS.items() if operation == expr[0]), "a comparison")
 
 
 def fuzzy_columns_of(term: Term, scope: Scope, name: str) -> list[Column]:
@@ -79,11 +89,16 @@ def fuzzy_columns_of(term: Term, scope: Scope, name: str) -> list[Column]:
 
     Where fuzzy arithmetic does not give them, the term must be monotone along each row's support.
     """
-    if takes_arithmetic(name, *(factor.node for factor in term)):
+    if takes_arithmetic(name, *(factor.expr for factor in term)):
         return columns_of(term, scope)
-    points = along_support(scope.names[name])
+    paths = columns_along(term, scope, name, along_support(scope.names[name]))
+    return [(label, _image(np.array(path), name)) for label, path in paths]
+
+
+def columns_along(term: Term, scope: Scope, name: str, points: Iterable[Floats]) -> list[Column]:
+    """Each of the term's columns has a list of its values, with the input `name` at each of the points in turn."""
     at_points = [columns_of(term, replace(scope, names={**scope.names, name: point})) for point in points]
-    return [(path[0][0], _image(np.array([v for _, v in path]), name)) for path in zip(*at_points, strict=True)]
+    return [(path[0][0], [values for _, values in path]) for path in zip(*at_points, strict=True)]
 
 
 def _image(values: Floats, name: str) -> FuzzyArray:

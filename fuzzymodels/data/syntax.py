@@ -7,9 +7,10 @@ from functools import lru_cache
 from keyword import iskeyword
 from typing import Any
 
-from fuzzymodels.data.factors import Name, Node, Transform, checked_node, names_in, walk
+from fuzzymodels.data.factors import Transform, checked_expr, names_in, transforms_in
 from fuzzymodels.data.inputs import MOST_TERMS
 from fuzzymodels.errors import InputError
+from fuzzymodels.expressions.expr import Expr
 
 # formulaic garbles some names between backticks, and Python changes some letters outside ASCII, such as the micro sign.
 _UNUSUAL = re.compile(r"""'[^']*'|"[^"]*"|`(?P<quoted>[^`]+)`|(?P<foreign>\w*[^\W\x00-\x7f]\w*)""")
@@ -19,7 +20,7 @@ _STAND_IN = re.compile(r"_quoted_(\d+)_")
 @dataclass(frozen=True)
 class Factor:
     label: str
-    node: Node
+    expr: Expr
 
 
 Term = tuple[Factor, ...]  # their product
@@ -31,24 +32,24 @@ class Parsed:
     has_intercept: bool
 
     @property
-    def nodes(self) -> list[Node]:
-        return [factor.node for term in self.terms for factor in term]
+    def exprs(self) -> list[Expr]:
+        return [factor.expr for term in self.terms for factor in term]
 
     @property
     def names(self) -> list[str]:
         """Of the columns and the parameters."""
-        return list(dict.fromkeys(names_in(*self.nodes)))
+        return list(dict.fromkeys(names_in(*self.exprs)))
 
     @property
     def categories(self) -> list[str]:
         """The columns that stand in C() and nowhere else."""
         arguments = [transform.argument for transform in self.transforms if transform.function == "C"]
-        inside = [argument.name for argument in arguments if isinstance(argument, Name)]
-        return [name for name in self.names if inside.count(name) == names_in(*self.nodes).count(name)]
+        inside = [name for name in self.names for argument in arguments if argument == ["name", name]]
+        return [name for name in self.names if inside.count(name) == names_in(*self.exprs).count(name)]
 
     @property
     def transforms(self) -> list[Transform]:
-        return [node for node in walk(*self.nodes) if isinstance(node, Transform)]
+        return transforms_in(*self.exprs)
 
 
 @lru_cache(maxsize=64)
@@ -118,7 +119,7 @@ def _check_tokens(tokens: list[Any], names: _StandIns) -> None:
         if token.kind.value == "operator" and set(token.token) & set("~|"):
             raise InputError("A formula is one right-hand side, such as 'log(a) + b', with no ~ or |.")
         if token.kind.value == "python":
-            _node(token.token, names)
+            _expr(token.token, names)
 
 
 def _refuse_idle_operators(tree: Any, context: dict[str, Any], names: _StandIns) -> None:
@@ -148,15 +149,16 @@ def _terms(node: Any, context: dict[str, Any]) -> Any:
     return getattr(found, "root", found)
 
 
-def _node(code: str, names: _StandIns) -> Node:
-    return checked_node(ast.parse(code.strip(), mode="eval").body, names.unquote)
+def _expr(code: str, names: _StandIns) -> Expr:
+    return checked_expr(ast.parse(code.strip(), mode="eval").body, names.unquote)
 
 
 def _factor(factor: Any, names: _StandIns) -> Factor:
     label = names.unquote(factor.expr)
     if factor.eval_method.value == "lookup":
-        return Factor(label.strip("`"), Name(label.strip("`")))
-    node = _node(factor.expr, names)
-    if isinstance(node, Transform) and node.function == "C":  # its levels are named as those of a categorical column
-        label = label.removeprefix("C(").removesuffix(")").strip("`")
-    return Factor(label, node)
+        return Factor(label.strip("`"), ["name", label.strip("`")])
+    expr = _expr(factor.expr, names)
+    match expr:
+        case ["transform", Transform("C")]:  # Its levels are named as those of a categorical column.
+            label = label.removeprefix("C(").removesuffix(")").strip("`")
+    return Factor(label, expr)

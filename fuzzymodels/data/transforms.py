@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fuzzymodels.arrays import Floats
 from fuzzymodels.errors import InputError
 
 State = dict[str, Any]
@@ -31,7 +30,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {"bs": {"extrapolation": "extend"}}
 class Basis:
     """The columns of a spline or a polynomial, by their numbers."""
 
-    columns: dict[int, Floats]
+    columns: dict[int, Any]
 
 
 def transformed(function: str, values: Any, options: Mapping[str, Any], state: State) -> Any:

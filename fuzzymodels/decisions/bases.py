@@ -22,25 +22,29 @@ _NOISE = 1e-11  # a smaller coefficient, as a share of its column's largest valu
 _JUMP = 1e-8  # the same for the difference between a column's value at a knot and its limit there
 
 
-def basis_at(node: Transform, state: State, x: Any, pieces: MixedInteger) -> list[Any]:
+def basis_at(transform: Transform, state: State, x: Any, operations: MixedInteger) -> list[Any]:
     """One expression for each column."""
 
     def columns(points: Floats) -> Floats:
-        found = transformed(node.function, points, node.options, state)
+        found = transformed(transform.function, points, transform.options, state)
         table = np.array(list(found.columns.values()) if isinstance(found, Basis) else [found], dtype=float)
         if not np.isfinite(table).all():
-            raise InputError(f"{node.text} has no value beyond its training range: narrow its input's bounds.")
+            raise InputError(f"{transform.text} has no value beyond its training range: narrow its input's bounds.")
         return table
 
     knots = np.unique(state.get("knots", []))
-    if node.function == "cc":
-        x, knots = _in_one_period(x, knots, pieces)
-    low, high = pieces.finite_bounds(x) if len(knots) else pieces.bounds(x)
+    if transform.function == "cc":
+        x, knots = _in_one_period(x, knots, operations)
+    low, high = operations.finite_bounds(x) if len(knots) else operations.bounds(x)
     if not math.isfinite(high - low):
         low, high = _usual_range(state)  # without knots, any range gives the same polynomials
     if low == high:
         return list(columns(np.array([low]))[:, 0].tolist())
-    degree = 1 if node.function in SCALINGS else node.options.get("degree", 1 if node.function == "poly" else 3)
+    degree = (
+        1
+        if transform.function in SCALINGS
+        else transform.options.get("degree", 1 if transform.function == "poly" else 3)
+    )
     edges = np.array([low, *knots[(low < knots) & (knots < high)], high])
     width, exponents = high - low, np.arange(degree + 1)
     at_edges = columns(edges)
@@ -55,23 +59,25 @@ def basis_at(node: Transform, state: State, x: Any, pieces: MixedInteger) -> lis
     for knot, changes in zip(edges.tolist(), _changes(columns, edges.tolist(), degree), strict=False):
         changes = np.where(np.abs(changes) > _NOISE * sizes, changes, 0.0)
         missed -= changes @ ((edges >= knot) * ((edges - knot) / width) ** exponents[:, None])
-        beyond = x - knot if knot == low else pieces.positive_part(x - knot) if changes[:, 1:].any() else 0.0
-        jump = 1.0 if knot == low else pieces.apply("<=", knot, x) if changes[:, 0].any() else 0.0
+        beyond = x - knot if knot == low else operations.positive_part(x - knot) if changes[:, 1:].any() else 0.0
+        jump = 1.0 if knot == low else operations.apply("<=", knot, x) if changes[:, 0].any() else 0.0
         add(changes, [jump, *((beyond / width) ** power for power in range(1, degree + 1))])
     # Where a column jumps, its value at the knot itself may be that of the other side.
     missed = np.where(np.abs(missed) > _JUMP * sizes, missed, 0.0)
     is_missed = zip(edges.tolist(), missed.any(axis=0), strict=True)
-    add(missed, [pieces.apply("==", x, edge) if differs else 0.0 for edge, differs in is_missed])
+    add(missed, [operations.apply("==", x, edge) if differs else 0.0 for edge, differs in is_missed])
     return results
 
 
-def _in_one_period(x: Any, knots: Floats, pieces: MixedInteger) -> tuple[Any, Floats]:
+def _in_one_period(x: Any, knots: Floats, operations: MixedInteger) -> tuple[Any, Floats]:
     """For a cyclic spline: an argument that ranges over at most one period, and the knots that it can meet."""
     first, last = knots[[0, -1]].tolist()
-    period, (low, high) = last - first, pieces.bounds(x)
+    period, (low, high) = last - first, operations.bounds(x)
     if high - low > period:
-        turns = pieces.whole_part((x - first) / period, margin=0.0)  # at the seam, either count gives the same value
-        return pieces.bounded(x - period * turns, first, last), knots
+        turns = operations.whole_part(
+            (x - first) / period, margin=0.0
+        )  # at the seam, either count gives the same value
+        return operations.bounded(x - period * turns, first, last), knots
     turns = math.floor((low - first) / period)
     return x, np.concatenate([knots[:-1] + period * turns, knots + period * (turns + 1)])
 

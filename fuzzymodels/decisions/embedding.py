@@ -10,11 +10,9 @@ from sklearn.utils.validation import check_is_fitted
 from fuzzymodels.decisions.inputs import EmbeddedInputs
 from fuzzymodels.decisions.terms import terms_at
 from fuzzymodels.errors import InputError
-from fuzzymodels.expressions.expr import LEAVES, Expr
-from fuzzymodels.expressions.intervals import Intervals
+from fuzzymodels.expressions.expr import evaluate
+from fuzzymodels.expressions.intervals import Products
 from fuzzymodels.expressions.mixed_integer import MixedInteger
-from fuzzymodels.numbers.arithmetic import TNorm, multiplied_cuts, negative
-from fuzzymodels.numbers.functions import Ends
 from fuzzymodels.numbers.scalar import FuzzyNumber
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
 from fuzzymodels.responses.predictors import Coefficients, PartExpressions
@@ -62,13 +60,13 @@ def embed(fitted: Any, inputs: Mapping[Hashable, Any]) -> Any:
     calibrated, fitted = (fitted, fitted.estimator_) if hasattr(fitted, "stretched") else (None, fitted)
     if not hasattr(fitted, "response_"):
         raise InputError(f"{type(fitted).__name__} has no response to embed: pass the fitted estimator itself.")
-    block, given = pyo.Block(concrete=True), EmbeddedInputs.checked(fitted.features_, inputs)
-    pieces, response = MixedInteger(block, given.owners), fitted.response_
-    terms = terms_at(fitted.features_, given, pieces)
+    block, checked = pyo.Block(concrete=True), EmbeddedInputs.checked(fitted.features_, inputs)
+    operations, response = MixedInteger(block, checked.owners), fitted.response_
+    terms = terms_at(fitted.features_, checked, operations)
     if isinstance(response, Coefficients):
-        output = _sum_of_products(response, [1.0] * fitted.has_intercept_ + terms, pieces)
+        output = _sum_of_products(response, [1.0] * fitted.has_intercept_ + terms, operations)
     else:
-        output = _of_trees(response, terms, pieces)
+        output = _of_expressions(response, terms, operations)
     if calibrated is not None:
         low, high = calibrated.stretched(output)
         output = Trapezoid(low, high, 0.0, 0.0)
@@ -81,67 +79,19 @@ def embed(fitted: Any, inputs: Mapping[Hashable, Any]) -> Any:
     return block
 
 
-def _sum_of_products(response: Coefficients, terms: list[Any], pieces: MixedInteger) -> Trapezoid[Any]:
-    """Cores add. The spreads add under the min t-norm, and under T_W the largest remains."""
-    cores: list[Ends] = []
-    spreads: list[Ends] = []
-    for b, x in zip(response.numbers, terms, strict=True):
-        is_fuzzy = isinstance(x, Trapezoid)
-        core, *own_spreads = _fuzzy_product(b, x, response.tnorm, pieces) if is_fuzzy else _crisp_product(b, x, pieces)
-        cores.append(core)
-        spreads += own_spreads
-    core_low, core_high = map(sum, zip(*cores, strict=True))
-    left, right = (
-        pieces.maximum(*side) if response.tnorm == "weakest" else sum(side) for side in zip(*spreads, strict=True)
-    )
-    return Trapezoid(core_low, core_high, left, right)
+def _sum_of_products(response: Coefficients, terms: list[Any], operations: MixedInteger) -> Trapezoid[Any]:
+    arithmetic = Products(operations)
+    products = [arithmetic.fuzzy_product(b, x, response.tnorm) for b, x in zip(response.numbers, terms, strict=True)]
+    return arithmetic.fuzzy_sum(products, response.tnorm)
 
 
-def _crisp_product(b: Trapezoid[float], x: Any, pieces: MixedInteger) -> list[Ends]:
-    """The core and the spreads of B x = B x+ + (-B) x-."""
-    x_minus = pieces.positive_part(-x) if b.area else 0.0  # a crisp coefficient does not care for the sign
-    x_plus = x + x_minus
-    pairs = zip(b.parts, negative(b).parts, strict=True)
-    low, high, left, right = (_times(of_plus, x_plus) + _times(of_minus, x_minus) for of_plus, of_minus in pairs)
-    return [(low, high), (left, right)]
-
-
-def _times(factor: float, value: Any) -> Any:
-    return factor * value if factor else 0.0
-
-
-def _fuzzy_product(b: Trapezoid[float], x: Trapezoid[Any], tnorm: TNorm, pieces: MixedInteger) -> list[Ends]:
-    """The core of B x, and then the spreads of each interval in the hull that is its support."""
-    (core_low, core_high), *supports = (Intervals(pieces).product(*pair) for pair in multiplied_cuts(b, x, tnorm))
-    return [(core_low, core_high), *((core_low - low, high - core_high) for low, high in supports)]
-
-
-def _of_trees(response: PartExpressions, terms: list[Any], pieces: MixedInteger) -> Trapezoid[Any]:
-    """As in `predict`, a negative spread is 0 and a reversed core is its middle."""
-
-    def leaf(kind: str, position: int, part: str = "") -> Any:
-        if kind == "variable":
-            return response.values[position]
-        x = terms[position]
-        if not isinstance(x, Trapezoid):
-            return 0.0 if part in ("left", "right") else x
-        if not response.reads_fuzzy_inputs:
-            raise InputError(f"{response.terms[position - len(terms)]!r} is fuzzy, but the model takes crisp inputs.")
-        return getattr(x, part)
-
-    known: dict[str, Any] = {}  # so that a condition which several parts share gets one binary
-
-    def value(tree: Expr) -> Any:
-        if not isinstance(tree, list):
-            return tree
-        if repr(tree) not in known:
-            name, *arguments = tree
-            known[repr(tree)] = leaf(*tree) if name in LEAVES else pieces.apply(name, *map(value, arguments))
-        return known[repr(tree)]
-
+def _of_expressions(response: PartExpressions, terms: list[Any], operations: MixedInteger) -> Trapezoid[Any]:
+    """Evaluate the parts. As in `predict`, a negative spread is 0 and a reversed core is its middle."""
+    leaf = response.leaf_reader(terms.__getitem__, len(terms))
     low, high, left, right = response.output
     if low != high:
-        half_width = ["max", 0.0, ["*", 0.5, ["+", high, ["*", -1.0, low]]]]
+        half_width = ["max", 0.0, ["*", 0.5, ["-", high, low]]]
         middle = ["*", 0.5, ["+", low, high]]
-        low, high = ["+", middle, ["*", -1.0, half_width]], ["+", middle, half_width]
-    return Trapezoid(*map(value, [low, high, ["max", 0.0, left], ["max", 0.0, right]]))
+        low, high = ["-", middle, half_width], ["+", middle, half_width]
+    parts = low, high, ["max", 0.0, left], ["max", 0.0, right]
+    return Trapezoid(*(evaluate(part, leaf, operations.apply) for part in parts))

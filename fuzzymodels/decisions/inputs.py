@@ -9,7 +9,7 @@ from pyomo.common.collections import ComponentMap
 
 from fuzzymodels.data.inputs import Features
 from fuzzymodels.errors import InputError, unknown
-from fuzzymodels.expressions.operations import leaves_of
+from fuzzymodels.expressions.operations import changeable_in
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class EmbeddedInputs:
             else:
                 given.data[name], expressions = value, []
             for expression in filter(_is_pyomos, expressions):
-                for leaf in leaves_of(expression):
+                for leaf in changeable_in(expression):
                     given.owners[leaf] = name
         return given
 

@@ -16,18 +16,19 @@ from pyomo.core.expr import replace_expressions
 
 from fuzzymodels.data.factors import names_in
 from fuzzymodels.data.formula import Columns, Formula, Values
-from fuzzymodels.data.products import columns_of, fuzzy_input_of
+from fuzzymodels.data.products import columns_along, columns_of, fuzzy_input_of
 from fuzzymodels.data.sample import Sample
 from fuzzymodels.declaration.changes import refuse_edits
 from fuzzymodels.declaration.model import expressions_of
 from fuzzymodels.errors import InputError
-from fuzzymodels.expressions.calls import call_in_pyomo
-from fuzzymodels.expressions.operations import applied, is_plain
-from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
+from fuzzymodels.expressions.expr import on_arrays
+from fuzzymodels.expressions.smooth import Smooth
+from fuzzymodels.numbers.trapezoid import PARTS, FromCuts, Trapezoid
 from fuzzymodels.responses.response import FITTED_PARTS, Prepared
-from fuzzymodels.responses.varying import Vertices, fitted_rows, larger, size, smaller
+from fuzzymodels.responses.varying import fitted_rows
 
-_AGREEMENT = 1e-9  # of a term's size
+Vertices = tuple[Any, ...]  # These are the four of a fuzzy number, in rising order.
+_AGREEMENT = 1e-9  # A term's expression and its number may differ by this share of its size.
 
 
 class Joint:
@@ -42,7 +43,7 @@ class Joint:
         """The formula's terms that hold a free parameter, each with the labels of its columns."""
         scope = self.formula.scope(self.columns.centers())
         for term in self.formula.parsed.terms:
-            if self.free.keys() & names_in(*(factor.node for factor in term)):
+            if self.free.keys() & names_in(*(factor.expr for factor in term)):
                 with np.errstate(all="ignore"):
                     labels = [label for label, _ in columns_of(term, scope)]
                 yield term, labels
@@ -68,9 +69,9 @@ class Joint:
         self.add_parameters(m)
         rows = self._rows(m)
         for position, row in zip(m.rows, rows, strict=True):
-            for term, (_, core_low, core_high, _) in zip(self.sample.terms, row, strict=True):
+            for term, x in zip(self.sample.terms, row, strict=True):
                 if (position, term) in m.varying_x:
-                    m.varying_x[position, term] = core_low if core_low is core_high else (core_low + core_high) / 2
+                    m.varying_x[position, term] = _center(x)
         for position, (fit, candidates) in zip(m.rows, fitted_rows(m, response, rows), strict=True):
             for part in response.log_parts:
                 m.component(f"fit_log_{part}")[position] = getattr(fit, part)
@@ -78,10 +79,10 @@ class Joint:
             _set_row(m, position, Trapezoid(*parts), candidates)
         _accept_edits(m)
 
-    def _rows(self, m: Any) -> list[list[Vertices]]:
-        """For each row and each term, its vertices. Those of a crisp one are one object."""
-        sample, count = self.sample, len(self.sample)
-        by_term: dict[Any, list[Vertices]] = {sample.terms[0]: [(1.0,) * 4] * count}
+    def _rows(self, m: Any) -> list[list[Any]]:
+        """Return the terms of each row. A fuzzy one is a Trapezoid."""
+        sample = self.sample
+        by_term: dict[Any, list[Vertices]] = {sample.terms[0]: [(1.0,) * 4] * len(sample)}
         for column, label in enumerate(self.formula.labels):
             ends = np.transpose(sample.x.column(column).vertices).tolist()
             by_term[label] = [(row[0],) * 4 if row[0] == row[3] else tuple(row) for row in ends]
@@ -90,39 +91,38 @@ class Joint:
             for label, points in zip(labels, self._at_vertices(m, term), strict=True):
                 pairs = zip(points, by_term[label], strict=True)
                 by_term[label] = [_ordered(m, label, symbols, numbers) for symbols, numbers in pairs]
-        return [list(row) for row in zip(*(by_term[term] for term in sample.terms), strict=True)]
+        rows = zip(*(by_term[term] for term in sample.terms), strict=True)
+        return [[_number(*vertices) for vertices in row] for row in rows]
 
     def _at_vertices(self, m: Any, term: Any) -> list[list[Vertices]]:
         """For each of the term's columns and each row: its expressions at the vertices of its input."""
-        count, scope = len(self.sample), self.formula.scope(self.columns)
-        names = {**scope.names, **{name: np.fromiter([p] * count, object) for name, p in m.parameter.items()}}
-        fuzzy = fuzzy_input_of(term, names)
-        choices = [names] if fuzzy is None else [names | {fuzzy: vertex} for vertex in names[fuzzy].vertices]
+        scope = self.formula.scope(self.columns)
+        parameters = {name: np.fromiter([p] * len(self.sample), object) for name, p in m.parameter.items()}
+        scope = replace(scope, names={**scope.names, **parameters}, apply=partial(_by_row, Smooth()))
+        fuzzy = fuzzy_input_of(term, scope.names)
         with np.errstate(all="ignore"):
-            found = [columns_of(term, replace(scope, names=choice, call=_call)) for choice in choices]
-        found = found * 4 if fuzzy is None else found
-        return [list(zip(*(values for _, values in column), strict=True)) for column in zip(*found, strict=True)]
+            if fuzzy is None:
+                return [[(value,) * 4 for value in values] for _, values in columns_of(term, scope)]
+            paths = columns_along(term, scope, fuzzy, scope.names[fuzzy].vertices)
+        return [list(zip(*path, strict=True)) for _, path in paths]
 
 
-def _call(function: Any, *arguments: Any) -> Any:
-    """A formula's function, on columns of which some may hold Pyomo expressions."""
-    return np.frompyfunc(partial(call_in_pyomo, _applied, function), len(arguments), 1)(*arguments)
+def _by_row(smooth: Smooth, name: str, *columns: Any) -> Any:
+    """Do an operation on columns of which some may hold Pyomo expressions."""
+    if all(np.asarray(column).dtype != object for column in columns):
+        return on_arrays(name, *columns)
+    return np.frompyfunc(partial(smooth.apply, name), len(columns), 1)(*columns)
 
 
-def _applied(operation: str, *values: Any) -> Any:
-    """In a form that a nonlinear solver takes."""
-    match operation, values:
-        case "abs", [value]:
-            return size(value)
-        case "max", [first, second]:
-            return larger(first, second)
-        case "min", [first, second]:
-            return smaller(first, second)
-        case "<" | "<=" | "==", _:
-            return pyo.Expr_if(applied(operation, *values), 1, 0)
-        case "**", [base, exponent] if is_plain(base) and base == 0 and pyo.value(exponent) > 0:
-            return 0.0  # the slope of 0 ** p has log(0) in it, which stops a solver
-    return applied(operation, *values)
+def _number(low: Any, core_low: Any, core_high: Any, high: Any) -> Any:
+    """Return a Trapezoid, or the one object that all vertices of a crisp term are."""
+    return low if low is high else FromCuts((core_low, core_high), (low, high))
+
+
+def _center(x: Any) -> Any:
+    if not isinstance(x, Trapezoid):
+        return x
+    return x.core_low if x.core_low is x.core_high else x.center
 
 
 def _ordered(m: Any, label: str, symbols: Vertices, numbers: Vertices) -> Vertices:
@@ -140,8 +140,7 @@ def _set_row(m: Any, i: int, fit: Trapezoid[Any], candidates: dict[tuple[str, in
     for part in FITTED_PARTS:
         component = m.component(f"fit_{part}")
         if component.ctype is pyo.Expression:
-            is_point = part == "center" and fit.core_low is fit.core_high
-            component[i] = fit.core_low if is_point else getattr(fit, part)
+            component[i] = _center(fit) if part == "center" else getattr(fit, part)
     for (side, k), expression in candidates.items():
         if (side, i, k) in m.candidate:
             m.candidate[side, i, k] = expression

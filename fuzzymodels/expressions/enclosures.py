@@ -11,7 +11,7 @@ from pyomo.contrib.fbbt import interval
 from pyomo.core import expr
 
 from fuzzymodels.errors import InputError
-from fuzzymodels.expressions.operations import applied, is_plain
+from fuzzymodels.expressions.operations import in_pyomo, is_plain
 
 Range = tuple[float, float]
 Form = dict[int, float]  # a sum: the factor of each summand, by the summand's id
@@ -96,6 +96,9 @@ class Enclosures:
             return -math.inf if low is None else low, math.inf if high is None else high
         if not node.is_expression_type():
             return (node(), node()) if node.is_constant() else _ANY
+        if isinstance(node, expr.Expr_ifExpression):
+            lows, highs = zip(*map(self.of, node.args[1:]), strict=True)
+            return min(lows), max(highs)
         name = node.getname()
         if name not in _RULES and name not in _MONOTONE_ON:
             return _ANY
@@ -135,5 +138,5 @@ def _of_monotone(function: str, low: float, high: float) -> Range:
     first, last = _MONOTONE_ON[function]
     if high < first or low > last:
         raise ValueError
-    least, most = sorted(applied(function, end) for end in np.clip([low, high], first, last))
+    least, most = sorted(in_pyomo(function, end) for end in np.clip([low, high], first, last))
     return least, most

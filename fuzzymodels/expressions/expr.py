@@ -1,101 +1,117 @@
-"""Pyomo expressions about one unnamed row, as plain lists that can be saved and evaluated for all rows.
+"""An Expr states a formula's term, a response or a traced rule for one unnamed row, as plain lists.
 
-A tree is a number, a leaf such as ["x", 2, "center"], or [operation, tree, ...]. Only the operations
-listed here exist, so evaluating a tree from a file runs no code.
+It is a number, a leaf such as ["x", 2, "center"], or [operation, operand, ...]. Only the operations listed here
+exist, so an Expr can be saved, and evaluating one from a file runs no code. `evaluate` is the one way to compute
+with it, and takes the meaning of the operations as a parameter:
+
+    on_arrays             numpy arrays, fuzzy arrays and linear forms, for all rows at once
+    in_pyomo              Pyomo expressions, as they are written
+    Smooth.apply          Pyomo expressions that a nonlinear solver takes
+    MixedInteger.apply    Pyomo expressions in which binaries decide the maxima and the conditions
+    Intervals.apply       intervals whose ends are Pyomo expressions
 """
 
 import operator
-import sys
 from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
 import numpy as np
-from pyomo.core import expr
-
-from fuzzymodels.data.linear import Linear
 
 Expr = Any
-LEAVES = ("variable", "x", "y", "fit", "weight")
-_FUNCTIONS: dict[str, Any] = {
-    **{name: getattr(np, name) for name in ("abs", "exp", "log", "log10", "sqrt", "ceil", "floor")},
-    **{name + h: getattr(np, name + h) for name in ("sin", "cos", "tan") for h in ("", "h")},
-    **{f"a{name}{h}": getattr(np, f"arc{name}{h}") for name in ("sin", "cos", "tan") for h in ("", "h")},
+Apply = Callable[..., Any]  # It takes an operation's name, and then the values of the operands.
+LEAVES = ("variable", "x", "y", "fit", "weight", "name", "level", "transform")  # The last three are a formula's.
+UFUNCS: dict[str, Any] = {
+    **{name: getattr(np, name) for name in ("abs", "exp", "expm1", "log", "log1p", "log2", "log10", "sqrt")},
+    **{name: getattr(np, name) for name in ("ceil", "floor", "sin", "cos", "tan", "sinh", "cosh", "tanh")},
+    **{f"a{name}": getattr(np, f"arc{name}") for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
+}
+ARITHMETIC: dict[str, Any] = {"neg": operator.neg, "-": operator.sub, "/": operator.truediv, "**": operator.pow}
+COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "==": operator.eq}
+_CONDITIONS: dict[str, Any] = {**COMPARISONS, "and": np.logical_and}
+_ON_DATA: dict[str, Any] = {
+    **UFUNCS,
+    **ARITHMETIC,
     "max": lambda *values: reduce(np.maximum, values),
     "min": lambda *values: reduce(np.minimum, values),
-    "**": np.float_power,
-    "<": np.less,
-    "<=": np.less_equal,
-    "==": np.equal,
-    "and": np.logical_and,
-}
-_OPERATIONS = {
-    expr.SumExpression: "+",
-    expr.ProductExpression: "*",
-    expr.DivisionExpression: "/",
-    expr.PowExpression: "**",
-    expr.EqualityExpression: "==",
-    expr.Expr_ifExpression: "if",
-    expr.numeric_expr.MaxExpression: "max",
-    expr.numeric_expr.MinExpression: "min",
 }
 
 
-def leaves(tree: Expr) -> list[list[Any]]:
-    if not isinstance(tree, list):
+def evaluate(expr: Expr, leaf: Callable[..., Any], apply: Apply | None = None) -> Any:
+    """Return the value of `expr`, where `leaf(*entry)` gives each leaf's. `apply` is `on_arrays` by default."""
+    if not isinstance(expr, list):
+        return expr
+    name = expr[0]
+    if name in LEAVES:
+        return leaf(*expr)
+    first = evaluate(expr[1], leaf, apply)
+    if name == "if" and isinstance(first, int | float):  # The other branch may be undefined here.
+        return evaluate(expr[2] if first else expr[3], leaf, apply)
+    return (apply or on_arrays)(name, first, *[evaluate(operand, leaf, apply) for operand in expr[2:]])
+
+
+def on_arrays(name: str, *operands: Any) -> Any:
+    """Do one operation in numpy. A condition gives 1 or 0, and an undefined result is NaN or infinite."""
+    values: list[Any] = [np.float64(value) if isinstance(value, int | float) else value for value in operands]
+    match name, values:
+        case "+", _:
+            return reduce(operator.add, values)
+        case "*", _:
+            return reduce(operator.mul, values)
+        case "/", [value, divisor] if _is_linear(value):
+            return value * (1 / as_data(divisor))
+        case "abs", [value] if _is_linear(value):
+            return value.absolute()
+        case "if", [condition, then, otherwise]:
+            holds = as_data(condition) != 0
+            if _is_linear(then) or _is_linear(otherwise):
+                return then * (1.0 * holds) + otherwise * (1.0 - holds)
+            return np.where(holds, then, otherwise)
+    if name in _CONDITIONS:
+        return 1.0 * _CONDITIONS[name](*map(as_data, values))
+    return _ON_DATA[name](*map(as_data, values))
+
+
+def as_data(value: Any) -> Any:
+    """Return the numbers that a value stands for. A linear form that holds a variable raises NotLinearError."""
+    return value.data() if _is_linear(value) else value
+
+
+def _is_linear(value: Any) -> bool:
+    """Tell whether the value is a `data.linear.Linear`, which this layer cannot import."""
+    return hasattr(type(value), "is_data")
+
+
+def leaves(expr: Expr) -> list[list[Any]]:
+    if not isinstance(expr, list):
         return []
-    return [tree] if tree[0] in LEAVES else [leaf for argument in tree[1:] for leaf in leaves(argument)]
+    if expr[0] in LEAVES:
+        return [expr]
+    return [leaf for operand in expr[1:] for leaf in leaves(operand)]
 
 
-def check(tree: Expr, variables: int, inputs: int) -> None:
-    """Refuse a response's tree from a file, unless it is made of known operations and leaves."""
-    match tree:
+def check(expr: Expr, variables: int, inputs: int) -> None:
+    """Refuse a response's Expr from a file, unless it is made of the operations and leaves that a response has."""
+    match expr:
         case int() | float():
             pass
         case ["variable", int(position)] if 0 <= position < variables:
             pass
         case ["x", int(column), "center" | "core_low" | "core_high" | "left" | "right"] if 0 <= column < inputs:
             pass
-        case [str(name), *arguments] if len(arguments) in _arities(name):
-            for argument in arguments:
-                check(argument, variables, inputs)
+        case [str(name), *operands] if _takes(name, len(operands)):
+            for operand in operands:
+                check(operand, variables, inputs)
         case _:
-            raise ValueError(f"{str(tree)[:50]} is no tree")
+            raise ValueError(f"{str(expr)[:50]} is no tree")
 
 
-def _arities(name: str) -> range:
-    if name not in (*_FUNCTIONS, *_OPERATIONS.values()):
-        return range(0)
+def _takes(name: str, count: int) -> bool:
+    """Tell whether a response has this operation with this many operands."""
     if name in ("+", "max", "min"):
-        return range(1, sys.maxsize)
-    count = 3 if name == "if" else 1 if name.isalnum() and name != "and" else 2
-    return range(count, count + 1)
-
-
-def evaluate(tree: Expr, leaf: Callable[..., Any]) -> Any:
-    """For all rows at once. `leaf(*entry)` gives a number, an array or a Linear for each leaf."""
-    if not isinstance(tree, list):
-        return np.float64(tree)
-    name = tree[0]
-    if name in LEAVES:
-        return leaf(*tree)
-    return _operated(name, [evaluate(argument, leaf) for argument in tree[1:]])
-
-
-def _operated(name: str, values: list[Any]) -> Any:
-    if name in ("+", "*"):
-        return reduce(operator.add if name == "+" else operator.mul, values)
-    if name == "/":
-        return values[0] * (1 / as_data(values[1])) if isinstance(values[0], Linear) else values[0] / as_data(values[1])
-    if name == "abs" and isinstance(values[0], Linear):
-        return values[0].absolute()
-    if name != "if":
-        return 1.0 * _FUNCTIONS[name](*map(as_data, values))
-    condition, then, otherwise = as_data(values[0]) != 0, *values[1:]
-    if isinstance(then, Linear) or isinstance(otherwise, Linear):
-        return then * (1.0 * condition) + otherwise * (1.0 - condition)
-    return np.where(condition, then, otherwise)
-
-
-def as_data(value: Any) -> Any:
-    return value.data() if isinstance(value, Linear) else value
+        return count >= 1
+    if name in ("*", "/", "**", "<", "<=", "==", "and"):
+        return count == 2
+    if name == "if":
+        return count == 3
+    return name in UFUNCS and count == 1

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ import pyomo.core as pyo
 
 from fuzzymodels.errors import InputError
 from fuzzymodels.expressions.enclosures import CONSTANT, ROUNDING, Enclosures, Form, Range
-from fuzzymodels.expressions.operations import applied, is_plain, leaves_of
+from fuzzymodels.expressions.operations import changeable_in, in_pyomo, is_plain
 
 MARGIN = 1e-6  # no solver takes a strict inequality, so its side starts this share of the range away
 
@@ -30,7 +31,7 @@ class _Split(NamedTuple):
         if not all(math.isclose(a, other, rel_tol=ROUNDING) for other in others):
             return None
         b = form.get(id(self.u_plus), 0.0)
-        return applied("*", max(a + b, 0.0), self.u_plus) + applied("*", max(-a, 0.0), self.u_plus - self.u)
+        return in_pyomo("*", max(a + b, 0.0), self.u_plus) + in_pyomo("*", max(-a, 0.0), self.u_plus - self.u)
 
 
 class MixedInteger:
@@ -42,17 +43,31 @@ class MixedInteger:
         block.value = pyo.VarList()
         block.definition = pyo.ConstraintList()
         self._enclosures = Enclosures(self._hold)
-        self._splits: dict[int, list[_Split]] = defaultdict(list)  # by the summands of u, and by u+
+        self._splits: dict[int, list[_Split]] = defaultdict(list)  # The keys are u+ and the summands of u.
+        self._known: dict[tuple[Any, ...], tuple[Any, Any]] = {}
 
     def apply(self, operation: str, *values: Any) -> Any:
-        """An operation of a response's tree."""
+        """Do an operation of an Expr. The same one on the same values has one result, and so one set of binaries."""
+        return self._once(self._result, operation, *values)
+
+    def positive_part(self, u: Any) -> Any:
+        """The result is max(u, 0). The multiples of u share one binary, and so do their maxima."""
+        return self._once(self._positive_part, u)
+
+    def _once(self, function: Callable[..., Any], *values: Any) -> Any:
+        key = function.__name__, *map(identity, values)
+        if key not in self._known:
+            self._known[key] = function(*values), values  # The values are kept so that their ids stay theirs.
+        return self._known[key][0]
+
+    def _result(self, operation: str, *values: Any) -> Any:
         match operation, values:
             case _ if all(map(is_plain, values)):
                 pass
             case "max", _:
-                return self.maximum(*values)
+                return self._maximum(*values)
             case "min", _:
-                return self.minimum(*values)
+                return -self._maximum(*(-value for value in values))
             case "abs", [value]:
                 return self._size(value)
             case "floor", [value]:
@@ -61,6 +76,8 @@ class MixedInteger:
                 return -self.whole_part(-value, MARGIN)
             case "<=" | "<", [first, second]:
                 return self._is_negative(first - second, or_zero=operation == "<=")
+            case ">" | ">=", [first, second]:
+                return self.apply("<" if operation == ">" else "<=", second, first)
             case "==", [first, second]:
                 return self.apply("and", self.apply("<=", first, second), self.apply("<=", second, first))
             case "and" | "*", _:
@@ -70,16 +87,16 @@ class MixedInteger:
                 return self.apply("<=", exponent, 0.0)  # a solver would take the logarithm of the base
             case "sinh" | "cosh", [value]:  # SCIP, which a model with binaries needs, lacks these and the inverses
                 other = pyo.exp(-value) if operation == "cosh" else -pyo.exp(-value)
-                return self.bounded((pyo.exp(value) + other) / 2, *self.bounds(applied(operation, value)))
+                return self.bounded((pyo.exp(value) + other) / 2, *self.bounds(in_pyomo(operation, value)))
             case "asin" | "acos" | "atan" | "asinh" | "acosh" | "atanh", [value]:
-                angle = self._variable(*self.bounds(applied(operation, value)))
+                angle = self._variable(*self.bounds(in_pyomo(operation, value)))
                 self.require(self.apply(operation.removeprefix("a"), angle) == value)
                 return angle
             case "if", [condition, then, otherwise]:
                 return self._switch(condition, then, otherwise)
-        return applied(operation, *values)
+        return in_pyomo(operation, *values)
 
-    def maximum(self, *values: Any) -> Any:
+    def _maximum(self, *values: Any) -> Any:
         candidates: list[Any] = []
         for value in values:
             if not any(self.bounds(other - value)[0] >= 0 for other in candidates):
@@ -90,7 +107,7 @@ class MixedInteger:
         if len(candidates) == 2:
             first, second = candidates
             return self.bounded(first + self.positive_part(second - first), max(lows), max(highs))
-        choices = [self.block.choice.add() for _ in candidates[1:]]
+        choices = [self.binary() for _ in candidates[1:]]
         self.require(sum(choices) <= 1)
         largest = self._variable(max(lows), max(highs))
         for value, is_largest in zip(candidates, [1 - sum(choices), *choices], strict=True):
@@ -99,11 +116,7 @@ class MixedInteger:
             self.require(largest <= value + reach * (1 - is_largest))
         return largest
 
-    def minimum(self, *values: Any) -> Any:
-        return -self.maximum(*(-value for value in values))
-
-    def positive_part(self, u: Any) -> Any:
-        """max(u, 0). The multiples of u share one binary, and so do their maxima."""
+    def _positive_part(self, u: Any) -> Any:
         low, high = self.bounds(u)
         if low >= 0 or high <= 0:
             return u if low >= 0 else 0.0
@@ -112,7 +125,7 @@ class MixedInteger:
             if (part := split.positive_part(form)) is not None:
                 return part
         low, high = self.finite_bounds(u)
-        u_plus, is_positive = self._variable(0.0, high), self.block.choice.add()
+        u_plus, is_positive = self._variable(0.0, high), self.binary()
         self.require(u_plus >= u)
         self.require(u_plus <= u - low * (1 - is_positive))
         self.require(u_plus <= high * is_positive)
@@ -139,6 +152,9 @@ class MixedInteger:
         self._enclosures.define(variable, value)
         return variable
 
+    def binary(self) -> Any:
+        return self.block.choice.add()
+
     def require(self, relation: Any) -> None:
         self.block.definition.add(relation)
 
@@ -157,7 +173,7 @@ class MixedInteger:
         low, high = self.bounds(value)
         if math.isfinite(high - low):
             return low, high
-        leaves = leaves_of(value)
+        leaves = changeable_in(value)
         if not all(leaf in self.names for leaf in leaves):  # the block's own are unbounded only if an input is
             leaves = list(self.names)
         unbounded = [leaf for leaf in leaves if not leaf.is_variable_type() or None in leaf.bounds]
@@ -190,7 +206,7 @@ class MixedInteger:
         if low > 0 or (not or_zero and low == 0):
             return 0.0
         low, high = self.finite_bounds(value)
-        margin, holds = MARGIN * (high - low), self.block.choice.add()
+        margin, holds = MARGIN * (high - low), self.binary()
         last_true, first_false = (0.0, margin) if or_zero else (-margin, 0.0)
         self.require(value <= last_true * holds + high * (1 - holds))
         self.require(value >= low * holds + first_false * (1 - holds))
@@ -199,7 +215,7 @@ class MixedInteger:
     def _product(self, first: Any, second: Any) -> Any:
         """It is linear if one factor is a sum of binaries' multiples."""
         if is_plain(first) or is_plain(second):
-            return applied("*", first, second)
+            return in_pyomo("*", first, second)
         for steps, other in ((first, second), (second, first)):
             form = self._enclosures.form(steps)
             multiples = [(factor, self._enclosures.summands[key]) for key, factor in form.items()]
@@ -224,6 +240,11 @@ class MixedInteger:
         if _is_binary(change):
             taken.domain = pyo.Binary
         return otherwise + taken
+
+
+def identity(value: Any) -> tuple[str, Any]:
+    """Return a key that equal numbers share. A Pyomo expression shares it with no other while it lives."""
+    return ("number", value) if is_plain(value) else ("expression", id(value))
 
 
 def _is_binary(value: Any) -> bool:

@@ -1,5 +1,6 @@
-"""These are the operations of an expression in Pyomo."""
+"""This module gives the operations of an Expr their plain meaning in Pyomo."""
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -7,57 +8,44 @@ from typing import Any
 import numpy as np
 import pyomo.core as pyo
 from pyomo.core import expr
-from pyomo.core.expr import identify_mutable_parameters, identify_variables
 
-from fuzzymodels.expressions.expr import LEAVES, Expr, _operated
-
-
-def is_plain(value: Any) -> bool:
-    """Whether it is Python's or numpy's number, and nothing of Pyomo's."""
-    return type(value) in expr.native_types or isinstance(value, np.number)
-
-
-def leaves_of(expression: Any) -> list[Any]:
-    """What may change in it: its variables and its mutable parameters."""
-    if expression.is_variable_type():
-        return [expression]
-    return [*identify_variables(expression), *identify_mutable_parameters(expression)]
-
-
-def applied(name: str, *values: Any) -> Any:
-    """One operation, on numbers and Pyomo expressions."""
-    if all(map(is_plain, values)):
-        with np.errstate(all="ignore"):  # the model's compiler names the row of a NaN
-            return float(_operated(name, list(map(np.float64, values))))
-    if name == "*" and any(is_plain(value) and value == 0 for value in values):
-        return 0.0  # solvers give no value to a variable that stands nowhere else
-    return _IN_PYOMO[name](*values) if name in _IN_PYOMO else getattr(pyo, name)(*values)
-
-
-def in_pyomo(tree: Expr, leaf: Callable[..., Any], apply: Callable[..., Any] = applied) -> Any:
-    """For one row. `leaf(*entry)` gives a number or a Pyomo expression for each leaf, and `apply` joins them."""
-    if not isinstance(tree, list):
-        return tree
-    name = tree[0]
-    if name in LEAVES:
-        return leaf(*tree)
-    first = in_pyomo(tree[1], leaf, apply)
-    if name == "if" and is_plain(first):
-        return in_pyomo(tree[2 if first else 3], leaf, apply)
-    return apply(name, first, *(in_pyomo(argument, leaf, apply) for argument in tree[2:]))
-
+from fuzzymodels.expressions.expr import ARITHMETIC, COMPARISONS, on_arrays
 
 _IN_PYOMO: dict[str, Callable[..., Any]] = {
+    **ARITHMETIC,
+    **COMPARISONS,
     "+": lambda *values: pyo.quicksum(values),
     "*": operator.mul,
-    "/": operator.truediv,
-    "**": operator.pow,
-    "<": operator.lt,
-    "<=": operator.le,
-    "==": operator.eq,
     "abs": abs,
+    "expm1": lambda value: pyo.exp(value) - 1,
+    "log1p": lambda value: pyo.log(1 + value),
+    "log2": lambda value: pyo.log(value) / math.log(2),
     "and": lambda first, second: pyo.Expr_if(first, second, 0),
     "if": pyo.Expr_if,
     "max": lambda *values: expr.numeric_expr.MaxExpression(values),
     "min": lambda *values: expr.numeric_expr.MinExpression(values),
 }
+
+
+def is_plain(value: Any) -> bool:
+    """Tell whether the value is Python's or numpy's number, and nothing of Pyomo's."""
+    return type(value) in expr.native_types or isinstance(value, np.number)
+
+
+def changeable_in(value: Any) -> list[Any]:
+    """Return the variables and the mutable parameters of a Pyomo expression."""
+    if is_plain(value):
+        return []
+    if value.is_variable_type():
+        return [value]
+    return [*expr.identify_variables(value), *expr.identify_mutable_parameters(value)]
+
+
+def in_pyomo(name: str, *values: Any) -> Any:
+    """Do one operation on numbers and Pyomo expressions, as Pyomo writes it."""
+    if all(map(is_plain, values)):
+        with np.errstate(all="ignore"):  # The model's compiler names the row of a NaN.
+            return float(on_arrays(name, *values))
+    if name == "*" and any(is_plain(value) and value == 0 for value in values):
+        return 0.0  # A solver gives no value to a variable that stands nowhere else.
+    return _IN_PYOMO[name](*values) if name in _IN_PYOMO else getattr(pyo, name)(*values)

@@ -7,8 +7,19 @@ import pyomo.core as pyo
 from pyomo.core import expr
 from pyomo.core.expr.numvalue import NumericValue
 
-from fuzzymodels.expressions.expr import _OPERATIONS, Expr
+from fuzzymodels.expressions.expr import Expr
 from fuzzymodels.expressions.operations import is_plain
+
+_OPERATIONS = {
+    expr.SumExpression: "+",
+    expr.ProductExpression: "*",
+    expr.DivisionExpression: "/",
+    expr.PowExpression: "**",
+    expr.EqualityExpression: "==",
+    expr.Expr_ifExpression: "if",
+    expr.numeric_expr.MaxExpression: "max",
+    expr.numeric_expr.MinExpression: "min",
+}
 
 
 class UntraceableError(Exception):

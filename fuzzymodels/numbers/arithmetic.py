@@ -7,7 +7,8 @@ from typing import Any, Literal
 import numpy as np
 
 from fuzzymodels.errors import unknown
-from fuzzymodels.numbers.functions import RISING, Ends, power, quotient, rising
+from fuzzymodels.numbers.functions import RISING, power, quotient, rising
+from fuzzymodels.numbers.intervals import Ends, interval_product
 from fuzzymodels.numbers.trapezoid import Trapezoid
 
 TNorm = Literal["min", "weakest"]
@@ -28,24 +29,25 @@ def minus(a: Trapezoid[Any], b: Trapezoid[Any], tnorm: TNorm = "min") -> Trapezo
 
 
 def times(a: Trapezoid[Any], b: Trapezoid[Any], tnorm: TNorm = "min") -> Trapezoid[Any]:
-    """The trapezoid with the product's exact core and support."""
-    (core_low, core_high), *supports = (interval_product(*pair) for pair in multiplied_cuts(a, b, tnorm))
-    lows, highs = zip(*supports, strict=True)
-    low, high = reduce(np.minimum, lows), reduce(np.maximum, highs)
-    return Trapezoid(core_low, core_high, core_low - low, high - core_high)
+    """Return the trapezoid with the product's exact core and support."""
+    core, spreads = core_and_spreads(a, b, tnorm, interval_product)
+    lefts, rights = zip(*spreads, strict=True)
+    return Trapezoid(*core, reduce(np.maximum, lefts), reduce(np.maximum, rights))
 
 
-def multiplied_cuts(a: Trapezoid[Any], b: Trapezoid[Any], tnorm: TNorm) -> list[tuple[Ends, Ends]]:
-    """The pairs of intervals in a x b. The first one's product is the core, and the others' hull is the support."""
-    core_a, core_b = (a.core_low, a.core_high), (b.core_low, b.core_high)
+def core_and_spreads(
+    a: Trapezoid[Any], b: Trapezoid[Any], tnorm: TNorm, product: Callable[[Ends, Ends], Ends]
+) -> tuple[Ends, list[Ends]]:
+    """Return the core of a x b, and pairs of a left and a right spread, of which the largest are the product's.
+
+    `product` multiplies two intervals. Under T_W the first pair comes from a's spreads, and the second from b's.
+    """
+    core_low, core_high = product(a.core, b.core)
     if _is_weakest(tnorm):
-        return [(core_a, core_b), (a.support, core_b), (core_a, b.support)]
-    return [(core_a, core_b), (a.support, b.support)]
-
-
-def interval_product(a: Ends, b: Ends) -> Ends:
-    p, q, r, s = a[0] * b[0], a[0] * b[1], a[1] * b[0], a[1] * b[1]
-    return np.minimum(np.minimum(p, q), np.minimum(r, s)), np.maximum(np.maximum(p, q), np.maximum(r, s))
+        supports = [product(a.support, b.core), product(a.core, b.support)]
+    else:
+        supports = [product(a.support, b.support)]
+    return (core_low, core_high), [(core_low - low, high - core_high) for low, high in supports]
 
 
 def _is_weakest(tnorm: str) -> bool:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from fuzzymodels.errors import InputError
+from fuzzymodels.numbers.intervals import Ends, holds_zero, interval_power, interval_quotient
 from fuzzymodels.numbers.trapezoid import Trapezoid
 
-Ends = tuple[Any, Any]
 # numpy's functions that rise wherever they are defined
 RISING = frozenset(
     {np.exp, np.exp2, np.expm1, np.log, np.log2, np.log10, np.log1p, np.sqrt, np.cbrt}
@@ -31,36 +31,21 @@ def rising(function: np.ufunc, a: Trapezoid[Any]) -> Trapezoid[Any]:
 def power(a: Trapezoid[Any], b: Trapezoid[Any]) -> Trapezoid[Any]:
     if np.any((b.area > 0) & (a.support[0] < 0)):
         raise InputError("A fuzzy exponent needs a base that is never negative.")
-    if np.any((b.support[0] < 0) & _holds_zero(a.support)):
+    if np.any((b.support[0] < 0) & holds_zero(a.support)):
         raise ZeroDivisionError("a negative power of a fuzzy number whose support holds zero")
-
-    def ends(base: Ends, exponent: Ends) -> Ends:
-        low, high = _corners(np.power, base, exponent)
-        # An even power is least at zero, not at an end.
-        return np.where(_holds_zero(base) & (exponent[0] > 0), np.minimum(low, 0), low), high
-
-    return _image("The power", ends, a, b)
+    return _image("The power", interval_power, a, b)
 
 
 def quotient(a: Trapezoid[Any], b: Trapezoid[Any]) -> Trapezoid[Any]:
-    if np.any(_holds_zero(b.support)):
+    if np.any(holds_zero(b.support)):
         raise ZeroDivisionError("division by zero, or by a fuzzy number whose support holds zero")
-    return _image("The quotient", lambda top, bottom: _corners(np.divide, top, bottom), a, b)
-
-
-def _holds_zero(ends: Ends) -> Any:
-    return (ends[0] <= 0) & (ends[1] >= 0)
-
-
-def _corners(operation: np.ufunc, a: Ends, b: Ends) -> Ends:
-    values = np.array([operation(first, second) for first in a for second in b])
-    return values.min(axis=0), values.max(axis=0)
+    return _image("The quotient", interval_quotient, a, b)
 
 
 def _image(name: str, on_intervals: Callable[..., Ends], *numbers: Trapezoid[Any]) -> Trapezoid[Any]:
     """The trapezoid on the images of the cores and of the supports. A missing operand gives a missing number."""
     with np.errstate(all="ignore"):
-        core_low, core_high = on_intervals(*((number.core_low, number.core_high) for number in numbers))
+        core_low, core_high = on_intervals(*(number.core for number in numbers))
         low, high = on_intervals(*(number.support for number in numbers))
     is_missing = np.isnan(sum(number.area for number in numbers))
     is_undefined = ~(np.isfinite(low) & np.isfinite(high) | is_missing)

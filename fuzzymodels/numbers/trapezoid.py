@@ -55,6 +55,10 @@ class Trapezoid(Generic[Part]):
         return area
 
     @property
+    def core(self) -> tuple[Part, Part]:
+        return self.core_low, self.core_high
+
+    @property
     def support(self) -> tuple[Part, Part]:
         return self.core_low - self.left, self.core_high + self.right
 
@@ -99,6 +103,25 @@ class Trapezoid(Generic[Part]):
             room, spread = np.subtract(self.core_low, at_least), self.left
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.where(room >= spread, 1.0, np.maximum(room / spread, 0))[()]
+
+
+class FromCuts(Trapezoid[Any]):
+    """This trapezoid keeps its support's ends as they were given, since Pyomo does not simplify c - (c - low)."""
+
+    def __init__(self, core: tuple[Any, Any], support: tuple[Any, Any]) -> None:
+        super().__init__(*core, core[0] - support[0], support[1] - core[1])
+        self._support = support
+
+    @property
+    def support(self) -> tuple[Any, Any]:
+        return self._support
+
+
+def part_of(number: Any, part: str) -> Any:
+    """Return a part of a Trapezoid, or of anything else as a crisp number."""
+    if isinstance(number, Trapezoid):
+        return getattr(number, part)
+    return 0.0 if part in ("left", "right") else number
 
 
 def _is_upper_limit(at_most: Any, at_least: Any) -> bool:

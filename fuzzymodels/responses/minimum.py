@@ -15,7 +15,7 @@ import pyomo.core as pyo
 from fuzzymodels.arrays import Floats
 from fuzzymodels.data.linear import Linear
 from fuzzymodels.data.sample import Sample
-from fuzzymodels.numbers.arithmetic import interval_product
+from fuzzymodels.numbers.intervals import interval_product
 from fuzzymodels.numbers.trapezoid import Trapezoid
 from fuzzymodels.responses.coefficients import FuzzyCoefficients, Shape
 from fuzzymodels.responses.predictors import crisp_factors

@@ -1,6 +1,6 @@
 """Responses with numbers for their variables. They hold no code, so they can be saved."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
@@ -16,7 +16,7 @@ from fuzzymodels.expressions.styles import Style, as_text
 from fuzzymodels.numbers.arithmetic import TNorm, negative, plus, times
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.construct import trapezoidal
-from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
+from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid, part_of
 from fuzzymodels.storage import Matrix, is_dense
 
 _BLOCK, _TREE_BLOCK = 8192, 32768  # rows
@@ -155,24 +155,26 @@ class PartExpressions(Predictor):
         first_use = [self.output.index(tree) for tree in self.output]  # triangles repeat a tree
         with np.errstate(all="ignore"):
             for rows in blocks(len(x), _TREE_BLOCK):
-                leaf = cache(partial(self._leaf, x, rows))
+                leaf = self.leaf_reader(partial(_term, x, rows), x.width)
                 for part, first in enumerate(first_use):
                     result[part, rows] = evaluate(self.output[part], leaf) if first == part else result[first, rows]
         if not np.isfinite(result).all():
             raise InputError(f"The response is undefined at position {np.isfinite(result).all(axis=0).argmin()} of X.")
         return Trapezoid(*result)
 
-    def _leaf(self, x: Inputs, rows: slice, kind: str, position: int, part: str = "") -> Any:
-        if kind == "variable":
-            return np.float64(self.values[position])
-        if position not in x.fuzzy:
-            return (
-                np.float64(0) if part in ("left", "right") else np.ascontiguousarray(x.column(position, rows).core_low)
-            )
-        if part == "center" and not self.reads_fuzzy_inputs:
-            term = self.terms[position - x.width]
-            raise InputError(f"{term!r} is fuzzy, but the model takes crisp inputs.")
-        return getattr(x.column(position, rows), part)
+    def leaf_reader(self, term: Callable[[int], Any], inputs: int) -> Callable[..., Any]:
+        """The result is the `leaf` for `evaluate`. `term` gives each of the inputs, as a Trapezoid if it is fuzzy."""
+
+        @cache
+        def leaf(kind: str, position: int, part: str = "") -> Any:
+            if kind == "variable":
+                return self.values[position]
+            x = term(position)
+            if isinstance(x, Trapezoid) and part == "center" and not self.reads_fuzzy_inputs:
+                raise InputError(f"{self.terms[position - inputs]!r} is fuzzy, but the model takes crisp inputs.")
+            return part_of(x, part)
+
+        return leaf
 
     def equation(self, name: str, has_intercept: bool, style: Style) -> str:
         def leaf(kind: str, position: int, part: str = "") -> str:
@@ -184,6 +186,11 @@ class PartExpressions(Predictor):
         lines = {"center": low} if low == high else {"core_low": low, "core_high": high}
         lines |= {"spread": left} if left == right else {"left": left, "right": right}
         return style.system({style.name(name, part): text for part, text in lines.items()})
+
+
+def _term(x: Inputs, rows: slice, position: int) -> Any:
+    column = x.column(position, rows)
+    return column if position in x.fuzzy else np.ascontiguousarray(column.core_low)
 
 
 def clipped(output: Trapezoid[Floats]) -> FuzzyArray:

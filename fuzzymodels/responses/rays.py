@@ -15,7 +15,7 @@ from functools import cached_property
 import numpy as np
 
 from fuzzymodels.arrays import Floats
-from fuzzymodels.numbers.arithmetic import interval_product
+from fuzzymodels.numbers.intervals import interval_product
 
 Ray = tuple[float, float]
 POSITIVE: tuple[Ray, Ray] = (1.0, 1.0), (0.0, 1.0)

@@ -1,163 +1,99 @@
-"""The fitted numbers of a response in Pyomo, for inputs that are themselves expressions.
+"""This module writes a response's fitted numbers in Pyomo, for terms that are themselves expressions."""
 
-With x+ = max(x, 0) and x- = max(-x, 0), an interval [a, b] on one side of zero times an interval x is
-
-    [a u+ - b u-,  b w+ - a w-],      where (u, w) are x's ends: in rising order if [a, b] is positive, else falling.
-
-That also holds for any [a, b] if x is a point. The two t-norms combine these as in `minimum.py` and `weakest.py`.
-"""
-
-from collections.abc import Callable, Iterator
-from functools import reduce
+from collections.abc import Iterator
 from typing import Any
 
-import pyomo.core as pyo
-from pyomo.common.errors import PyomoException
+from pyomo.common.collections import ComponentSet
 
 from fuzzymodels.errors import InputError
-from fuzzymodels.expressions.expr import LEAVES, Expr, leaves
-from fuzzymodels.expressions.operations import in_pyomo
-from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
-from fuzzymodels.responses.minimum import CUTS, MinResponse
+from fuzzymodels.expressions.expr import evaluate
+from fuzzymodels.expressions.intervals import Product, Products
+from fuzzymodels.expressions.operations import changeable_in, in_pyomo
+from fuzzymodels.expressions.smooth import KINKS, Smooth
+from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid, part_of
+from fuzzymodels.responses.minimum import MinResponse
 from fuzzymodels.responses.response import Prepared, linear_expressions
 from fuzzymodels.responses.weakest import WeakestResponse
 from fuzzymodels.responses.written import Written
 
-Vertices = tuple[Any, ...]  # the four of a fuzzy number, in rising order
-Ends = tuple[Any, Any]
-Row = tuple[Trapezoid[Any], dict[tuple[str, int], Any]]  # the fitted number, and T_W's candidates by side and number
+Row = tuple[Trapezoid[Any], dict[tuple[str, int], Any]]  # It has the fitted number, and T_W's candidates by side.
 
 
-def _side_of(x: Any) -> int:
-    """1 or -1 if the variables' bounds keep x on that side of zero, and otherwise 0."""
-    if pyo.is_constant(x):
-        return 1 if x >= 0 else -1
-    from pyomo.contrib.fbbt.fbbt import compute_bounds_on_expr
-
-    try:
-        least, most = compute_bounds_on_expr(x)
-    except (PyomoException, ArithmeticError, ValueError, KeyError):  # the last for a function such as tanh
-        return 0
-    return 1 if least is not None and least >= 0 else -1 if most is not None and most <= 0 else 0
-
-
-def larger(a: Any, b: Any) -> Any:
-    """max(a, b), which is smooth if the variables' bounds settle the choice."""
-    side = _side_of(a - b)
-    return (a if side > 0 else b) if side else pyo.Expr_if(a >= b, a, b)
-
-
-def size(x: Any) -> Any:
-    return larger(x, -x)
-
-
-def smaller(a: Any, b: Any) -> Any:
-    return -larger(-a, -b)
-
-
-# Of the inputs alone these are data in a plain model. Here they must be what a nonlinear solver can take.
-_KINKS: dict[str, Callable[..., Any]] = {
-    "abs": size,
-    "max": lambda *values: reduce(larger, values),
-    "min": lambda *values: reduce(smaller, values),
-}
-
-
-def fitted_rows(m: Any, response: Prepared, rows: list[list[Vertices]]) -> Iterator[Row]:
-    """`rows` has every term's vertices. The signs of the coefficients are those that the model m keeps."""
+def fitted_rows(m: Any, response: Prepared, rows: list[list[Any]]) -> Iterator[Row]:
+    """Yield each row's fit, from its crisp or fuzzy terms. The coefficients have the signs that the model m keeps."""
     if isinstance(response, Written):
-        variables = response.variables(m)
-        return ((_written(response, variables, row), {}) for row in rows)
+        return _of_expressions(m, response, rows)
     if isinstance(response, WeakestResponse):
-        return (_under_weakest(m, response, row) for row in rows)
+        return _under_weakest(m, response, rows)
     if isinstance(response, MinResponse):
-        weights = [linear_expressions(response.weights(c)[:, :-1], response.variables(m)) for c in response.chains]
-        return ((_under_min(m, response, weights, row), {}) for row in rows)
+        return _under_min(m, response, rows)
     raise InputError(f"The response {type(response).__name__} cannot be written in a formula's parameters.")
 
 
-def _written(response: Written, variables: list[Any], row: list[Vertices]) -> Trapezoid[Any]:
-    def leaf(kind: str, position: int, part: str = "") -> Any:
-        if kind == "variable":
-            return variables[position]
-        low, core_low, core_high, high = row[position + response.sample.has_intercept]
-        if low is high:
-            return 0.0 if part in ("left", "right") else low
-        return getattr(Trapezoid(core_low, core_high, core_low - low, high - core_high), part)
+def _of_expressions(m: Any, response: Written, rows: list[list[Any]]) -> Iterator[Row]:
+    variables, smooth = response.variables(m), Smooth()
+    coefficients = ComponentSet(variables)
 
-    def written(tree: Expr) -> Any:
-        if not isinstance(tree, list) or tree[0] in LEAVES:
-            return in_pyomo(tree, leaf)
-        values = [written(argument) for argument in tree[1:]]
-        if tree[0] in _KINKS and all(kind == "x" for kind, *_ in leaves(tree)):
-            return _KINKS[tree[0]](*values)
-        return in_pyomo([tree[0], *values], leaf)
+    def apply(name: str, *values: Any) -> Any:
+        # A kink in the terms alone is data in a plain model. Here it must be what a nonlinear solver takes.
+        if name in KINKS and not any(each in coefficients for value in values for each in changeable_in(value)):
+            return smooth.apply(name, *values)
+        return in_pyomo(name, *values)
 
-    return Trapezoid(*map(written, response.trees.parts))
+    def fitted(row: list[Any]) -> Trapezoid[Any]:
+        def leaf(kind: str, position: int, part: str = "") -> Any:
+            if kind == "variable":
+                return variables[position]
+            return part_of(row[position + response.sample.has_intercept], part)
 
+        return Trapezoid(*(evaluate(part, leaf, apply) for part in response.trees.parts))
 
-def _under_min(m: Any, response: MinResponse, weights: list[list[Any]], row: list[Vertices]) -> Trapezoid[Any]:
-    ends = {cut: [0.0, 0.0] for cut in CUTS}
-
-    def add(cut: str, product: Ends, weight: Any = 1) -> None:
-        ends[cut] = [total + weight * end for total, end in zip(ends[cut], product, strict=True)]
-
-    on_rays = {chain.term for chain in response.chains}
-    for j, (term, x) in enumerate(zip(response.terms, row, strict=True)):
-        if j not in on_rays:
-            b = _coefficient(m, term)
-            add("core", _times((b.core_low, b.core_high), _cut(x, "core"), _is_negative(m, term)))
-            add("support", _times(b.support, _cut(x, "support"), _is_negative(m, term)))
-    for chain, own in zip(response.chains, weights, strict=True):
-        for ray, weight in zip(chain.rays, own, strict=True):
-            add(chain.cut, _ray_times(ray, _cut(row[chain.term], chain.cut)), weight)
-    (core_low, core_high), (low, high) = ends["core"], ends["support"]
-    return Trapezoid(core_low, core_high, core_low - low, high - core_high)
+    return ((fitted(row), {}) for row in rows)
 
 
-def _under_weakest(m: Any, response: WeakestResponse, row: list[Vertices]) -> Row:
-    lows, highs, candidates, fuzzy = [], [], {}, response.sample.fuzzy_terms
-    for j, (term, x) in enumerate(zip(response.terms, row, strict=True)):
-        b, is_negative = _coefficient(m, term), _is_negative(m, term)
-        low, high = _times((b.core_low, b.core_high), _cut(x, "core"), is_negative)
-        lows.append(low)
-        highs.append(high)
-        below, above = _times((-b.left, b.right), _cut(x, "core"), is_negative)
-        candidates["left", j], candidates["right", j] = -below, above
-        if j in fuzzy:
-            lowest, highest = _times((b.core_low, b.core_high), _cut(x, "support"), is_negative)
-            k = len(row) + fuzzy.index(j)
-            candidates["left", k], candidates["right", k] = low - lowest, highest - high
-    return Trapezoid(sum(lows), sum(highs), 0.0, 0.0), candidates
+def _under_min(m: Any, response: MinResponse, rows: list[list[Any]]) -> Iterator[Row]:
+    arithmetic, variables = Products(Smooth()), response.variables(m)
+    rays: dict[int, list[tuple[str, Any, Any]]] = {}  # A term's coefficient may be a weighted sum of rays.
+    for chain in response.chains:
+        weights = linear_expressions(response.weights(chain)[:, :-1], variables)
+        own = rays.setdefault(chain.term, [])
+        own += [(chain.cut, ray, weight) for ray, weight in zip(chain.rays, weights, strict=True)]
+    for row in rows:
+        products = [
+            _on_rays(arithmetic, rays[j], x) if j in rays else _product(m, arithmetic, response, j, x)
+            for j, x in enumerate(row)
+        ]
+        yield arithmetic.fuzzy_sum(products, "min"), {}
 
 
-def _coefficient(m: Any, term: Any) -> Trapezoid[Any]:
-    return Trapezoid(*(m.component(part)[term] for part in PARTS))
+def _on_rays(arithmetic: Products, rays: list[tuple[str, Any, Any]], x: Any) -> Product:
+    """Multiply a term by a coefficient whose core and support are each a weighted sum of rays."""
+    cuts = {"core": x.core, "support": x.support} if isinstance(x, Trapezoid) else {"core": (x, x), "support": (x, x)}
+    lows, highs = dict.fromkeys(cuts, 0.0), dict.fromkeys(cuts, 0.0)
+    for cut, ray, weight in rays:
+        low, high = arithmetic.product(ray, cuts[cut])
+        lows[cut] = lows[cut] + weight * low
+        highs[cut] = highs[cut] + weight * high
+    return (lows["core"], highs["core"]), [(lows["core"] - lows["support"], highs["support"] - highs["core"])]
 
 
-def _is_negative(m: Any, term: Any) -> bool:
-    return m.component("negative") is not None and term in m.negative
+def _under_weakest(m: Any, response: WeakestResponse, rows: list[list[Any]]) -> Iterator[Row]:
+    """Yield the cores and the candidates, numbered as in `weakest.py`. The fitted spreads stay variables."""
+    arithmetic, fuzzy = Products(Smooth()), response.sample.fuzzy_terms
+    for row in rows:
+        lows, highs, candidates = [], [], {}
+        for j, x in enumerate(row):
+            (low, high), spreads = _product(m, arithmetic, response, j, x)
+            lows.append(low)
+            highs.append(high)
+            numbers = [j, len(row) + fuzzy.index(j)] if j in fuzzy else [j]
+            for k, (left, right) in zip(numbers, spreads, strict=False):  # A fuzzy term may be crisp in this row.
+                candidates["left", k], candidates["right", k] = left, right
+        yield Trapezoid(sum(lows), sum(highs), 0.0, 0.0), candidates
 
 
-def _cut(x: Vertices, cut: str) -> Ends:
-    first, last = CUTS[cut]
-    return x[first], x[last]
-
-
-def _times(b: Ends, x: Ends, is_negative: bool) -> Ends:
-    u, w = x[::-1] if is_negative else x
-    return _by_sign(u, b[0], b[1]), _by_sign(w, b[1], b[0])
-
-
-def _by_sign(x: Any, if_positive: Any, if_negative: Any) -> Any:
-    """x times one of two factors."""
-    if side := _side_of(x):
-        return (if_positive if side > 0 else if_negative) * x
-    return if_positive * larger(x, 0.0) + if_negative * smaller(x, 0.0)
-
-
-def _ray_times(ray: Ends, x: Ends) -> Ends:
-    a, b = ray
-    if a >= 0 or b <= 0:
-        return _times(ray, x, is_negative=a < 0)
-    return smaller(a * x[1], b * x[0]), larger(a * x[0], b * x[1])
+def _product(m: Any, arithmetic: Products, response: MinResponse | WeakestResponse, j: int, x: Any) -> Product:
+    term = response.terms[j]
+    coefficient = Trapezoid(*(m.component(part)[term] for part in PARTS))
+    is_negative = m.component("negative") is not None and term in m.negative
+    return arithmetic.fuzzy_product(coefficient, x, response.tnorm, sign=-1 if is_negative else 1)

@@ -103,7 +103,7 @@ class Written(Prepared):
 
             expressions = []
             for row in range(len(x)):  # noqa: B007  (`leaf` reads it)
-                expressions.append(in_pyomo(tree, leaf))
+                expressions.append(evaluate(tree, leaf, in_pyomo))
             return expressions
 
         for part, tree in zip(PARTS, self.trees.parts, strict=True):
