@@ -43,7 +43,7 @@ class Transform:
 
 
 def checked_expr(code: ast.expr, unquote: Callable[[str], str]) -> Expr:
-    """Return the Expr for a piece of Python, which must consist of listed things. `unquote` restores the backticks."""
+    """This turns a piece of Python, which must consist of listed things, into an Expr. `unquote` restores backticks."""
 
     def checked(*parts: ast.expr) -> list[Expr]:
         return [checked_expr(part, unquote) for part in parts]
@@ -101,7 +101,7 @@ def _options(function: str, call: ast.Call, text: str) -> dict[str, Any]:
 
 
 def walk(*exprs: Expr) -> Iterator[list[Any]]:
-    """Yield every operation and every leaf, also those in a transform's argument."""
+    """The walk visits every operation and every leaf, also those in a transform's argument."""
     for expr in exprs:
         if isinstance(expr, list):
             yield expr
@@ -112,7 +112,7 @@ def walk(*exprs: Expr) -> Iterator[list[Any]]:
 
 
 def names_in(*exprs: Expr) -> list[str]:
-    """Return the names of the columns and the parameters, each as often as it stands there."""
+    """The list has each column and each parameter as often as it stands there."""
     return [expr[1] for expr in walk(*exprs) if expr[0] in ("name", "level")]
 
 
@@ -121,7 +121,7 @@ def transforms_in(*exprs: Expr) -> list[Transform]:
 
 
 def takes_arithmetic(name: str, *exprs: Expr) -> bool:
-    """Tell whether fuzzy arithmetic gives their product for a fuzzy `name`. In s / (1 + s) it lets the two s differ."""
+    """Fuzzy arithmetic is exact if `name` stands once, in no transform. In s / (1 + s) it lets the two s differ."""
     is_scaled = any(name in names_in(transform.argument) for transform in transforms_in(*exprs))
     return names_in(*exprs).count(name) == 1 and not is_scaled
 
@@ -135,13 +135,13 @@ class Scope:
     apply: Apply = on_arrays
 
     def value(self, expr: Expr) -> Any:
-        """Return numbers for the rows, a categorical column, or the several columns of a basis."""
+        """The value is numbers for the rows, a categorical column, or the several columns of a basis."""
         if isinstance(expr, list) and expr[0] in LEAVES:
             return self.leaf(*expr)
         return self.numbers(expr)
 
     def numbers(self, expr: Expr) -> Any:
-        """Return the value of an Expr that must be a single column."""
+        """This is `value` for an Expr that must be a single column."""
         return evaluate(expr, self._single_column, self.apply)
 
     def leaf(self, kind: str, what: Any, level: str = "") -> Any:

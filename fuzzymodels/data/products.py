@@ -1,4 +1,4 @@
-"""The columns of one term of a formula, for crisp and for fuzzy inputs."""
+"""This module gives the columns of one term of a formula, for crisp and for fuzzy inputs."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -18,17 +18,17 @@ from fuzzymodels.expressions.expr import ARITHMETIC, UFUNCS, Expr
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.functions import RISING, STEPS, along_support
 
-Column = tuple[str, Any]  # a label, and numbers for the rows
-_ROUNDING = 1e-12  # a smaller step back, as a share of the term's size, is none
+Column = tuple[str, Any]  # A column has a label, and numbers for the rows.
+_ROUNDING = 1e-12  # A step back that is a smaller share of the term's size is rounding.
 
 
 def columns_of(term: Term, scope: Scope) -> list[Column]:
-    """One for each combination of its factors' levels and basis functions."""
+    """A term has one column for each combination of its factors' levels and basis functions."""
     return list(each_column(term, scope))
 
 
 def each_column(term: Term, scope: Scope) -> Iterator[Column]:
-    """One at a time, since those of a large category would not fit in memory together."""
+    """The columns come one at a time, since those of a large category would not fit in memory together."""
     for chosen in product(*(_expanded(factor, scope) for factor in term)):
         values = chosen[0][1]()
         for _, other in chosen[1:]:
@@ -44,7 +44,8 @@ def _expanded(factor: Factor, scope: Scope) -> list[tuple[str, Callable[[], Any]
     value = scope.value(factor.expr)
     if isinstance(value, Basis):
         return [(f"{factor.label}[{number}]", partial(value.columns.get, number)) for number in value.columns]
-    if isinstance(value, pd.Categorical):  # every level, or the band of a dropped one could be no wider than any other
+    # Every level stays, or the band of a dropped one could be no wider than any other.
+    if isinstance(value, pd.Categorical):
         levels = enumerate(value.categories)
         return [(f"{factor.label}={level}", partial(_indicator, value.codes, code)) for code, level in levels]
     return [(factor.label, lambda: value)]
@@ -55,7 +56,7 @@ def _indicator(codes: Ints, code: int) -> Floats:
 
 
 def fuzzy_input_of(term: Term, names: Mapping[str, Any]) -> str | None:
-    """The term's fuzzy column, if it has one. The term must have a meaning for it."""
+    """The result is the name of the term's fuzzy column, if it has one. The term must have a meaning for it."""
     exprs = [factor.expr for factor in term]
     fuzzy = [name for name in dict.fromkeys(names_in(*exprs)) if isinstance(names[name], FuzzyArray)]
     if len(fuzzy) > 1:
@@ -78,14 +79,14 @@ def _takes_fuzzy(expr: Expr) -> bool:
 
 
 def _title(expr: Expr) -> str:
-    """Return what a message calls a function or a comparison."""
+    """A message calls a function or a comparison by this title."""
     if expr[0] == "transform":
         return f"{expr[1].function}()"
     return next((f"{name}()" for name, operation in FUNCTIONS.items() if operation == expr[0]), "a comparison")
 
 
 def fuzzy_columns_of(term: Term, scope: Scope, name: str) -> list[Column]:
-    """The images of the core and the support of the fuzzy input `name`, which are the same under every t-norm.
+    """The columns are the images of the fuzzy input's core and support, which are the same under every t-norm.
 
     Where fuzzy arithmetic does not give them, the term must be monotone along each row's support.
     """
@@ -102,7 +103,7 @@ def columns_along(term: Term, scope: Scope, name: str, points: Iterable[Floats])
 
 
 def _image(values: Floats, name: str) -> FuzzyArray:
-    """From a term's values along each row's support."""
+    """The image follows from a term's values along each row's support."""
     if not (is_defined := np.isfinite(values).all(axis=0)).all():
         raise InputError(
             f"it has no finite value on part of the support of {name!r} at position {is_defined.argmin()}."

@@ -1,4 +1,4 @@
-"""The functions of a formula that learn from the training rows: formulaic's bases and scalings, and `C`."""
+"""These functions of a formula learn from the training rows: formulaic's bases and scalings, and `C`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {"bs": {"extrapolation": "extend"}}
 
 @dataclass(frozen=True)
 class Basis:
-    """The columns of a spline or a polynomial, by their numbers."""
+    """A basis holds the columns of a spline or a polynomial, by their numbers."""
 
     columns: dict[int, Any]
 

@@ -1,1 +1,1 @@
-"""A fitted model inside a model of the user's own."""
+"""This package puts a fitted model inside a model of the user's own."""

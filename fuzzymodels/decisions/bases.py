@@ -1,4 +1,4 @@
-"""A formula's scalings, polynomials and splines at a Pyomo expression.
+"""This module writes a formula's scalings, polynomials and splines at a Pyomo expression.
 
 All are polynomials between knots. So each column is its first piece, plus for every knot t a polynomial
 in (x - t)+. The pieces are found by interpolating the very function that `predict` calls.
@@ -18,12 +18,12 @@ from fuzzymodels.data.transforms import SCALINGS, Basis, State, transformed
 from fuzzymodels.errors import InputError
 from fuzzymodels.expressions.mixed_integer import MixedInteger
 
-_NOISE = 1e-11  # a smaller coefficient, as a share of its column's largest value, is none
-_JUMP = 1e-8  # the same for the difference between a column's value at a knot and its limit there
+_NOISE = 1e-11  # A coefficient that is a smaller share of its column's largest value counts as 0.
+_JUMP = 1e-8  # So does such a difference between a column's value at a knot and its limit there.
 
 
 def basis_at(transform: Transform, state: State, x: Any, operations: MixedInteger) -> list[Any]:
-    """One expression for each column."""
+    """The result has one expression for each of the transform's columns."""
 
     def columns(points: Floats) -> Floats:
         found = transformed(transform.function, points, transform.options, state)
@@ -37,7 +37,7 @@ def basis_at(transform: Transform, state: State, x: Any, operations: MixedIntege
         x, knots = _in_one_period(x, knots, operations)
     low, high = operations.finite_bounds(x) if len(knots) else operations.bounds(x)
     if not math.isfinite(high - low):
-        low, high = _usual_range(state)  # without knots, any range gives the same polynomials
+        low, high = _usual_range(state)  # Without knots, any range gives the same polynomials.
     if low == high:
         return list(columns(np.array([low]))[:, 0].tolist())
     degree = (
@@ -70,27 +70,27 @@ def basis_at(transform: Transform, state: State, x: Any, operations: MixedIntege
 
 
 def _in_one_period(x: Any, knots: Floats, operations: MixedInteger) -> tuple[Any, Floats]:
-    """For a cyclic spline: an argument that ranges over at most one period, and the knots that it can meet."""
+    """A cyclic spline needs an argument that ranges over at most one period, and the knots that this can meet."""
     first, last = knots[[0, -1]].tolist()
     period, (low, high) = last - first, operations.bounds(x)
     if high - low > period:
         turns = operations.whole_part(
             (x - first) / period, margin=0.0
-        )  # at the seam, either count gives the same value
+        )  # At the seam, either count gives the same value.
         return operations.bounded(x - period * turns, first, last), knots
     turns = math.floor((low - first) / period)
     return x, np.concatenate([knots[:-1] + period * turns, knots + period * (turns + 1)])
 
 
 def _usual_range(state: State) -> tuple[float, float]:
-    """One of the size of the training data, so that interpolation loses no digits."""
-    if "alpha" in state:  # a polynomial's mean, and its sums of squares
+    """The range has the size of the training data, so that interpolation loses no digits."""
+    if "alpha" in state:  # A polynomial keeps its mean and its sums of squares.
         return state["alpha"][0], state["alpha"][0] + math.sqrt(state["norms2"][1] / state["norms2"][0])
     return 0.0, abs(float(np.ravel(state.get("center") or 1.0)[0]))
 
 
 def _changes(columns: Any, edges: list[float], degree: int) -> list[Floats]:
-    """For each piece and column, what it adds to the piece before: coefficients in (x - its edge) / whole width."""
+    """Each piece of a column adds a polynomial to the piece before, in the variable (x - its edge) / whole width."""
     width, changes = edges[-1] - edges[0], []
     before = [Polynomial([0.0])] * len(columns(np.array([sum(edges[:2]) / 2])))
     for start, end in pairwise(edges):

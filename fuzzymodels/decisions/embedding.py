@@ -1,4 +1,4 @@
-"""The prediction of a fitted model as a Pyomo block, at inputs that are variables or numbers."""
+"""This module writes the prediction of a fitted model as a Pyomo block, at inputs that are variables or numbers."""
 
 from collections.abc import Hashable, Mapping
 from numbers import Real
@@ -25,21 +25,21 @@ class Prediction:
         self._output = Trapezoid(*(block.component(part) for part in PARTS))
 
     def cut(self, h: float) -> tuple[Any, Any]:
-        """Return the ends of the interval where membership is at least h."""
+        """The cut is the interval where membership is at least h."""
         return self._output.cut(h)
 
     def at_most(self, value: Any, *, possibility: float | None = None, necessity: float | None = None) -> Any:
-        """Return the inequality that gives Y <= value at least this possibility, or this necessity."""
+        """The inequality says that Y <= value has at least this possibility, or this necessity."""
         lowest, highest = self._ends(possibility, necessity)
         return (lowest if necessity is None else highest) <= value
 
     def at_least(self, value: Any, *, possibility: float | None = None, necessity: float | None = None) -> Any:
-        """Return the inequality that gives Y >= value at least this possibility, or this necessity."""
+        """The inequality says that Y >= value has at least this possibility, or this necessity."""
         lowest, highest = self._ends(possibility, necessity)
         return (highest if necessity is None else lowest) >= value
 
     def prediction(self) -> FuzzyNumber:
-        """Return the fuzzy number at the variables' current values."""
+        """The prediction is the fuzzy number at the variables' current values."""
         low, high, left, right = map(pyo.value, self._output.parts)
         return FuzzyNumber(low, max(low, high), max(left, 0.0), max(right, 0.0))  # A solver may leave some noise.
 
@@ -51,7 +51,7 @@ class Prediction:
 
 
 def embed(fitted: Any, inputs: Mapping[Hashable, Any]) -> Any:
-    """A block that equals `fitted.predict` at any solution. Assign it to a model. See docs/decisions.md.
+    """The block that this returns equals `fitted.predict` at any solution. docs/decisions.md shows its use.
 
     `inputs` has, for each column, a Pyomo variable or expression, or a crisp or fuzzy number. For a
     categorical column it has a level, or a binary variable for each level that may be chosen.
@@ -86,7 +86,7 @@ def _sum_of_products(response: Coefficients, terms: list[Any], operations: Mixed
 
 
 def _of_expressions(response: PartExpressions, terms: list[Any], operations: MixedInteger) -> Trapezoid[Any]:
-    """Evaluate the parts. As in `predict`, a negative spread is 0 and a reversed core is its middle."""
+    """As in `predict`, a negative spread becomes 0 and a reversed core becomes its middle."""
     leaf = response.leaf_reader(terms.__getitem__, len(terms))
     low, high, left, right = response.output
     if low != high:

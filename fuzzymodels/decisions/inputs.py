@@ -1,4 +1,4 @@
-"""The inputs that a user gives to `embed`, checked and sorted into variables, choices of a level, and data."""
+"""This module checks the inputs that a user gives to `embed`, and sorts them into variables, choices and data."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from fuzzymodels.expressions.operations import changeable_in
 
 @dataclass(frozen=True)
 class EmbeddedInputs:
-    """By column. `choices` has a binary variable or 0 for each level, and `owners` each variable's column."""
+    """The keys are columns. `choices` has a binary or 0 for each level, and `owners` gives each variable's column."""
 
     variables: dict[Hashable, Any]
     choices: dict[Hashable, list[Any]]
@@ -45,7 +45,7 @@ class EmbeddedInputs:
         return given
 
     def row(self, features: Features) -> pd.DataFrame:
-        """The features' columns, with a stand-in for each that is not data."""
+        """The row has the features' columns, with a stand-in for each that is not data."""
         cells = [self.data.get(name, features.levels.get(name, [0.0])[0]) for name in features.names]
         return pd.DataFrame([cells], columns=features.names)
 

@@ -83,13 +83,13 @@ class _FormulaAt:
         return self._by_points(term, fuzzy)
 
     def _apply(self, name: str, *values: Any) -> Any:
-        """Do an operation. An infinity may arise within the data, as in exp(-1 / 0), but may not meet a variable."""
+        """An infinity may arise within the data, as in exp(-1 / 0), but it may not meet a variable."""
         if not all(map(is_plain, values)):
             values = tuple(map(_finite, values))
         return self.operations.apply(name, *values)
 
     def _by_arithmetic(self, term: Term, fuzzy: str) -> list[Any]:
-        """Return the images of the fuzzy input's core and support, by interval arithmetic."""
+        """Interval arithmetic gives the images of the fuzzy input's core and support."""
         own = next(factor for factor in term if fuzzy in names_in(factor.expr))
         others = tuple(factor for factor in term if factor is not own)
 
@@ -105,7 +105,7 @@ class _FormulaAt:
         return [FromCuts(self._on_intervals("*", k, core), self._on_intervals("*", k, support)) for k in factors]
 
     def _on_intervals(self, name: str, *values: Any) -> Any:
-        """Do an operation on values of which some may be intervals."""
+        """Each value is an interval or a point, and so is the result."""
         if not any(isinstance(value, tuple) for value in values):
             return self._apply(name, *values)
         intervals = [value if isinstance(value, tuple) else (value, value) for value in map(_finite, values)]
@@ -113,12 +113,12 @@ class _FormulaAt:
         return _finite(low), _finite(high)
 
     def _by_points(self, term: Term, fuzzy: str) -> list[Any]:
-        """Return the images of the fuzzy input's core and support, from the term's values along that support."""
+        """The term's values along the fuzzy input's support give the images of its core and its support."""
         points = [np.array([point]) for point in along_support(self.data.names[fuzzy][0])]
         return [self._monotone_image(path) for _, path in columns_along(term, self.scope, fuzzy, points)]
 
     def _monotone_image(self, path: list[Any]) -> Trapezoid[Any]:
-        """Require, as `predict` does, that no step goes against the whole path."""
+        """As in `predict`, no step may go against the whole path."""
         first, *core, last = map(_finite, path[::STEPS])
         low, high = self.intervals.hull(first, last)
         for before, after in pairwise(path):
@@ -159,7 +159,7 @@ class _PyomoScope(Scope):
         return columns[0] if transform.function in SCALINGS else _several(columns)
 
     def _choice(self, x: Any, levels: list[float]) -> list[Any]:
-        """Return for each level a binary that says whether x equals it, or 0 if the bounds exclude it."""
+        """Each level gets a binary that says whether x equals it, or 0 if the bounds exclude it."""
         low, high = self.operations.bounds(x)
         choices = {level: self.operations.binary() for level in levels if low <= level <= high}
         if not choices:
@@ -178,7 +178,7 @@ def _several(columns: list[Any]) -> Basis:
 
 
 def _only_row(values: Any) -> Any:
-    """Return the one row of a column, of a category's indicators or of a basis, without arrays."""
+    """The one row of a column, of a category's indicators or of a basis becomes scalars."""
     if isinstance(values, pd.Categorical):
         return _several([float(code == values.codes[0]) for code in range(len(values.categories))])
     if isinstance(values, Basis):

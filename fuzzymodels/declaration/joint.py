@@ -1,4 +1,4 @@
-"""Make a formula's parameters p variables of a complete model, which gives the joint NLP in p and the coefficients.
+"""The joint NLP is a complete model in which a formula's parameters p are variables beside the coefficients.
 
 The model is first written for fixed p, by the estimator's own `formulate` and hooks. They refer to `fit_*` and `x`
 and do not copy them, so restating those components in p restates the whole model.
@@ -32,7 +32,7 @@ _AGREEMENT = 1e-9  # A term's expression and its number may differ by this share
 
 
 class Joint:
-    """`free` has the ranges of the parameters, and the formula their starting values."""
+    """This class restates a model in the parameters. `free` has their ranges, and the formula their starting values."""
 
     def __init__(
         self, formula: Formula, columns: Columns, sample: Sample, free: dict[str, tuple[float, float]]
@@ -40,7 +40,7 @@ class Joint:
         self.formula, self.columns, self.sample, self.free = formula, columns, sample, free
 
     def _varying(self) -> Iterator[tuple[Any, list[str]]]:
-        """The formula's terms that hold a free parameter, each with the labels of its columns."""
+        """These terms hold a free parameter. Each comes with the labels of its columns."""
         scope = self.formula.scope(self.columns.centers())
         for term in self.formula.parsed.terms:
             if self.free.keys() & names_in(*(factor.expr for factor in term)):
@@ -49,7 +49,7 @@ class Joint:
                 yield term, labels
 
     def formulate(self, own: Callable[[Any], None], m: Any) -> None:
-        """The estimator's `own`, on a model whose `x` refers to `varying_x` where it depends on the parameters."""
+        """The estimator's `own` runs on a model whose `x` refers to `varying_x` where it depends on the parameters."""
         if not hasattr(m, "trace_total"):
             keys = [(i, label) for _, labels in self._varying() for label in labels for i in m.rows]
             m.varying_x = pyo.Expression(keys, initialize={key: m.x[key] for key in keys})
@@ -63,7 +63,7 @@ class Joint:
         return m.parameter
 
     def restate(self, m: Any, response: Prepared) -> None:
-        """Add the variables `parameter`, and write in them what depends on them."""
+        """The model gets the variables `parameter`, and whatever depends on them is written in them."""
         if m.component("varying_x") is None:
             raise InputError("This estimator does not build its model with formulate(), so it has no joint model.")
         self.add_parameters(m)
@@ -80,7 +80,7 @@ class Joint:
         _accept_edits(m)
 
     def _rows(self, m: Any) -> list[list[Any]]:
-        """Return the terms of each row. A fuzzy one is a Trapezoid."""
+        """Each row is a list of its terms, of which the fuzzy ones are trapezoids."""
         sample = self.sample
         by_term: dict[Any, list[Vertices]] = {sample.terms[0]: [(1.0,) * 4] * len(sample)}
         for column, label in enumerate(self.formula.labels):
@@ -95,7 +95,7 @@ class Joint:
         return [[_number(*vertices) for vertices in row] for row in rows]
 
     def _at_vertices(self, m: Any, term: Any) -> list[list[Vertices]]:
-        """For each of the term's columns and each row: its expressions at the vertices of its input."""
+        """Each of the term's columns has, for each row, its expressions at the vertices of its input."""
         scope = self.formula.scope(self.columns)
         parameters = {name: np.fromiter([p] * len(self.sample), object) for name, p in m.parameter.items()}
         scope = replace(scope, names={**scope.names, **parameters}, apply=partial(_by_row, Smooth()))
@@ -108,14 +108,14 @@ class Joint:
 
 
 def _by_row(smooth: Smooth, name: str, *columns: Any) -> Any:
-    """Do an operation on columns of which some may hold Pyomo expressions."""
+    """The operation runs row by row if a column holds Pyomo expressions."""
     if all(np.asarray(column).dtype != object for column in columns):
         return on_arrays(name, *columns)
     return np.frompyfunc(partial(smooth.apply, name), len(columns), 1)(*columns)
 
 
 def _number(low: Any, core_low: Any, core_high: Any, high: Any) -> Any:
-    """Return a Trapezoid, or the one object that all vertices of a crisp term are."""
+    """A fuzzy term becomes a trapezoid. The vertices of a crisp one are all one object."""
     return low if low is high else FromCuts((core_low, core_high), (low, high))
 
 
@@ -126,7 +126,7 @@ def _center(x: Any) -> Any:
 
 
 def _ordered(m: Any, label: str, symbols: Vertices, numbers: Vertices) -> Vertices:
-    """A fuzzy term's vertices in the order that they have at the start, which a constraint keeps."""
+    """A fuzzy term's vertices get the order that they have at the start, and a constraint keeps it."""
     if numbers[0] == numbers[3] and pyo.value(symbols[0]) == pyo.value(symbols[3]):
         return (symbols[0],) * 4
     symbols = symbols if pyo.value(symbols[0]) <= pyo.value(symbols[3]) else symbols[::-1]
@@ -147,13 +147,13 @@ def _set_row(m: Any, i: int, fit: Trapezoid[Any], candidates: dict[tuple[str, in
 
 
 def objective_sense(m: Any) -> float:
-    """1 for a minimum, and -1 for a maximum."""
+    """The sense is 1 for a minimum, and -1 for a maximum."""
     return next((float(objective.sense) for objective in m.component_data_objects(pyo.Objective, active=True)), 1.0)
 
 
 @contextmanager
 def solved_parameters(m: Any) -> Iterator[Values]:
-    """The values in a joint model. Meanwhile they stand in it as numbers, so that it is the model for these values."""
+    """The context gives a joint model's parameters. Within it they are numbers, so the model is the one for them."""
     refuse_edits(m)
     free = [variable for variable in m.parameter.values() if not variable.fixed]
     numbers = {id(variable): pyo.value(variable) for variable in m.parameter.values()}
@@ -161,7 +161,7 @@ def solved_parameters(m: Any) -> Iterator[Values]:
     try:
         for variable in free:
             variable.fix()
-        for component, expression in named:  # fixing is not enough, since Pyomo takes any Expr_if for nonlinear
+        for component, expression in named:  # Fixing is not enough, since Pyomo takes any Expr_if for nonlinear.
             component.expr = replace_expressions(
                 expression, numbers, descend_into_named_expressions=False, remove_named_expressions=False
             )

@@ -1,4 +1,4 @@
-"""Bounds on Pyomo expressions, by interval arithmetic in which equal summands cancel first."""
+"""This module bounds Pyomo expressions. Equal summands cancel first, and Pyomo's interval rules do the rest."""
 
 import math
 from collections.abc import Callable
@@ -14,9 +14,9 @@ from fuzzymodels.errors import InputError
 from fuzzymodels.expressions.operations import in_pyomo, is_plain
 
 Range = tuple[float, float]
-Form = dict[int, float]  # a sum: the factor of each summand, by the summand's id
-CONSTANT = 0  # the key of a form's constant
-ROUNDING = 1e-12  # what is left of two factors that cancel, as a share of their size
+Form = dict[int, float]  # A form is a sum. It has the factor of each summand, by the summand's id.
+CONSTANT = 0  # This is the key of a form's constant.
+ROUNDING = 1e-12  # Two factors cancel if at most this share of their size is left.
 _ANY = -math.inf, math.inf
 _RULES: dict[str, Callable[..., Range]] = {
     "prod": interval.mul,
@@ -38,7 +38,7 @@ _MONOTONE_ON: dict[str, Range] = {
 
 
 class Enclosures:
-    """`relies_on` is called once for each variable whose bounds are read.
+    """This class finds bounds, and calls `relies_on` once for each variable whose own bounds it reads.
 
     A fixed variable counts with its bounds and a mutable parameter with none, since the user may change either.
     """
@@ -50,7 +50,7 @@ class Enclosures:
         self._definitions: dict[int, Any] = {}
 
     def define(self, variable: Any, value: Any) -> None:
-        """Note that a constraint makes them equal."""
+        """The caller has a constraint that makes the two equal, so the bounds of either hold for both."""
         self._definitions[id(variable)] = value
 
     def of(self, value: Any) -> Range:
@@ -64,7 +64,7 @@ class Enclosures:
         return max(low, other_low), min(high, other_high)
 
     def form(self, value: Any, *, defined: bool = False) -> Form:
-        """With `defined`, a variable that has a definition is replaced by that."""
+        """The form is the value as a sum. With `defined`, a variable that has a definition is replaced by that."""
         form: Form = {}
         pending = [(1.0, value)]
         while pending:
@@ -76,7 +76,7 @@ class Enclosures:
             elif multiples := _multiples(node):
                 pending += [(factor * multiple, part) for multiple, part in multiples]
             else:
-                self.summands[id(node)] = node  # which also keeps its id from being used again
+                self.summands[id(node)] = node  # Keeping the node also keeps its id from being used again.
                 _add(form, id(node), factor)
         return form
 
@@ -113,7 +113,7 @@ class Enclosures:
 
 
 def _multiples(node: Any) -> list[tuple[float, Any]]:
-    """The node as a sum of multiples of other nodes. Empty if it is none."""
+    """The result is the node as a sum of multiples of other nodes, and is empty if the node is no such sum."""
     if not node.is_expression_type():
         return []
     if isinstance(node, expr.SumExpression) or node.is_named_expression_type():

@@ -38,7 +38,7 @@ _ON_DATA: dict[str, Any] = {
 
 
 def evaluate(expr: Expr, leaf: Callable[..., Any], apply: Apply | None = None) -> Any:
-    """Return the value of `expr`, where `leaf(*entry)` gives each leaf's. `apply` is `on_arrays` by default."""
+    """`leaf(*entry)` gives the value of each leaf, and `apply`, by default `on_arrays`, does the operations."""
     if not isinstance(expr, list):
         return expr
     name = expr[0]
@@ -51,7 +51,7 @@ def evaluate(expr: Expr, leaf: Callable[..., Any], apply: Apply | None = None) -
 
 
 def on_arrays(name: str, *operands: Any) -> Any:
-    """Do one operation in numpy. A condition gives 1 or 0, and an undefined result is NaN or infinite."""
+    """numpy does the operation. A condition gives 1 or 0, and an undefined result is NaN or infinite."""
     values: list[Any] = [np.float64(value) if isinstance(value, int | float) else value for value in operands]
     match name, values:
         case "+", _:
@@ -73,12 +73,12 @@ def on_arrays(name: str, *operands: Any) -> Any:
 
 
 def as_data(value: Any) -> Any:
-    """Return the numbers that a value stands for. A linear form that holds a variable raises NotLinearError."""
+    """A linear form becomes the numbers that it stands for, or raises NotLinearError if it holds a variable."""
     return value.data() if _is_linear(value) else value
 
 
 def _is_linear(value: Any) -> bool:
-    """Tell whether the value is a `data.linear.Linear`, which this layer cannot import."""
+    """A linear form is a `data.linear.Linear`, which this layer cannot import."""
     return hasattr(type(value), "is_data")
 
 
@@ -91,7 +91,7 @@ def leaves(expr: Expr) -> list[list[Any]]:
 
 
 def check(expr: Expr, variables: int, inputs: int) -> None:
-    """Refuse a response's Expr from a file, unless it is made of the operations and leaves that a response has."""
+    """An Expr from a file is refused unless it is made of the operations and the leaves that a response has."""
     match expr:
         case int() | float():
             pass
@@ -107,7 +107,7 @@ def check(expr: Expr, variables: int, inputs: int) -> None:
 
 
 def _takes(name: str, count: int) -> bool:
-    """Tell whether a response has this operation with this many operands."""
+    """The result says whether a response has this operation with this many operands."""
     if name in ("+", "max", "min"):
         return count >= 1
     if name in ("*", "/", "**", "<", "<=", "==", "and"):

@@ -35,7 +35,7 @@ class Products:
         self.operations = operations
 
     def fuzzy_sum(self, products: Iterable[Product], tnorm: TNorm) -> Trapezoid[Any]:
-        """Add the cores. The spreads add under the min t-norm, and under T_W the largest remains."""
+        """The cores add. The spreads add under the min t-norm, and under T_W the largest remains."""
         cores, spreads = zip(*products, strict=True)
         lows, highs = zip(*cores, strict=True)
         lefts, rights = zip(*(pair for pairs in spreads for pair in pairs), strict=True)
@@ -43,14 +43,14 @@ class Products:
         return Trapezoid(sum(lows), sum(highs), join(*lefts), join(*rights))
 
     def fuzzy_product(self, b: Trapezoid[Any], x: Any, tnorm: TNorm, sign: int = 0) -> Product:
-        """Multiply a coefficient by a crisp or fuzzy term. `sign` is the coefficient's, or 0 if that is unknown."""
+        """The term x is crisp or fuzzy. `sign` is that of the coefficient b, or 0 if that is unknown."""
         if isinstance(x, Trapezoid):
             return core_and_spreads(b, x, tnorm, partial(self.product, sign=sign))
         core = self._by_sign(x, b.core_low, b.core_high), self._by_sign(x, b.core_high, b.core_low)
         return core, [(self._by_sign(x, b.left, -b.right), self._by_sign(x, b.right, -b.left))]
 
     def product(self, first: Ends, second: Ends, sign: int = 0) -> Ends:
-        """Multiply two intervals. `sign` is that of the first, or 0 if that is unknown."""
+        """`sign` is that of the first interval, or 0 if that is unknown."""
         if sign:
             a, b = first
             for_low, for_high = second if sign > 0 else second[::-1]
@@ -72,7 +72,7 @@ class Products:
         return self._by_sign(x, a, b), self._by_sign(x, b, a)
 
     def _by_sign(self, x: Any, if_positive: Any, if_negative: Any) -> Any:
-        """Return x times the one of two factors that its sign chooses."""
+        """The result is x times the one of two factors that its sign chooses."""
         apply = self.operations.apply
         if is_point((if_positive, if_negative)):
             return apply("*", if_positive, x)
@@ -123,7 +123,7 @@ class Intervals(Products):
         return self.operations.apply("/", 1.0, high), self.operations.apply("/", 1.0, low)
 
     def _power(self, base: Ends, exponent: Ends) -> Ends:
-        """Raise an interval to a point, or a point to an interval."""
+        """The base or the exponent is a point."""
         apply = self.operations.apply
         low, high = base
         if is_point(base):
@@ -140,7 +140,7 @@ class Intervals(Products):
         return self._ordered([apply("**", end, p) for end in base], rises_with=p)
 
     def _ordered(self, values: list[Any], rises_with: Any) -> Ends:
-        """Order two values, of which the second is the larger where `rises_with` is positive."""
+        """The second of the two values is the larger where `rises_with` is positive."""
         first, second = values
         least, most = self.operations.bounds(rises_with)
         if least < 0 < most:

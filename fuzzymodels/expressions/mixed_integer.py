@@ -1,4 +1,4 @@
-"""Maxima, conditions and switches of Pyomo expressions, exact, with binaries where bounds do not settle them."""
+"""This module writes the operations of an Expr exactly, with binaries where the bounds leave a case open."""
 
 import math
 from collections import defaultdict
@@ -12,18 +12,18 @@ from fuzzymodels.errors import InputError
 from fuzzymodels.expressions.enclosures import CONSTANT, ROUNDING, Enclosures, Form, Range
 from fuzzymodels.expressions.operations import changeable_in, in_pyomo, is_plain
 
-MARGIN = 1e-6  # no solver takes a strict inequality, so its side starts this share of the range away
+MARGIN = 1e-6  # No solver takes a strict inequality, so its side starts this share of the range away.
 
 
 class _Split(NamedTuple):
-    """An expression u whose sign a binary decides, and the variable u+ = max(u, 0)."""
+    """A split holds an expression u whose sign a binary decides, and the variable u+ = max(u, 0)."""
 
     u: Any
     form: Form
     u_plus: Any
 
     def positive_part(self, form: Form) -> Any:
-        """(a u + b u+)+ = (a + b)+ u+ + (-a)+ u-, which needs no other binary. None for any other form."""
+        """(a u + b u+)+ = (a + b)+ u+ + (-a)+ u- needs no other binary. Any other form gives None."""
         rest = {key: factor for key, factor in form.items() if key != id(self.u_plus)}
         if rest and rest.keys() != self.form.keys():
             return None
@@ -35,7 +35,7 @@ class _Split(NamedTuple):
 
 
 class MixedInteger:
-    """Adds what it needs to `block`. `names` says which input each of the user's variables belongs to."""
+    """The operations add what they need to `block`. `names` gives the input of each of the user's variables."""
 
     def __init__(self, block: Any, names: Any) -> None:
         self.block, self.names = block, names
@@ -47,7 +47,7 @@ class MixedInteger:
         self._known: dict[tuple[Any, ...], tuple[Any, Any]] = {}
 
     def apply(self, operation: str, *values: Any) -> Any:
-        """Do an operation of an Expr. The same one on the same values has one result, and so one set of binaries."""
+        """The same operation on the same values has one result, and so one set of binaries."""
         return self._once(self._result, operation, *values)
 
     def positive_part(self, u: Any) -> Any:
@@ -84,7 +84,7 @@ class MixedInteger:
                 return reduce(self._product, values)
             case "**", [base, exponent] if is_plain(base) and base == 0:
                 self.require_nonnegative(exponent)
-                return self.apply("<=", exponent, 0.0)  # a solver would take the logarithm of the base
+                return self.apply("<=", exponent, 0.0)  # A solver would take the logarithm of the base.
             case "sinh" | "cosh", [value]:  # SCIP, which a model with binaries needs, lacks these and the inverses
                 other = pyo.exp(-value) if operation == "cosh" else -pyo.exp(-value)
                 return self.bounded((pyo.exp(value) + other) / 2, *self.bounds(in_pyomo(operation, value)))
@@ -134,7 +134,7 @@ class MixedInteger:
         return u_plus
 
     def whole_part(self, value: Any, margin: float) -> Any:
-        """The integer k with k <= value <= k + 1 - margin."""
+        """The result is the integer k with k <= value <= k + 1 - margin."""
         low, high = (math.floor(end) if math.isfinite(end) else end for end in self.bounds(value))
         if low == high:
             return float(low)
@@ -144,7 +144,7 @@ class MixedInteger:
         return whole
 
     def bounded(self, value: Any, low: float, high: float) -> Any:
-        """The value as one variable, with bounds that interval arithmetic might not find."""
+        """The value becomes one variable, with bounds that interval arithmetic might not find."""
         if is_plain(value) or value.is_variable_type():
             return value
         variable = self._variable(low, high)
@@ -159,7 +159,7 @@ class MixedInteger:
         self.block.definition.add(relation)
 
     def require_nonnegative(self, value: Any) -> None:
-        """For a condition without which `predict` has no value."""
+        """The block excludes a negative value, at which `predict` would have no result."""
         low, high = self.bounds(value)
         if high < 0:
             raise InputError("The prediction is undefined within the inputs' bounds.")
@@ -174,7 +174,7 @@ class MixedInteger:
         if math.isfinite(high - low):
             return low, high
         leaves = changeable_in(value)
-        if not all(leaf in self.names for leaf in leaves):  # the block's own are unbounded only if an input is
+        if not all(leaf in self.names for leaf in leaves):  # The block's own are unbounded only if an input is.
             leaves = list(self.names)
         unbounded = [leaf for leaf in leaves if not leaf.is_variable_type() or None in leaf.bounds]
         if not unbounded:
@@ -213,7 +213,7 @@ class MixedInteger:
         return holds
 
     def _product(self, first: Any, second: Any) -> Any:
-        """It is linear if one factor is a sum of binaries' multiples."""
+        """The product is linear if one factor is a sum of binaries' multiples."""
         if is_plain(first) or is_plain(second):
             return in_pyomo("*", first, second)
         for steps, other in ((first, second), (second, first)):
@@ -232,7 +232,7 @@ class MixedInteger:
         if is_plain(change):
             return otherwise + change * condition
         low, high = self.finite_bounds(change)
-        taken = self._variable(min(low, 0), max(high, 0))  # the change if the condition holds, and otherwise 0
+        taken = self._variable(min(low, 0), max(high, 0))  # It is the change if the condition holds, and otherwise 0.
         self.require(taken >= low * condition)
         self.require(taken <= high * condition)
         self.require(change - taken >= low * (1 - condition))
@@ -243,7 +243,7 @@ class MixedInteger:
 
 
 def identity(value: Any) -> tuple[str, Any]:
-    """Return a key that equal numbers share. A Pyomo expression shares it with no other while it lives."""
+    """Equal numbers share this key. A Pyomo expression shares it with no other while it lives."""
     return ("number", value) if is_plain(value) else ("expression", id(value))
 
 

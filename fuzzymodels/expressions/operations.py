@@ -28,12 +28,12 @@ _IN_PYOMO: dict[str, Callable[..., Any]] = {
 
 
 def is_plain(value: Any) -> bool:
-    """Tell whether the value is Python's or numpy's number, and nothing of Pyomo's."""
+    """A plain value is Python's or numpy's number, and nothing of Pyomo's."""
     return type(value) in expr.native_types or isinstance(value, np.number)
 
 
 def changeable_in(value: Any) -> list[Any]:
-    """Return the variables and the mutable parameters of a Pyomo expression."""
+    """What may change in a Pyomo expression is its variables and its mutable parameters."""
     if is_plain(value):
         return []
     if value.is_variable_type():
@@ -42,7 +42,7 @@ def changeable_in(value: Any) -> list[Any]:
 
 
 def in_pyomo(name: str, *values: Any) -> Any:
-    """Do one operation on numbers and Pyomo expressions, as Pyomo writes it."""
+    """The operation takes numbers and Pyomo expressions, and its result is what a user would have written."""
     if all(map(is_plain, values)):
         with np.errstate(all="ignore"):  # The model's compiler names the row of a NaN.
             return float(on_arrays(name, *values))

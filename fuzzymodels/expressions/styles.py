@@ -1,4 +1,4 @@
-"""How an equation is written: as plain text, or as LaTeX."""
+"""A style writes an equation or an Expr as plain text, or as LaTeX."""
 
 import re
 from collections.abc import Callable, Hashable
@@ -8,14 +8,14 @@ from fuzzymodels.numbers.arithmetic import TNorm
 from fuzzymodels.numbers.scalar import FuzzyNumber
 from fuzzymodels.tables import NumberFormat, formatter, latex_percent, latex_text
 
-_LINE = 100  # characters of an equation as text
-_PRINTED_LINE = 62  # characters that fit beside each other in LaTeX's article class
-_BREAK = "\n"  # where a line of LaTeX may end; no escaped name holds one
+_LINE = 100  # An equation as text takes several lines if it has more characters than this.
+_PRINTED_LINE = 62  # This many characters fit beside each other in LaTeX's article class.
+_BREAK = "\n"  # A line of LaTeX may end here. No escaped name holds this character.
 _SIGNS = {"*": r"\cdot", "<=": r"\le", "==": "=", "and": r"\land"}
 
 
 class Style:
-    """Plain text."""
+    """This style writes plain text."""
 
     def __init__(self, float_format: NumberFormat = None) -> None:
         self.digits = formatter(float_format, "{:.4g}".format)
@@ -48,21 +48,21 @@ class Style:
         return f"{coefficient} {term}"
 
     def sum(self, name: str, products: list[str], tnorm: TNorm) -> str:
-        """The whole equation of a sum of fuzzy products."""
+        """The result is the whole equation of a sum of fuzzy products."""
         one_line = f"{name} = {' + '.join(products)}"
         return one_line if len(one_line) <= _LINE else f"{name} = " + f"\n{' ' * len(name)} + ".join(products)
 
     def system(self, equations: dict[str, str]) -> str:
-        """Several equations, by their left sides."""
+        """The keys of `equations` are their left sides."""
         return "\n".join(f"{name} = {text}" for name, text in equations.items())
 
 
 class LatexStyle(Style):
-    """The rows of amsmath's align. Brackets keep their size, so that a line may end between them."""
+    """This style writes the rows of amsmath's align. Brackets keep their size, so that a line may end between them."""
 
     def number(self, value: float) -> str:
         text = latex_percent(self.digits(value))
-        text = re.sub(r"(?<=\d),(?=\d)", "{,}", text)  # a bare comma is followed by a space
+        text = re.sub(r"(?<=\d),(?=\d)", "{,}", text)  # LaTeX puts a space after a bare comma.
         return re.sub(r"(?<=\d)[eE]([+-]\d+)$", lambda found: rf" \times 10^{{{int(found[1])}}}", text)
 
     def name(self, name: Hashable, part: str = "") -> str:
@@ -72,7 +72,7 @@ class LatexStyle(Style):
     def _with_spreads(self, core: str, left: str, right: str) -> str:
         if left == right:
             return rf"{core} \pm {left}"
-        base = f"({core})" if core.endswith("}") else f"{{{core}}}"  # or the spread would seem part of an exponent
+        base = f"({core})" if core.endswith("}") else f"{{{core}}}"  # A spread must not seem part of an exponent.
         return f"{base}_{{-{left}}}^{{+{right}}}"
 
     def call(self, function: str, arguments: list[str]) -> str:
@@ -129,7 +129,7 @@ def as_text(tree: Expr, leaf: Callable[..., str], style: Style, *, inside: bool 
         is_condition = isinstance(argument, list) and argument[0] in ("<", "<=", "==", "and")
         return name in ("*", "/", "**") or (is_condition and name != "and")
 
-    if name == "*":  # a coefficient stands before its term, where its sign can join the sum's
+    if name == "*":  # A coefficient stands before its term, where its sign can join the sum's.
         arguments = sorted(arguments, key=lambda each: isinstance(each, list) and each[0] != "variable")
     text = style.operation(name, [as_text(each, leaf, style, inside=needs_brackets(each)) for each in arguments])
     return f"({text})" if inside else text
@@ -140,5 +140,5 @@ def _signed(summand: str) -> str:
 
 
 def _printed_length(latex: str) -> int:
-    """Roughly: a command prints as one character."""
+    """The length is rough: a command counts as one character."""
     return len(re.sub(r"\\[a-zA-Z]+", "x", re.sub(r"\\text\{|[{}^]|(?<!\\)_", "", latex)))

@@ -27,7 +27,7 @@ class UntraceableError(Exception):
 
 
 class Stops:
-    """Remembers why a trace stopped, in case the user's code catches the error."""
+    """This class stops a trace and remembers why, in case the user's code catches the error."""
 
     reason: str | None = None
 
@@ -41,7 +41,7 @@ class Stops:
 
 
 class Symbol(NumericValue):  # type: ignore[misc]
-    """A number of the data, in any row. Pyomo can compute with it, but nothing can look at it."""
+    """A symbol is a number of the data, in any row. Pyomo can compute with it, but nothing can look at it."""
 
     __slots__ = ("leaf", "stop")
 
@@ -68,7 +68,7 @@ class Symbol(NumericValue):  # type: ignore[misc]
 
 
 def tree_of(node: Any, variable: Callable[[Any], Expr]) -> Expr:
-    """`variable` gives the tree of each Pyomo variable."""
+    """A Pyomo expression becomes an Expr, in which `variable` gives the leaf of each Pyomo variable."""
     if is_plain(node):
         return float(node)
     if isinstance(node, Symbol):

@@ -1,4 +1,4 @@
-"""`.fuzzy` on pandas objects. pandas' own `round` and `describe` take only columns that convert to floats."""
+"""pandas objects get `.fuzzy`, since their own `round` and `describe` take only columns that convert to floats."""
 
 from typing import Any
 
@@ -15,13 +15,13 @@ _STATISTICS = ["count", "mean", "std", *_QUANTILES]
 
 
 class FuzzyAccessor:
-    """Methods of a Series or a DataFrame that treat its crisp and fuzzy columns alike."""
+    """These methods of a Series or a DataFrame treat its crisp and fuzzy columns alike."""
 
     def __init__(self, data: Any) -> None:
         self._data = data
 
     def round(self, decimals: int = 0) -> Any:
-        """Crisp columns rounded, and in fuzzy ones the core and the spreads."""
+        """Crisp columns are rounded, and in fuzzy ones the core and the spreads are."""
         if isinstance(self._data, pd.Series):
             return FuzzyAccessor(self._data.to_frame()).round(decimals).iloc[:, 0].rename(self._data.name)
         rounded = self._data.round(decimals)
@@ -31,7 +31,7 @@ class FuzzyAccessor:
         return rounded
 
     def describe(self, by: Any = None) -> Any:
-        """The count, mean, standard deviation and quartiles, for each group if `by` is given as for `groupby`.
+        """The table has the count, mean, standard deviation and quartiles, for each group of `by` as in `groupby`.
 
         The mean and the quartiles are fuzzy. The standard deviation is in Xu and Li's distance from the mean.
         """

@@ -1,4 +1,4 @@
-"""Sums and products by the extension principle, under the min and the weakest t-norm."""
+"""Sums and products follow the extension principle, under the min or the weakest t-norm."""
 
 from collections.abc import Callable
 from functools import reduce
@@ -29,7 +29,7 @@ def minus(a: Trapezoid[Any], b: Trapezoid[Any], tnorm: TNorm = "min") -> Trapezo
 
 
 def times(a: Trapezoid[Any], b: Trapezoid[Any], tnorm: TNorm = "min") -> Trapezoid[Any]:
-    """Return the trapezoid with the product's exact core and support."""
+    """The result is the trapezoid with the product's exact core and support."""
     core, spreads = core_and_spreads(a, b, tnorm, interval_product)
     lefts, rights = zip(*spreads, strict=True)
     return Trapezoid(*core, reduce(np.maximum, lefts), reduce(np.maximum, rights))
@@ -38,7 +38,7 @@ def times(a: Trapezoid[Any], b: Trapezoid[Any], tnorm: TNorm = "min") -> Trapezo
 def core_and_spreads(
     a: Trapezoid[Any], b: Trapezoid[Any], tnorm: TNorm, product: Callable[[Ends, Ends], Ends]
 ) -> tuple[Ends, list[Ends]]:
-    """Return the core of a x b, and pairs of a left and a right spread, of which the largest are the product's.
+    """The product a x b has this core, and on each side the largest spread of these pairs (left, right).
 
     `product` multiplies two intervals. Under T_W the first pair comes from a's spreads, and the second from b's.
     """
@@ -57,10 +57,10 @@ def _is_weakest(tnorm: str) -> bool:
 
 
 class Operators(Trapezoid[Any]):
-    """Python's operators, with ordinary (min t-norm) arithmetic."""
+    """This class gives Python's operators the ordinary arithmetic of the min t-norm."""
 
     def _operand(self, other: object) -> Trapezoid[Any] | None:
-        """`other` as a fuzzy number, or None if its own type should handle the operation."""
+        """The result is `other` as a fuzzy number, or None if its own type should handle the operation."""
         raise NotImplementedError
 
     def _like(self, result: Trapezoid[Any]) -> Any:
@@ -100,14 +100,14 @@ class Operators(Trapezoid[Any]):
         return self._combined(power, other, reflected=True)
 
     def round(self, decimals: int = 0, out: None = None) -> Any:
-        """With the core and the spreads rounded. `np.round` passes `out`."""
+        """The core and the spreads are rounded. `np.round` passes `out`."""
         return self._like(Trapezoid(*(np.round(part, decimals) for part in self.parts)))
 
     def __round__(self, ndigits: int = 0) -> Any:
         return self.round(ndigits)
 
     def _function(self, ufunc: np.ufunc) -> Any:
-        """numpy's function of this one argument, or None if it has no fuzzy form here."""
+        """The result is numpy's function of this one argument, or None if that has no fuzzy form here."""
         if ufunc in RISING:
             return self._like(rising(ufunc, self))
         if ufunc is np.square:

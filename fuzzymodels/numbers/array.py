@@ -1,4 +1,4 @@
-"""A column of fuzzy numbers, as a pandas extension array."""
+"""A column of fuzzy numbers is a pandas extension array."""
 
 from collections.abc import Callable, Iterator, Sequence
 from numbers import Real
@@ -20,7 +20,7 @@ _REDUCTIONS = ("sum", "mean")
 
 @register_extension_dtype
 class FuzzyDtype(ExtensionDtype):  # type: ignore[misc]
-    """The pandas dtype "fuzzy"."""
+    """This is the pandas dtype "fuzzy"."""
 
     name = "fuzzy"
     type = FuzzyNumber
@@ -40,7 +40,7 @@ class FuzzyDtype(ExtensionDtype):  # type: ignore[misc]
 
 
 class FuzzyArray(Operators, ExtensionArray):  # type: ignore[misc]
-    """Fuzzy numbers stored as a 4 x n array of their parts. A missing number is NaN in all four.
+    """This column stores fuzzy numbers as a 4 x n array of their parts. A missing number is NaN in all four.
 
     Make one with `triangular`, `trapezoidal`, `interval`, `from_vertices` or `crisp`, which check the parts.
     """
@@ -167,7 +167,7 @@ class FuzzyArray(Operators, ExtensionArray):  # type: ignore[misc]
         return super().__array_ufunc__(ufunc, method, *inputs, **options)
 
     def sum(self, *, skipna: bool = True, min_count: int = 0, **options: Any) -> Any:
-        """The sum under the min t-norm: cores add, and so do spreads."""
+        """The sum is that of the min t-norm: cores add, and so do spreads."""
         return self._reduce("sum", skipna=skipna, min_count=min_count, **options)
 
     def mean(self, *, skipna: bool = True, **options: Any) -> Any:
@@ -186,7 +186,7 @@ class FuzzyArray(Operators, ExtensionArray):  # type: ignore[misc]
         return self._by_group(how, ids, ngroups, options.get("skipna", True), min_count)
 
     def _by_group(self, how: str, ids: Ints, groups: int, skipna: bool, min_count: int) -> "FuzzyArray":
-        """The sum or the mean of each group. A row whose id is negative is in none."""
+        """The result has the sum or the mean of each group. A row whose id is negative is in none."""
         used = (ids >= 0) & ~(self.isna() & skipna)
         counts = np.bincount(ids[used], minlength=groups)
         parts = np.array([np.bincount(ids[used], part[used], groups) for part in self._parts], dtype=float)
@@ -219,7 +219,7 @@ class FuzzyArray(Operators, ExtensionArray):  # type: ignore[misc]
         return pd.Series(np.bincount(codes[codes >= 0], minlength=len(distinct)), pd.Index(distinct), name="count")
 
     def _values_for_argsort(self) -> Ints:
-        """Ranks in the order of (core_low, core_high, left, right); fuzzy numbers have no natural order."""
+        """Fuzzy numbers have no natural order, so they are ranked by (core_low, core_high, left, right)."""
         return np.unique(np.nan_to_num(self._parts), axis=1, return_inverse=True)[1].ravel()
 
     def _formatter(self, boxed: bool = False) -> Callable[[Any], str]:

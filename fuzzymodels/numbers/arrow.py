@@ -1,4 +1,4 @@
-"""Fuzzy columns in Arrow, and so in Parquet: a struct of the four parts. Only this file needs pyarrow."""
+"""In Arrow, and so in Parquet, a fuzzy column is a struct of the four parts. Only this file needs pyarrow."""
 
 from contextlib import suppress
 from typing import Any
@@ -31,7 +31,7 @@ class FuzzyType(pa.ExtensionType):  # type: ignore[misc]
         return FuzzyDtype()
 
 
-with suppress(pa.ArrowKeyError):  # a reloaded module finds it registered
+with suppress(pa.ArrowKeyError):  # A reloaded module finds the type registered.
     pa.register_extension_type(FuzzyType())
 
 

@@ -1,4 +1,4 @@
-"""Checked constructors. Each gives a FuzzyNumber for scalars and a FuzzyArray for columns."""
+"""These constructors check their arguments. Each gives a FuzzyNumber for scalars and a FuzzyArray for columns."""
 
 from typing import Any
 
@@ -13,20 +13,20 @@ from fuzzymodels.numbers.trapezoid import Trapezoid
 
 
 def crisp(value: Any) -> Any:
-    """A number with no fuzziness."""
+    """A crisp number has no fuzziness."""
     (values,) = _Arguments(value=value).values
     return assemble(Trapezoid(values, values, 0.0, 0.0))
 
 
 def triangular(center: Any, left: Any, right: Any = None) -> Any:
-    """A triangle from its centre and spreads (not end points); symmetric without `right`."""
+    """A triangle is given by its centre and its spreads, not its end points. Without `right` it is symmetric."""
     given = _Arguments(center=center, left=left, right=left if right is None else right)
     given.require_spreads("left", "right")
     return assemble(Trapezoid(given.values[0], *given.values))
 
 
 def trapezoidal(core_low: Any, core_high: Any, left: Any, right: Any) -> Any:
-    """A trapezoid from its core and spreads."""
+    """A trapezoid is given by its core and its spreads."""
     given = _Arguments(core_low=core_low, core_high=core_high, left=left, right=right)
     given.require_order("core_low", "core_high")
     given.require_spreads("left", "right")
@@ -34,14 +34,14 @@ def trapezoidal(core_low: Any, core_high: Any, left: Any, right: Any) -> Any:
 
 
 def interval(low: Any, high: Any) -> Any:
-    """Full membership from `low` to `high`, and none outside."""
+    """An interval has full membership from `low` to `high`, and none outside."""
     given = _Arguments(low=low, high=high)
     given.require_order("low", "high")
     return assemble(Trapezoid(given.values[0], given.values[1], 0.0, 0.0))
 
 
 def from_vertices(a: Any, b: Any, c: Any, d: Any) -> Any:
-    """A trapezoid with support [a, d] and core [b, c]."""
+    """The trapezoid has the support [a, d] and the core [b, c]."""
     given = _Arguments(a=a, b=b, c=c, d=d)
     given.require_order("a", "b", "c", "d")
     a, b, c, d = given.values
@@ -49,7 +49,7 @@ def from_vertices(a: Any, b: Any, c: Any, d: Any) -> Any:
 
 
 def assemble(number: Trapezoid[Any]) -> Any:
-    """Valid parts as a FuzzyNumber or a FuzzyArray. A row with any part missing is missing."""
+    """Valid parts become a FuzzyNumber or a FuzzyArray. A row with any part missing is missing."""
     parts = np.array(np.broadcast_arrays(*number.parts), dtype=float)
     if parts.ndim == 1:
         return FuzzyNumber(*parts)
@@ -58,7 +58,7 @@ def assemble(number: Trapezoid[Any]) -> Any:
 
 
 def as_fuzzy(values: Any, name: str = "The data") -> FuzzyArray:
-    """Any column of crisp or fuzzy numbers as a FuzzyArray."""
+    """Any column of crisp or fuzzy numbers becomes a FuzzyArray."""
     try:
         return FuzzyArray._from_sequence(values)
     except (TypeError, ValueError) as error:
@@ -66,7 +66,7 @@ def as_fuzzy(values: Any, name: str = "The data") -> FuzzyArray:
 
 
 class _Arguments:
-    """A constructor's arguments as float arrays of one shape, with errors that name column and row."""
+    """This class holds a constructor's arguments as float arrays of one shape. Its errors name column and row."""
 
     def __init__(self, **arguments: Any) -> None:
         series = {key: value for key, value in arguments.items() if isinstance(value, pd.Series)}

@@ -1,4 +1,4 @@
-"""Squared distances between fuzzy numbers, each a quadratic form with three constants."""
+"""Each squared distance between fuzzy numbers is a quadratic form with three constants."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ class Distance:
 
     @classmethod
     def xu_li(cls, weight: Callable[[float], float], side: Callable[[float], float]) -> "Distance":
-        """Xu and Li's distance for a weight f(level), and side(level), the inverse of the side's shape."""
+        """Xu and Li's distance follows from a weight f(level), and side(level), the inverse of the side's shape."""
         from scipy.integrate import quad
 
         def moment(power: int) -> float:
@@ -39,21 +39,21 @@ class Distance:
 
     @property
     def lean(self) -> float:
-        """The spread error that best offsets a unit error of the core."""
+        """This spread error best offsets a unit error of the core."""
         return self.cross / (2 * self.spread)
 
     @property
     def rest(self) -> float:
-        """The cost of a unit core error after that offset."""
+        """A unit error of the core costs this much after the offset by `lean`."""
         return self.core - self.spread * self.lean**2
 
     def as_squares(self, a: Trapezoid[Any], b: Trapezoid[Any]) -> list[tuple[float, Any]]:
-        """Pairs (k, e) such that the squared distance is the sum of k e^2."""
+        """The squared distance is the sum of k e^2 over these pairs (k, e)."""
         lower = self.side_squares(a.core_low - b.core_low, a.left - b.left)
         return lower + self.side_squares(b.core_high - a.core_high, a.right - b.right)
 
     def side_squares(self, core_error: Any, spread_error: Any) -> list[tuple[float, Any]]:
-        """`as_squares` for the lower side alone. The upper side is the lower side of the negated numbers."""
+        """This is `as_squares` for the lower side. The upper side is the lower side of the negated numbers."""
         return [(self.rest, core_error), (self.spread, spread_error - self.lean * core_error)]
 
     def squared(self, a: Trapezoid[Any], b: Trapezoid[Any]) -> Any:
@@ -61,8 +61,8 @@ class Distance:
 
 
 DISTANCES = {
-    "xu-li": Distance(1 / 2, 1 / 12, 1 / 3),  # weight f(level) = level, straight sides
-    "diamond": Distance(3 / 2, 1, 2),  # both ends of the support, and the mean over both ends of the core
+    "xu-li": Distance(1 / 2, 1 / 12, 1 / 3),  # The weight is f(level) = level, and the sides are straight.
+    "diamond": Distance(3 / 2, 1, 2),  # It counts both ends of the support, and the mean over both ends of the core.
 }
 
 
@@ -76,5 +76,5 @@ def as_distance(distance: "str | Distance") -> Distance:
 
 
 def squared_distance(a: Any, b: Any, distance: "str | Distance" = "xu-li") -> Any:
-    """The squared distance between fuzzy scalars or columns: "xu-li", "diamond" or a `Distance`."""
+    """The operands are fuzzy scalars or columns, and `distance` is "xu-li", "diamond" or a `Distance`."""
     return as_distance(distance).squared(*operands(a, b))

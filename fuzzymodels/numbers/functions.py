@@ -1,4 +1,4 @@
-"""Monotone functions, powers and quotients. Like the product, each is exact in its core and its support."""
+"""Monotone functions, powers and quotients of fuzzy numbers are exact in their core and their support."""
 
 from collections.abc import Callable
 from itertools import pairwise
@@ -10,16 +10,16 @@ from fuzzymodels.errors import InputError
 from fuzzymodels.numbers.intervals import Ends, holds_zero, interval_power, interval_quotient
 from fuzzymodels.numbers.trapezoid import Trapezoid
 
-# numpy's functions that rise wherever they are defined
+# These functions of numpy rise wherever they are defined.
 RISING = frozenset(
     {np.exp, np.exp2, np.expm1, np.log, np.log2, np.log10, np.log1p, np.sqrt, np.cbrt}
     | {np.sinh, np.tanh, np.arcsin, np.arctan, np.arcsinh, np.arctanh}
 )
-STEPS = 4  # from each vertex of a fuzzy number to the next, at which a function of it must be monotone
+STEPS = 4  # A function of a fuzzy number must be monotone at this many steps from each vertex to the next.
 
 
 def along_support(a: Trapezoid[Any]) -> list[Any]:
-    """Rising points, of which every `STEPS`th is a vertex."""
+    """The points rise, and every `STEPS`th is a vertex."""
     steps = (np.linspace(low, high, STEPS, endpoint=False) for low, high in pairwise(a.vertices))
     return [*(point for points in steps for point in points), a.support[1]]
 
@@ -43,7 +43,7 @@ def quotient(a: Trapezoid[Any], b: Trapezoid[Any]) -> Trapezoid[Any]:
 
 
 def _image(name: str, on_intervals: Callable[..., Ends], *numbers: Trapezoid[Any]) -> Trapezoid[Any]:
-    """The trapezoid on the images of the cores and of the supports. A missing operand gives a missing number."""
+    """The trapezoid stands on the images of the cores and of the supports. A missing operand gives a missing number."""
     with np.errstate(all="ignore"):
         core_low, core_high = on_intervals(*(number.core for number in numbers))
         low, high = on_intervals(*(number.support for number in numbers))

@@ -1,4 +1,4 @@
-"""From crisp data to fuzzy numbers, and back."""
+"""These functions turn crisp data into fuzzy numbers, and back."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +12,7 @@ from fuzzymodels.numbers.scalar import FuzzyNumber
 
 
 def fuzzify(values: Any, *, spread: Any = None, percent: Any = None) -> Any:
-    """Triangles around crisp values, with a fixed `spread` or a `percent` of each value's size.
+    """Crisp values become triangles, with a fixed `spread` or a `percent` of each value's size.
 
     A tuple (left, right) gives asymmetric triangles.
     """
@@ -27,7 +27,7 @@ def fuzzify(values: Any, *, spread: Any = None, percent: Any = None) -> Any:
 def from_replicates(
     values: Any, by: Any = None, *, deviations: float | None = None, quantiles: Sequence[float] | None = None
 ) -> pd.Series:
-    """One fuzzy number for each set of repeated measurements; missing measurements are skipped.
+    """Each set of repeated measurements becomes one fuzzy number. Missing measurements are skipped.
 
     The sets are the groups of `by`, or without it the rows of a table. The default is a triangle on the
     mean, with one sample standard deviation (or `deviations` of them) as its spread. Two, three or four
@@ -56,7 +56,7 @@ def from_replicates(
 
 
 def defuzzify(values: Any, method: str = "centroid") -> Any:
-    """One crisp value for each number.
+    """Each fuzzy number becomes one crisp value.
 
     "centroid" is the centre of gravity, "center" the middle of the core, and "expected" the mean of the
     four vertices.

@@ -12,7 +12,7 @@ def interval_product(a: Ends, b: Ends) -> Ends:
 
 
 def interval_quotient(a: Ends, b: Ends) -> Ends:
-    """Divide by an interval that does not hold zero."""
+    """The divisor must not hold zero."""
     return _at_corners(np.divide, a, b)
 
 
@@ -27,6 +27,6 @@ def holds_zero(ends: Ends) -> Any:
 
 
 def _at_corners(operation: np.ufunc, a: Ends, b: Ends) -> Ends:
-    """Return the range of an operation that is monotone in each operand while the other is held."""
+    """An operation that is monotone in each operand, while the other is held, has its extremes at the corners."""
     p, q, r, s = (operation(first, second) for first in a for second in b)
     return np.minimum(np.minimum(p, q), np.minimum(r, s)), np.maximum(np.maximum(p, q), np.maximum(r, s))

@@ -1,4 +1,4 @@
-"""Arithmetic on any mix of crisp and fuzzy scalars and columns, under either t-norm."""
+"""These functions do arithmetic on any mix of crisp and fuzzy scalars and columns, under either t-norm."""
 
 from numbers import Real
 from typing import Any
@@ -12,17 +12,17 @@ from fuzzymodels.numbers.trapezoid import Trapezoid
 
 
 def add(a: Any, b: Any, tnorm: TNorm = "min") -> Any:
-    """a + b under the t-norm "min" or "weakest" (T_W)."""
+    """The result is a + b under the t-norm "min" or "weakest" (T_W)."""
     return assemble(plus(*operands(a, b), tnorm))
 
 
 def subtract(a: Any, b: Any, tnorm: TNorm = "min") -> Any:
-    """a - b under the t-norm "min" or "weakest" (T_W)."""
+    """The result is a - b under the t-norm "min" or "weakest" (T_W)."""
     return assemble(minus(*operands(a, b), tnorm))
 
 
 def multiply(a: Any, b: Any, tnorm: TNorm = "min") -> Any:
-    """a x b under the t-norm "min" or "weakest" (T_W): the trapezoid on the exact core and support."""
+    """The result is the trapezoid on the exact core and support of a x b, under "min" or "weakest" (T_W)."""
     return assemble(times(*operands(a, b), tnorm))
 
 

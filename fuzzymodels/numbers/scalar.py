@@ -1,4 +1,4 @@
-"""One fuzzy number."""
+"""This module has the class of a single fuzzy number."""
 
 import math
 from numbers import Real
@@ -12,13 +12,13 @@ from fuzzymodels.numbers.trapezoid import Trapezoid
 
 
 class FuzzyNumber(Operators):
-    """An immutable trapezoidal number; triangles, intervals and crisp values are special cases.
+    """A fuzzy number is an immutable trapezoid. Triangles, intervals and crisp values are special cases.
 
     It has no `__float__`, so tools that expect crisp data fail instead of dropping the spreads.
     """
 
     def __init__(self, core_low: float, core_high: float, left: float, right: float) -> None:
-        parts = [float(part) + 0.0 for part in (core_low, core_high, left, right)]  # + 0.0 clears -0.0
+        parts = [float(part) + 0.0 for part in (core_low, core_high, left, right)]  # Adding 0.0 turns -0.0 into 0.0.
         if not all(map(math.isfinite, parts)) or parts[0] > parts[1] or min(parts[2:]) < 0:
             raise InputError(f"A fuzzy number needs a finite, ordered core and spreads >= 0, not {parts}.")
         super().__init__(*parts)
@@ -46,7 +46,7 @@ class FuzzyNumber(Operators):
         return hash(self.parts if self.area else self.core_low)
 
     def __format__(self, spec: str) -> str:
-        """`3`, `[2, 4]`, `3 ± 1`, `3 -1/+2` or `[2, 4] -1/+2`; `spec` formats each part."""
+        """A number reads `3`, `[2, 4]`, `3 ± 1`, `3 -1/+2` or `[2, 4] -1/+2`, where `spec` formats each part."""
         low, high, left, right = (format(part, spec or ".6g") for part in self.parts)
         core = low if low == high else f"[{low}, {high}]"
         if self.left == self.right == 0:

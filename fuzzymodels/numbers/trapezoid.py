@@ -1,4 +1,4 @@
-"""The four parts of a fuzzy number, and what follows from them."""
+"""A fuzzy number has four parts, and all else follows from them."""
 
 from typing import Any, Generic, TypeVar
 
@@ -11,7 +11,7 @@ Part = TypeVar("Part", bound=Any)
 
 
 class Trapezoid(Generic[Part]):
-    """A core and two spreads. The parts may be floats, arrays or a model's linear expressions."""
+    """A trapezoid has a core and two spreads. The parts may be floats, arrays or a model's expressions."""
 
     def __init__(self, core_low: Part, core_high: Part, left: Part, right: Part) -> None:
         self._parts: Any = (core_low, core_high, left, right)
@@ -38,19 +38,19 @@ class Trapezoid(Generic[Part]):
 
     @property
     def center(self) -> Part:
-        """The middle of the core."""
+        """The centre is the middle of the core."""
         center: Part = (self.core_low + self.core_high) / 2
         return center
 
     @property
     def spread(self) -> Part:
-        """The mean of the two spreads."""
+        """The spread is the mean of the left and the right one."""
         spread: Part = (self.left + self.right) / 2
         return spread
 
     @property
     def area(self) -> Part:
-        """The area under the membership function: the mean spread, for a triangle."""
+        """The area lies under the membership function. For a triangle it equals the mean spread."""
         area: Part = self.core_high - self.core_low + self.spread
         return area
 
@@ -64,25 +64,25 @@ class Trapezoid(Generic[Part]):
 
     @property
     def vertices(self) -> tuple[Part, Part, Part, Part]:
-        """In rising order."""
+        """The vertices are in rising order."""
         low, high = self.support
         return low, self.core_low, self.core_high, high
 
     def cut(self, h: float) -> tuple[Part, Part]:
-        """The ends of the interval where membership is at least h."""
+        """The cut is the interval where membership is at least h."""
         if not 0 <= h <= 1:
             raise InputError(f"A cut needs a level h between 0 and 1, not {h!r}.")
         return self.core_low - (1 - h) * self.left, self.core_high + (1 - h) * self.right
 
     @property
     def centroid(self) -> Any:
-        """The centre of gravity of the membership function."""
+        """The centroid is the centre of gravity of the membership function."""
         width, area = self.core_high - self.core_low, self.area
         moment = width**2 / 2 - self.left**2 / 6 + self.right * (width + self.right / 3) / 2
         return self.core_low + moment / np.where(area > 0, area, 1.0)
 
     def membership(self, value: Any) -> Any:
-        """The degree, from 0 to 1, to which the crisp `value` belongs to the number."""
+        """The crisp `value` belongs to the number to this degree, from 0 to 1."""
         value = np.asarray(value, dtype=float)
         below, above = self.core_low - value, value - self.core_high
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -90,13 +90,13 @@ class Trapezoid(Generic[Part]):
         return np.where(np.maximum(below, above) <= 0, 1.0, np.clip(1 - fall, 0, 1))[()]
 
     def possibility(self, *, at_most: Any = None, at_least: Any = None) -> Any:
-        """Of Y <= `at_most`, or of Y >= `at_least`: the highest membership of a value that meets it."""
+        """The possibility of Y <= `at_most` or Y >= `at_least` is the highest membership of a value that meets it."""
         if _is_upper_limit(at_most, at_least):
             return self.membership(np.minimum(at_most, self.core_low))
         return self.membership(np.maximum(at_least, self.core_high))
 
     def necessity(self, *, at_most: Any = None, at_least: Any = None) -> Any:
-        """1 less the possibility of the opposite (Dubois and Prade 1983)."""
+        """The necessity is 1 less the possibility of the opposite (Dubois and Prade 1983)."""
         if _is_upper_limit(at_most, at_least):
             room, spread = np.subtract(at_most, self.core_high), self.right
         else:
@@ -118,7 +118,7 @@ class FromCuts(Trapezoid[Any]):
 
 
 def part_of(number: Any, part: str) -> Any:
-    """Return a part of a Trapezoid, or of anything else as a crisp number."""
+    """Anything that is not a Trapezoid counts as a crisp number."""
     if isinstance(number, Trapezoid):
         return getattr(number, part)
     return 0.0 if part in ("left", "right") else number

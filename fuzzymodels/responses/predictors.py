@@ -1,4 +1,4 @@
-"""Responses with numbers for their variables. They hold no code, so they can be saved."""
+"""A predictor is a response with numbers for its variables. It holds no code, so it can be saved."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from fuzzymodels.numbers.construct import trapezoidal
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid, part_of
 from fuzzymodels.storage import Matrix, is_dense
 
-_BLOCK, _TREE_BLOCK = 8192, 32768  # rows
+_BLOCK, _TREE_BLOCK = 8192, 32768  # A prediction takes this many rows at a time.
 _CACHED_ENTRIES = 65_536
 
 
@@ -34,25 +34,25 @@ class Predictor:
         raise NotImplementedError
 
     def unclipped(self, x: Inputs) -> Trapezoid[Floats]:
-        """The output as the model states it, where `predict` would lift a negative spread or order a core."""
+        """This is the output as the model states it, where `predict` would lift a negative spread or order a core."""
         return self.predict(x)
 
     def estimates(self) -> dict[tuple[Hashable, str], float]:
-        """Every estimated number, by term and part."""
+        """The result has every estimated number, by term and part."""
         raise NotImplementedError
 
     def equation(self, name: str, has_intercept: bool, style: Style) -> str:
         raise NotImplementedError
 
     def as_data(self) -> dict[str, Any]:
-        """What `predictor_from` needs."""
+        """`predictor_from` makes the predictor again from this data."""
         raise NotImplementedError
 
     def coefficients(self) -> FuzzyArray:
         raise AttributeError("This model has no fuzzy coefficients. Its numbers are in estimates_, by term and part.")
 
     def table(self) -> pd.DataFrame:
-        """The estimates, with a row for each term and a column for each part."""
+        """The table of the estimates has a row for each term and a column for each part."""
         estimates = self.estimates()
         terms = list(dict.fromkeys(term for term, _ in estimates))
         cells = [[estimates.get((term, part), np.nan) for part in self.parts] for term in terms]
@@ -61,7 +61,7 @@ class Predictor:
 
 @dataclass(frozen=True, eq=False)
 class Coefficients(Predictor):
-    """sum_j B_j x_j, under either t-norm."""
+    """The prediction is sum_j B_j x_j, under either t-norm."""
 
     numbers: FuzzyArray
     tnorm: TNorm
@@ -107,7 +107,7 @@ class Coefficients(Predictor):
 
 
 def crisp_factors(b: Trapezoid[Matrix]) -> list[list[Matrix]]:
-    """Under the min t-norm, sum_j B_j x_j = sum_j B_j x_j+ + (-B_j) x_j- for crisp x: two matrix products.
+    """Under the min t-norm and for crisp x, sum_j B_j x_j is two matrix products: sum_j B_j x_j+ + (-B_j) x_j-.
 
     These are the factors of x+ and of x- in the sum's lower core end, its core's width, and its spreads. With the
     width, a point stays a point. The parts of b are numbers or linear forms, with a last axis over the terms.
@@ -131,7 +131,7 @@ def _add_crisp_terms(intercept: Trapezoid[float], b: Trapezoid[Floats], x: Matri
 
 @dataclass(frozen=True, eq=False)
 class PartExpressions(Predictor):
-    """A tree for each part of the output, in the inputs and in variables with the given keys and values."""
+    """Each part of the output is an Expr, in the inputs and in variables with the given keys and values."""
 
     keys: list[tuple[str, Hashable]]
     values: list[float]
@@ -152,7 +152,7 @@ class PartExpressions(Predictor):
 
     def unclipped(self, x: Inputs) -> Trapezoid[Floats]:
         result = np.empty((4, len(x)))
-        first_use = [self.output.index(tree) for tree in self.output]  # triangles repeat a tree
+        first_use = [self.output.index(tree) for tree in self.output]  # A triangle repeats an Expr.
         with np.errstate(all="ignore"):
             for rows in blocks(len(x), _TREE_BLOCK):
                 leaf = self.leaf_reader(partial(_term, x, rows), x.width)

@@ -20,7 +20,7 @@ Row = tuple[Trapezoid[Any], dict[tuple[str, int], Any]]  # It has the fitted num
 
 
 def fitted_rows(m: Any, response: Prepared, rows: list[list[Any]]) -> Iterator[Row]:
-    """Yield each row's fit, from its crisp or fuzzy terms. The coefficients have the signs that the model m keeps."""
+    """Each row's crisp or fuzzy terms give its fit. The coefficients have the signs that the model m keeps."""
     if isinstance(response, Written):
         return _of_expressions(m, response, rows)
     if isinstance(response, WeakestResponse):
@@ -67,7 +67,7 @@ def _under_min(m: Any, response: MinResponse, rows: list[list[Any]]) -> Iterator
 
 
 def _on_rays(arithmetic: Products, rays: list[tuple[str, Any, Any]], x: Any) -> Product:
-    """Multiply a term by a coefficient whose core and support are each a weighted sum of rays."""
+    """The term is multiplied by a coefficient whose core and support are each a weighted sum of rays."""
     cuts = {"core": x.core, "support": x.support} if isinstance(x, Trapezoid) else {"core": (x, x), "support": (x, x)}
     lows, highs = dict.fromkeys(cuts, 0.0), dict.fromkeys(cuts, 0.0)
     for cut, ray, weight in rays:
@@ -78,7 +78,7 @@ def _on_rays(arithmetic: Products, rays: list[tuple[str, Any, Any]], x: Any) -> 
 
 
 def _under_weakest(m: Any, response: WeakestResponse, rows: list[list[Any]]) -> Iterator[Row]:
-    """Yield the cores and the candidates, numbered as in `weakest.py`. The fitted spreads stay variables."""
+    """Each row has its core, and its candidates numbered as in `weakest.py`. The fitted spreads stay variables."""
     arithmetic, fuzzy = Products(Smooth()), response.sample.fuzzy_terms
     for row in rows:
         lows, highs, candidates = [], [], {}
