@@ -19,7 +19,7 @@ from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.functions import RISING, STEPS, along_support
 
 Column = tuple[str, Any]  # A column has a label, and numbers for the rows.
-_ROUNDING = 1e-12  # A step back that is a smaller share of the term's size is rounding.
+_LEAST_TURN = 1e-12  # A step back that is a smaller share of the term's size is rounding.
 
 
 def columns_of(term: Term, scope: Scope) -> list[Column]:
@@ -108,7 +108,7 @@ def _image(values: Floats, name: str) -> FuzzyArray:
         raise InputError(
             f"it has no finite value on part of the support of {name!r} at position {is_defined.argmin()}."
         )
-    steps, rounding = np.diff(values, axis=0), _ROUNDING * np.abs(values).max(axis=0)
+    steps, rounding = np.diff(values, axis=0), _LEAST_TURN * np.abs(values).max(axis=0)
     turns = (steps.max(axis=0) > rounding) & (steps.min(axis=0) < -rounding)
     if turns.any():
         raise InputError(

@@ -40,11 +40,7 @@ def basis_at(transform: Transform, state: State, x: Any, operations: MixedIntege
         low, high = _usual_range(state)  # Without knots, any range gives the same polynomials.
     if low == high:
         return list(columns(np.array([low]))[:, 0].tolist())
-    degree = (
-        1
-        if transform.function in SCALINGS
-        else transform.options.get("degree", 1 if transform.function == "poly" else 3)
-    )
+    degree = _degree(transform)
     edges = np.array([low, *knots[(low < knots) & (knots < high)], high])
     width, exponents = high - low, np.arange(degree + 1)
     at_edges = columns(edges)
@@ -59,14 +55,23 @@ def basis_at(transform: Transform, state: State, x: Any, operations: MixedIntege
     for knot, changes in zip(edges.tolist(), _changes(columns, edges.tolist(), degree), strict=False):
         changes = np.where(np.abs(changes) > _NOISE * sizes, changes, 0.0)
         missed -= changes @ ((edges >= knot) * ((edges - knot) / width) ** exponents[:, None])
-        beyond = x - knot if knot == low else operations.positive_part(x - knot) if changes[:, 1:].any() else 0.0
-        jump = 1.0 if knot == low else operations.apply("<=", knot, x) if changes[:, 0].any() else 0.0
+        if knot == low:
+            beyond, jump = x - knot, 1.0
+        else:  # Only what changes at this knot is worth a binary.
+            beyond = operations.positive_part(x - knot) if changes[:, 1:].any() else 0.0
+            jump = operations.apply("<=", knot, x) if changes[:, 0].any() else 0.0
         add(changes, [jump, *((beyond / width) ** power for power in range(1, degree + 1))])
     # Where a column jumps, its value at the knot itself may be that of the other side.
     missed = np.where(np.abs(missed) > _JUMP * sizes, missed, 0.0)
     is_missed = zip(edges.tolist(), missed.any(axis=0), strict=True)
     add(missed, [operations.apply("==", x, edge) if differs else 0.0 for edge, differs in is_missed])
     return results
+
+
+def _degree(transform: Transform) -> int:
+    if transform.function in SCALINGS:
+        return 1
+    return int(transform.options.get("degree", 1 if transform.function == "poly" else 3))
 
 
 def _in_one_period(x: Any, knots: Floats, operations: MixedInteger) -> tuple[Any, Floats]:

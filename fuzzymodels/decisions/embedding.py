@@ -64,7 +64,7 @@ def embed(fitted: Any, inputs: Mapping[Hashable, Any]) -> Any:
     operations, response = MixedInteger(block, checked.owners), fitted.response_
     terms = terms_at(fitted.features_, checked, operations)
     if isinstance(response, Coefficients):
-        output = _sum_of_products(response, [1.0] * fitted.has_intercept_ + terms, operations)
+        output = _sum_of_products(response, [1.0, *terms] if fitted.has_intercept_ else terms, operations)
     else:
         output = _of_expressions(response, terms, operations)
     if calibrated is not None:

@@ -28,21 +28,24 @@ class EmbeddedInputs:
         inputs = dict(inputs.items())
         if missing := [name for name in features.names if name not in inputs]:
             raise InputError(f"inputs lacks {missing}, which the model was fitted on.")
-        given = cls({}, {}, {}, ComponentMap())
+        checked = cls({}, {}, {}, ComponentMap())
         for name in features.names:
             value = inputs[name]
             if name in features.levels and (isinstance(value, Mapping) or _is_pyomos(value)):
-                given.choices[name] = expressions = _choices(name, value, features.levels[name])
+                checked.choices[name] = _choices(name, value, features.levels[name])
+                checked._own(name, *checked.choices[name])
             elif _is_pyomos(value):
                 if value.is_indexed() or not value.is_numeric_type():
                     raise InputError(f"The input {name!r} must be one variable or expression, not {value}.")
-                given.variables[name], expressions = value, [value]
+                checked.variables[name] = value
+                checked._own(name, value)
             else:
-                given.data[name], expressions = value, []
-            for expression in filter(_is_pyomos, expressions):
-                for leaf in changeable_in(expression):
-                    given.owners[leaf] = name
-        return given
+                checked.data[name] = value
+        return checked
+
+    def _own(self, name: Hashable, *expressions: Any) -> None:
+        for expression in expressions:
+            self.owners.update((each, name) for each in changeable_in(expression))
 
     def row(self, features: Features) -> pd.DataFrame:
         """The row has the features' columns, with a stand-in for each that is not data."""
@@ -56,8 +59,8 @@ def _is_pyomos(value: Any) -> bool:
 
 def _choices(name: Hashable, given: Any, levels: list[Any]) -> list[Any]:
     by_level = dict(given.items()) if isinstance(given, Mapping) or given.is_indexed() else {}
-    is_binary = [getattr(variable, "is_binary", bool)() for variable in by_level.values()]
-    if not (by_level and all(is_binary)):
+    are_binary = all(hasattr(variable, "is_binary") and variable.is_binary() for variable in by_level.values())
+    if not (by_level and are_binary):
         raise InputError(f"{name!r} is a category: give one of {levels[:20]}, or binary variables indexed by them.")
     for level in by_level:
         if level not in levels:

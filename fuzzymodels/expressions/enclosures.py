@@ -16,7 +16,7 @@ from fuzzymodels.expressions.operations import in_pyomo, is_plain
 Range = tuple[float, float]
 Form = dict[int, float]  # A form is a sum. It has the factor of each summand, by the summand's id.
 CONSTANT = 0  # This is the key of a form's constant.
-ROUNDING = 1e-12  # Two factors cancel if at most this share of their size is left.
+CANCELLED = 1e-12  # Two factors cancel if at most this share of their size is left.
 _ANY = -math.inf, math.inf
 _RULES: dict[str, Callable[..., Range]] = {
     "prod": interval.mul,
@@ -130,7 +130,7 @@ def _multiples(node: Any) -> list[tuple[float, Any]]:
 
 def _add(form: Form, key: int, factor: float) -> None:
     total = form.pop(key, 0.0) + factor
-    if abs(total) > ROUNDING * abs(factor):
+    if abs(total) > CANCELLED * abs(factor):
         form[key] = total
 
 

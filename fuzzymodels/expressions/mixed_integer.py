@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import pyomo.core as pyo
 
 from fuzzymodels.errors import InputError
-from fuzzymodels.expressions.enclosures import CONSTANT, ROUNDING, Enclosures, Form, Range
+from fuzzymodels.expressions.enclosures import CANCELLED, CONSTANT, Enclosures, Form, Range
 from fuzzymodels.expressions.operations import changeable_in, in_pyomo, is_plain
 
 MARGIN = 1e-6  # No solver takes a strict inequality, so its side starts this share of the range away.
@@ -28,21 +28,21 @@ class _Split(NamedTuple):
         if rest and rest.keys() != self.form.keys():
             return None
         a, *others = [rest.get(key, 0.0) / factor for key, factor in self.form.items()]
-        if not all(math.isclose(a, other, rel_tol=ROUNDING) for other in others):
+        if not all(math.isclose(a, other, rel_tol=CANCELLED) for other in others):
             return None
         b = form.get(id(self.u_plus), 0.0)
         return in_pyomo("*", max(a + b, 0.0), self.u_plus) + in_pyomo("*", max(-a, 0.0), self.u_plus - self.u)
 
 
 class MixedInteger:
-    """The operations add what they need to `block`. `names` gives the input of each of the user's variables."""
+    """The operations add what they need to `block`. `owners` gives the input of each of the user's variables."""
 
-    def __init__(self, block: Any, names: Any) -> None:
-        self.block, self.names = block, names
+    def __init__(self, block: Any, owners: Any) -> None:
+        self.block, self.owners = block, owners
         block.choice = pyo.VarList(domain=pyo.Binary)
         block.value = pyo.VarList()
         block.definition = pyo.ConstraintList()
-        self._enclosures = Enclosures(self._hold)
+        self._enclosures = Enclosures(self._keep_bounds)
         self._splits: dict[int, list[_Split]] = defaultdict(list)  # The keys are u+ and the summands of u.
         self._known: dict[tuple[Any, ...], tuple[Any, Any]] = {}
 
@@ -85,7 +85,7 @@ class MixedInteger:
             case "**", [base, exponent] if is_plain(base) and base == 0:
                 self.require_nonnegative(exponent)
                 return self.apply("<=", exponent, 0.0)  # A solver would take the logarithm of the base.
-            case "sinh" | "cosh", [value]:  # SCIP, which a model with binaries needs, lacks these and the inverses
+            case "sinh" | "cosh", [value]:  # SCIP, which solves such models, lacks these and their inverses.
                 other = pyo.exp(-value) if operation == "cosh" else -pyo.exp(-value)
                 return self.bounded((pyo.exp(value) + other) / 2, *self.bounds(in_pyomo(operation, value)))
             case "asin" | "acos" | "atan" | "asinh" | "acosh" | "atanh", [value]:
@@ -174,18 +174,18 @@ class MixedInteger:
         if math.isfinite(high - low):
             return low, high
         leaves = changeable_in(value)
-        if not all(leaf in self.names for leaf in leaves):  # The block's own are unbounded only if an input is.
-            leaves = list(self.names)
+        if not all(leaf in self.owners for leaf in leaves):  # The block's own are unbounded only if an input is.
+            leaves = list(self.owners)
         unbounded = [leaf for leaf in leaves if not leaf.is_variable_type() or None in leaf.bounds]
         if not unbounded:
             raise InputError("The prediction is unbounded or undefined in part of the inputs' bounds: narrow them.")
-        names = ", ".join(f"{leaf.name} (input {self.names[leaf]!r})" for leaf in unbounded)
+        names = ", ".join(f"{leaf.name} (input {self.owners[leaf]!r})" for leaf in unbounded)
         advice = "" if all(leaf.is_variable_type() for leaf in unbounded) else " In place of a Param, fix a Var."
         raise InputError(f"The prediction changes its form with {names}: give a lower and an upper bound.{advice}")
 
-    def _hold(self, variable: Any) -> None:
+    def _keep_bounds(self, variable: Any) -> None:
         """What is concluded from a bound would be wrong if the user widened that later."""
-        if variable in self.names and variable.bounds != (None, None):
+        if variable in self.owners and variable.bounds != (None, None):
             self.require((variable.lb, variable, variable.ub))
 
     def _variable(self, low: float, high: float) -> Any:

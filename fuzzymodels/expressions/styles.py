@@ -115,13 +115,13 @@ class LatexStyle(Style):
         return " \\\\\n".join(rows)
 
 
-def as_text(tree: Expr, leaf: Callable[..., str], style: Style, *, inside: bool = False) -> str:
-    """`inside` says that the tree is an operand, which needs brackets unless it is a single thing."""
-    if not isinstance(tree, list):
-        return style.number(tree)
-    name, arguments = tree[0], tree[1:]
+def as_text(expr: Expr, leaf: Callable[..., str], style: Style, *, inside: bool = False) -> str:
+    """`inside` says that `expr` is an operand, which needs brackets unless it is a single thing."""
+    if not isinstance(expr, list):
+        return style.number(expr)
+    name, arguments = expr[0], expr[1:]
     if name in LEAVES:
-        return leaf(*tree)
+        return leaf(*expr)
     if name.isalnum() and name != "and":
         return style.call(name, [as_text(argument, leaf, style) for argument in arguments])
 

@@ -1,5 +1,6 @@
 """A column of fuzzy numbers is a pandas extension array."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from numbers import Real
 from typing import Any
@@ -227,7 +228,7 @@ class FuzzyArray(Operators, ExtensionArray):  # type: ignore[misc]
 
 
 def _scalar(parts: list[float]) -> Any:
-    return np.nan if parts[0] != parts[0] else FuzzyNumber(*parts)
+    return np.nan if math.isnan(parts[0]) else FuzzyNumber(*parts)
 
 
 def _parts_of(value: Any) -> tuple[float, float, float, float]:

@@ -19,7 +19,7 @@ from fuzzymodels.numbers.construct import trapezoidal
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid, part_of
 from fuzzymodels.storage import Matrix, is_dense
 
-_BLOCK, _TREE_BLOCK = 8192, 32768  # A prediction takes this many rows at a time.
+_BLOCK, _EXPR_BLOCK = 8192, 32768  # A prediction takes this many rows at a time.
 _CACHED_ENTRIES = 65_536
 
 
@@ -91,7 +91,9 @@ class Coefficients(Predictor):
             _add_crisp_terms(Trapezoid(*intercept), Trapezoid(*crisp), x.stored, result)
         else:
             result[:] = intercept[:, None]
-        for rows in blocks(len(x), _BLOCK) if one_by_one else ():
+        if not one_by_one:
+            return FuzzyArray(result)
+        for rows in blocks(len(x), _BLOCK):
             output = Trapezoid(*result[:, rows])
             for column in one_by_one:
                 product = times(Trapezoid(*slopes[:, column]), x.column(column, rows), self.tnorm)
@@ -100,10 +102,10 @@ class Coefficients(Predictor):
         return FuzzyArray(result)
 
     def equation(self, name: str, has_intercept: bool, style: Style) -> str:
-        factors = [f"({style.fuzzy(value)})" for value in self.numbers]
-        pairs = list(zip(factors, self.terms, strict=True))[has_intercept:]
-        products = [style.product(factor, style.name(term), self.tnorm) for factor, term in pairs]
-        return style.sum(style.name(name), factors[:has_intercept] + products, self.tnorm)
+        summands = [f"({style.fuzzy(value)})" for value in self.numbers]
+        for j in range(1 if has_intercept else 0, len(summands)):
+            summands[j] = style.product(summands[j], style.name(self.terms[j]), self.tnorm)
+        return style.sum(style.name(name), summands, self.tnorm)
 
 
 def crisp_factors(b: Trapezoid[Matrix]) -> list[list[Matrix]]:
@@ -122,7 +124,8 @@ def _with_width(b: Trapezoid[Any]) -> list[Any]:
 def _add_crisp_terms(intercept: Trapezoid[float], b: Trapezoid[Floats], x: Matrix, result: Floats) -> None:
     of_plus, of_minus = np.array(crisp_factors(b))
     constant = np.array(_with_width(intercept))[:, None]
-    for rows in blocks(x.shape[0], max(_CACHED_ENTRIES // x.shape[1], 1) if is_dense(x) else x.shape[0]):
+    block_size = max(_CACHED_ENTRIES // x.shape[1], 1) if is_dense(x) else x.shape[0]
+    for rows in blocks(x.shape[0], block_size):
         block = x[rows]
         x_plus = np.maximum(block, 0) if is_dense(x) else block.maximum(0)
         np.add(of_plus @ x_plus.T + constant, of_minus @ (x_plus - block).T, out=result[:, rows])
@@ -152,9 +155,9 @@ class PartExpressions(Predictor):
 
     def unclipped(self, x: Inputs) -> Trapezoid[Floats]:
         result = np.empty((4, len(x)))
-        first_use = [self.output.index(tree) for tree in self.output]  # A triangle repeats an Expr.
+        first_use = [self.output.index(expr) for expr in self.output]  # A triangle repeats an Expr.
         with np.errstate(all="ignore"):
-            for rows in blocks(len(x), _TREE_BLOCK):
+            for rows in blocks(len(x), _EXPR_BLOCK):
                 leaf = self.leaf_reader(partial(_term, x, rows), x.width)
                 for part, first in enumerate(first_use):
                     result[part, rows] = evaluate(self.output[part], leaf) if first == part else result[first, rows]
@@ -177,12 +180,14 @@ class PartExpressions(Predictor):
         return leaf
 
     def equation(self, name: str, has_intercept: bool, style: Style) -> str:
+        inputs = self.terms[1:] if has_intercept else self.terms
+
         def leaf(kind: str, position: int, part: str = "") -> str:
             if kind == "variable":
                 return style.number(self.values[position])
-            return style.name(self.terms[position + has_intercept], "" if part == "center" else part)
+            return style.name(inputs[position], "" if part == "center" else part)
 
-        low, high, left, right = (as_text(tree, leaf, style) for tree in self.output)
+        low, high, left, right = (as_text(expr, leaf, style) for expr in self.output)
         lines = {"center": low} if low == high else {"core_low": low, "core_high": high}
         lines |= {"spread": left} if left == right else {"left": left, "right": right}
         return style.system({style.name(name, part): text for part, text in lines.items()})
@@ -213,8 +218,8 @@ def predictor_from(data: dict[str, Any]) -> Predictor:
         return Coefficients([row["term"] for row in rows], response["parts"], numbers, response["tnorm"])
     keys = [(variable["name"], variable["index"]) for variable in response["variables"]]
     values = [variable["value"] for variable in response["variables"]]
-    for tree in response["output"]:
-        check(tree, len(keys), len(response["terms"]))
+    for expr in response["output"]:
+        check(expr, len(keys), len(response["terms"]))
     return PartExpressions(
         response["terms"], response["parts"], keys, values, response["output"], response["reads_fuzzy_inputs"]
     )

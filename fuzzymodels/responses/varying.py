@@ -33,6 +33,7 @@ def fitted_rows(m: Any, response: Prepared, rows: list[list[Any]]) -> Iterator[R
 def _of_expressions(m: Any, response: Written, rows: list[list[Any]]) -> Iterator[Row]:
     variables, smooth = response.variables(m), Smooth()
     coefficients = ComponentSet(variables)
+    first_input = 1 if response.sample.has_intercept else 0
 
     def apply(name: str, *values: Any) -> Any:
         # A kink in the terms alone is data in a plain model. Here it must be what a nonlinear solver takes.
@@ -44,7 +45,7 @@ def _of_expressions(m: Any, response: Written, rows: list[list[Any]]) -> Iterato
         def leaf(kind: str, position: int, part: str = "") -> Any:
             if kind == "variable":
                 return variables[position]
-            return part_of(row[position + response.sample.has_intercept], part)
+            return part_of(row[first_input + position], part)
 
         return Trapezoid(*(evaluate(part, leaf, apply) for part in response.trees.parts))
 
