@@ -11,7 +11,7 @@ FEASIBLE = 1e-8  # the most by which the oracle's own point may break a scaled c
 FAR_LIMIT = 1e6  # a scaled limit beyond this is left out of the solve, and checked afterwards
 TIE_SLACK = 1e-10  # the share of the optimum that a tie-break may give up
 REGULARISATIONS = (1e-8, 1e-10, 1e-6)  # Clarabel tries each in turn, until an answer is certified
-LEAST_SINGULARS = (1e-5, 1e-2)  # whitening stretches a direction by no more than the inverse of these
+LEAST_SINGULARS = (1e-5, 1e-2, 3e-4)  # whitening stretches a direction by no more than the inverse of these
 
 
 class Unsure(Exception):
@@ -83,12 +83,14 @@ class Program:
 
     def solve(self, gap):
         """The optimum, with a bound within `gap(value)` of it."""
-        units = self.units()
+        units, best = self.units(), Optimum(None, np.inf, -np.inf)
         for z, bound in self._attempts(self.squares, self.cost, self.absolutes.weight):
-            value = self.value(z * units)
-            if self.violation(z * units) <= FEASIBLE and abs(value - bound) <= gap(value):
-                return Optimum(z * units, value, bound)
-        raise Unsure(f"value {value:.10g}, bound {bound:.10g}, violation {self.violation(z * units):.2g}")
+            best.bound = max(best.bound, bound)
+            if self.violation(z * units) <= FEASIBLE and self.value(z * units) < best.value:
+                best.z, best.value = z * units, self.value(z * units)
+            if best.z is not None and abs(best.value - best.bound) <= gap(best.value):
+                return best
+        raise Unsure(f"the best feasible value is {best.value:.10g}, and the best bound {best.bound:.10g}")
 
     def best_tie(self, optimum, goal, gap):
         """The optimum with the least squares of `goal`. A variable that is under a square keeps its value."""

@@ -27,6 +27,8 @@ SAME_PREDICTION = 1e-3  # an objective that is right to 1e-6 fixes its minimiser
 SANE_SIZE = 30  # a prediction may be this many times the largest y, or the largest of the oracle's predictions
 NUGGET = 1e-7
 NEW_ROWS = 12
+LEVELS = (8, 15), (20, 30), (12, 105), (55, 110)
+MOST_LEVELS = 140, 290  # a case takes seconds, so only the built-in methods get this many
 UNSURE = "oracle unsure"
 
 
@@ -188,9 +190,9 @@ def polynomial(random):
     return crisp_table(np.vander(t * pick(random, 0.01, 0.1, 1, 100), random.integers(3, 7), True)[:, 1:], signal)
 
 
-def categories(random):
+def categories(random, levels=LEVELS):
     """Every level is in the training rows, and the new rows have known levels in new pairs."""
-    counts = pick(random, (8, 15), (20, 30), (12, 105), (55, 110))
+    counts = pick(random, *levels)
     rows = 2 * counts[1] + 10
     slope = random.uniform(1, 10, rows + NEW_ROWS)
     frame, columns, signal = pd.DataFrame({"x": slope}), [slope], slope
@@ -343,10 +345,11 @@ def declared_with_fuzzy_inputs(random):
 
 def built_in_on_categories(random):
     method = pick(random, "diamond", "absolute", "chen-hsueh", "band")
+    table = categories(random, (*LEVELS, MOST_LEVELS))
     if method == "band":
         choices = {"loss": method, "shape": "symmetric", "h": 0.5}
-        return new_case(random, categories(random), lambda problem: fm.TanakaRegressor(problem.h), **choices)
-    return new_case(random, categories(random), BUILT_IN[method], loss=method)
+        return new_case(random, table, lambda problem: fm.TanakaRegressor(problem.h), **choices)
+    return new_case(random, table, BUILT_IN[method], loss=method)
 
 
 FAMILIES = {

@@ -179,7 +179,9 @@ class Statement:
                 program.absolutes.add(part[1:], 0, problem.strength)
             elif problem.penalty == "dense":
                 values, axes = np.linalg.eigh(problem.gram)
-                program.squares.add((axes * np.sqrt(np.maximum(values, 0))).T @ part[1:], 0, problem.strength)
+                # An eigenvalue of 0 would let a huge coefficient turn the rounding of a kernel's columns into a gain.
+                values = np.maximum(values, np.finfo(float).eps * values.max())
+                program.squares.add((axes * np.sqrt(values)).T @ part[1:], 0, problem.strength)
 
     def add_extra(self):
         problem, program, extras = self.problem, self.program, self.extras

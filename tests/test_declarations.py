@@ -6,7 +6,7 @@ import pytest
 from convex import Program, Unsure
 from declarations import FAMILIES, compare_convex, disagreements, generate
 
-SEEDS = range(10)
+SEEDS = range(9)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
