@@ -7,7 +7,20 @@ from .analysis.diagnostics import binding_observations, coefficient_ranges, infl
 from .analysis.scorers import scorer
 from .analysis.significance import significance
 from .analysis.sweep import sweep_h
-from .base import BandRegressor, FuzzyRegressor, LinearRegressor
+from .core import (
+    BandRegressor,
+    Declaration,
+    Fit,
+    FuzzyRegressor,
+    LinearRegressor,
+    Sample,
+    Solvers,
+    Wrapper,
+    best_centers,
+    fit_at,
+    optimum,
+    pure,
+)
 from .datasets import load_dataset
 from .decisions.embedding import embed
 from .declaration.model import fitted, fuzzy_input, observed, total
@@ -55,8 +68,10 @@ __all__ = [
     "ChenHsuehRegressor",
     "ConformalRegressor",
     "CoppiRegressor",
+    "Declaration",
     "Distance",
     "FerraroRegressor",
+    "Fit",
     "FuzzyArray",
     "FuzzyDtype",
     "FuzzyModelsError",
@@ -76,14 +91,18 @@ __all__ = [
     "QuadraticTanakaRegressor",
     "Response",
     "SakawaYanoRegressor",
+    "Sample",
     "SavicPedryczRegressor",
     "SolveError",
     "SolverUnavailableError",
+    "Solvers",
     "TWRegressor",
     "TanakaRegressor",
     "UnboundedError",
     "VertexRegressor",
+    "Wrapper",
     "add",
+    "best_centers",
     "binding_observations",
     "bootstrap",
     "calibrate",
@@ -95,6 +114,7 @@ __all__ = [
     "defuzzify",
     "embed",
     "export",
+    "fit_at",
     "fitted",
     "from_replicates",
     "from_vertices",
@@ -107,6 +127,7 @@ __all__ = [
     "metrics",
     "multiply",
     "observed",
+    "optimum",
     "plot_band",
     "plot_coefficients",
     "plot_credibility",
@@ -115,6 +136,7 @@ __all__ = [
     "plot_observed",
     "plots",
     "prediction_table",
+    "pure",
     "read_table",
     "save",
     "scorer",

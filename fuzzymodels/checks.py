@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fuzzymodels.arrays import Floats
-from fuzzymodels.errors import InputError
+from fuzzymodels.errors import InputError, unknown
 
 LARGEST = 1e100  # squares of the data must not overflow
 _PERMUTATION_TEST = "permutation_test_score"
@@ -86,6 +86,11 @@ def check_number(name: str, value: Any, low: float, high: float = np.inf, *, who
     if isinstance(value, bool) or not isinstance(value, kind) or not low <= float(value) < high:
         span = f"at least {low:g}" if high == np.inf else f"in [{low:g}, {high:g})"
         raise InputError(f"{name} must be a {'whole ' * whole}number {span}, not {value!r}.")
+
+
+def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise unknown(name, value, choices)
 
 
 def check_flag(name: str, value: Any) -> None:

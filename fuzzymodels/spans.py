@@ -22,6 +22,16 @@ _PASSES = 3  # of a regression; the later ones remove the error of the ridge and
 _BLOCK = 64  # columns whose dense shares are held at once
 
 
+def least_squares(design: Floats, targets: Floats, sizes: Floats | None = None) -> Floats:
+    """Solve dense least squares, whatever the columns' `sizes`. Of equal fits, it has the least norm in these."""
+    sizes = column_lengths(design) if sizes is None else sizes
+    units = np.where(sizes > 0, sizes, 1.0)
+    left, singular, axes = np.linalg.svd(design / units, full_matrices=False)
+    kept = singular > RANK_TOLERANCE
+    slopes: Floats = (axes[kept] / singular[kept, None] / units).T @ (left[:, kept].T @ targets)
+    return slopes
+
+
 class Span:
     """matrix @ basis = columns,   matrix = columns @ shares,   matrix @ null = 0.
 
@@ -108,6 +118,11 @@ class Span:
         if self.null.shape[1]:
             x -= self.null @ Span(scaled_rows(self.null, self._units)).least_squares(self._units * x)
         return x
+
+    def dual_length(self, r: Floats) -> float:
+        """The length of the shortest u with matrix' u = r, for a matrix whose columns are independent."""
+        in_basis = r @ self.basis
+        return float(np.sqrt(abs(in_basis @ self._lu.solve(in_basis))))
 
     def factor(self) -> Matrix:
         """R with a row for each of `columns`, such that |R x| = |matrix x| for every x."""

@@ -3,10 +3,10 @@ import re
 import pytest
 from support import ROOT
 
-SHARED = ["errors", "arrays", "storage", "spans", "checks", "progress", "tables", "catalog", "parameters"]
+SHARED = ["errors", "arrays", "storage", "spans", "checks", "progress", "tables", "catalog"]
 CORE = ["numbers", "solvers", "metrics", "expressions", "data"]
 CORE += ["responses", "declaration", "reductions", "search", "summary"]
-ORDER = [*SHARED, *CORE, "steps", "base", "models", "analysis", "decisions", "plots", "files", "datasets", "cli"]
+ORDER = [*SHARED, *CORE, "core", "models", "analysis", "decisions", "plots", "files", "datasets", "cli"]
 INSIDES = {"declaration", "reductions", "search", "models"}
 FORBIDDEN = {"solvers": {"numbers"}, "metrics": {"solvers"}, "data": {"solvers"}}
 FORBIDDEN |= dict.fromkeys(["analysis", "decisions", "plots", "files", "datasets", "cli"], INSIDES)

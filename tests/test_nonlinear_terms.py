@@ -1,6 +1,7 @@
 """A formula's parameters: known curves, SciPy's optima, and the joint model."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -155,20 +156,15 @@ def test_a_model_that_is_infeasible_at_every_trial_names_its_conflict():
 def test_the_time_limit_ends_the_search_with_its_best_fit(kind, monkeypatch):
     seen = set()
 
-    class Counted(kind):
-        def _declaration(self, job, response):
-            seen.add(job.features.parameters["k"])
-            return super()._declaration(job, response)
+    declaration = fm.FuzzyRegressor.declaration
 
-        def band(self, h=0.0):
-            band = super().band(h)
-            band._declaration = lambda job, response: (
-                seen.add(job.features.parameters["k"]) or type(band)._declaration(band, job, response)
-            )
-            return band
+    def counted(self, sample, solvers):
+        seen.add(sample.features.parameters["k"])
+        return declaration(self, sample, solvers)
 
+    monkeypatch.setattr(fm.FuzzyRegressor, "declaration", counted)
     monkeypatch.setattr(Limits, "seconds", property(lambda _: 100.0 * len(seen)))  # a clock that counts trials
-    fitted = Counted(solver={"time_limit": 450}, **DECAY).fit(X, Y)
+    fitted = kind(solver={"time_limit": 450}, **DECAY).fit(X, Y)
     assert len(seen) == 5
     assert "stopped at the time limit" in fitted.result_.message
     assert fitted.parameters_["k"] == pytest.approx(0.4, rel=0.1)
@@ -254,15 +250,19 @@ def test_a_default_from_the_data_is_the_same_in_every_trial():
     class Relative(fm.TanakaRegressor):
         unit: float | None = None
 
-        def _solve(self, job):
-            fit, attributes = super()._solve(job)
-            unit = self.unit or fit.result.objective
-            fit.result.objective /= unit
-            return fit, attributes | {"unit_": unit}
+        def formulate(self, m):
+            super().formulate(m)
+            m.objective.expr /= m.unit
+
+        def declaration(self, sample, solvers):
+            band = super().declaration(sample, solvers)
+            unit = self.unit or fm.optimum(replace(band, constants={"unit": 1}), solvers).result.objective
+            return replace(band, constants={"unit": unit})
 
     estimator = Relative(**DECAY).fit(X, Y)
     assert estimator.parameters_ == pytest.approx(fm.TanakaRegressor(**DECAY).fit(X, Y).parameters_, rel=1e-5)
     assert estimator.unit is None
+    assert estimator.objective_ * estimator.unit_ == pytest.approx(fm.TanakaRegressor(**DECAY).fit(X, Y).objective_)
 
 
 def test_a_saved_curve_predicts_and_refits(tmp_path):

@@ -11,13 +11,11 @@ from support import DATA, fuzzy_data
 import fuzzymodels as fm
 from fuzzymodels.numbers.distance import as_distance
 from fuzzymodels.responses.weakest import WeakestResponse
-from fuzzymodels.search.jobs import plain_job
 from fuzzymodels.search.proof import AUTOMATIC_ALLOWANCE, LinearLimits, Solution, Statement, box_tree, prove
 from fuzzymodels.search.proof.boxes import Boxes
 from fuzzymodels.search.proof.first_box import first_region
 from fuzzymodels.search.proof.frame import Frame
 from fuzzymodels.search.proof.sign_bounds import CoreBounds
-from fuzzymodels.solvers.dispatch import Dispatcher
 
 BEST_KNOWN = json.loads((DATA / "tw" / "best_known_losses.json").read_text())
 GAP = 1e-3
@@ -25,7 +23,7 @@ GAP = 1e-3
 
 def problem(X, y, *, weights=None, intercept=True, distance="xu-li", constraints=lambda *parts: []):
     """A statement and a poor start. `constraints(core_low, core_high, left, right)` gives (lower, row, upper)."""
-    sample = plain_job((X, y, weights), Dispatcher(None), intercept).sample
+    sample = fm.TWRegressor(fit_intercept=intercept).sample(X, y, weights)
     terms = len(sample.terms)
     low, high, left, right = np.eye(4 * terms).reshape(4, terms, -1)
 

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from support import DATA, crisp_data, fuzzy_data, fuzzy_output
 
 import fuzzymodels as fm
+from fuzzymodels.catalog import MODELS
 
 
 def no_negative_slope(m):
@@ -32,18 +33,40 @@ def test_files_of_every_format_open_whole(saved, path):
     assert_allclose(
         loaded.predict(X).parts, json.loads((DATA / f"{saved.parent.name}_predictions.json").read_text())[saved.stem]
     )
-    assert "rows" in getattr(loaded, "estimator_", loaded).summary()
+    assert "rows" in loaded.summary()
     fm.save(loaded, path)
     before, after = (json.loads(file.read_text(encoding="utf-8")) for file in (saved, path))
+    if before["version"] < 3:
+        after = without_wrappers(after)
     if before["version"] == 1:
         assert after["response"]["parts"] == before["attributes"].pop("parts_")
         if saved.stem == "optimal_h":
             before["attributes"]["band_duals_"], before["result"]["duals"] = before["result"]["duals"], {}
-        defaults = type(getattr(loaded, "estimator_", loaded))().get_params()  # for the parameters that are newer
+        defaults = getattr(fm, MODELS[before["model"]])().get_params()  # for the parameters that are newer
         before["parameters"] = defaults | before["parameters"]
         before["result"] |= {"bound": None, "gap": None, "path": "", "path_reason": ""}
-    kept = [key for key in before if key not in ("version", "written_by")]
+    kept = [key for key in before if key not in ("version", "written_by", "checksum")]
     assert [after[key] for key in kept] == [before[key] for key in kept]
+
+
+def without_wrappers(document):
+    """The same facts, where formats 1 and 2 had them."""
+    for wrapper in document["wrappers"]:
+        if wrapper["model"] == "conformal":
+            assert wrapper["parameters"].pop("estimator") == {}
+            document["calibration"] = wrapper["parameters"] | wrapper["attributes"]
+        else:
+            document |= wrapper | {"attributes": document["attributes"] | wrapper["attributes"]}
+    return document
+
+
+@pytest.mark.parametrize("name", ["tanaka", "calibrated"])
+def test_an_older_file_is_held_to_its_own_checksum(name, path):
+    document = json.loads((DATA / "format_2" / f"{name}.json").read_text(encoding="utf-8"))
+    document["coefficients"][0]["left"] += 1
+    path.write_text(json.dumps(document))
+    with pytest.raises(fm.InputError, match="checksum"):
+        fm.load(path)
 
 
 def test_labels_levels_and_odd_names_survive(path):
@@ -98,7 +121,7 @@ def test_a_subclass_predicts_but_does_not_refit_as_its_base(path, base):
     [
         (lambda text: text[:100], "damaged"),
         (lambda text: "[]", "damaged"),
-        (lambda text: text.replace('"version": 2', '"version": 3'), "Upgrade"),
+        (lambda text: text.replace('"version": 3', '"version": 4'), "Upgrade"),
         (lambda text: text.replace('"tanaka"', '"os.system"'), "missing or unknown"),
         (lambda text: re.sub(r'"left": ', '"left": -', text), "negative spread"),
         (lambda text: text.replace('"term": "a"', '"term": "z"'), "do not match"),

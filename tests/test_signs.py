@@ -12,6 +12,7 @@ from support import fuzzy_data, parts, random_trapezoids
 
 import fuzzymodels as fm
 import fuzzymodels.search.signs
+from fuzzymodels.reductions.chain import Chain
 from fuzzymodels.search.one_sided import OneSided
 from fuzzymodels.search.ray_search import RaySearch
 from fuzzymodels.solvers.dispatch import Dispatcher
@@ -230,9 +231,8 @@ def test_non_negative_steps_give_the_loss_of_each_pattern_of_signs(trapezoids):
     X["crisp"] = np.random.default_rng(0).normal(size=20)
     y = y + fm.interval(0, 1) if trapezoids else y
     estimator = fm.LeastSquaresRegressor("xu-li")
-    job = estimator._job(X, y)
-    response = estimator.response(job.sample)
-    one_sided = OneSided(response, estimator._chain(job, response))
+    declaration = estimator.declaration(estimator.sample(X, y), fm.Solvers())
+    one_sided = OneSided(declaration.response, Chain.of(declaration, fm.Solvers()))
     for signs in itertools.product([1, -1], repeat=3):
         fitted = estimator.set_params(signs=[*signs, None]).fit(X, y)
         assert one_sided.attempt(np.array([0, *signs, 0]), np.inf)[0] == pytest.approx(fitted.objective_)

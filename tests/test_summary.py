@@ -182,7 +182,7 @@ def test_every_number_of_a_summary_has_the_format(name):
         model = getattr(fm, MODELS.get(name, "TanakaRegressor"))()
         model.set_params(**{"h": 0.125} if "h" in model.get_params() else {}).fit(*crisp_data(0, 15, 1))
     if name == "a gap":
-        model.result_.set_bound(0.9 * model.objective_)
+        model.result_.bound, model.result_.gap = 0.9 * model.objective_, 0.1
     summary = pickle.loads(pickle.dumps(model.summary()))
     exports = [export(float_format=".7f") for export in (summary.to_html, summary.to_latex, summary.to_markdown)]
     for text in (model.summary(float_format=".7f"), *exports):

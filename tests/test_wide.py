@@ -12,6 +12,7 @@ from scipy.optimize import linprog
 from support import DATA
 
 import fuzzymodels as fm
+from fuzzymodels.catalog import MODELS
 from fuzzymodels.data import sample
 
 
@@ -63,7 +64,7 @@ class Relative(fm.TanakaRegressor):
 
 
 ESTIMATORS = [
-    *(getattr(fm, name)() for name in fm.__all__ if name.endswith("Regressor") and hasattr(getattr(fm, name), "title")),
+    *(getattr(fm, name)() for name in MODELS.values()),
     fm.TanakaRegressor(0.5, symmetric=False, fit_intercept=False),
     fm.TanakaRegressor(max_outliers=1),
     fm.TanakaRegressor(extend=lambda m: [m.x[0, "g=3"] * m.spread["x"] <= 5]),

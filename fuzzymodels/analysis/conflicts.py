@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fuzzymodels.analysis.capabilities import capability
+from fuzzymodels.core.capabilities import capability
 from fuzzymodels.tables import ResultTable
 
 

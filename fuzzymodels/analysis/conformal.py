@@ -2,28 +2,28 @@
 
 import math
 from copy import deepcopy
+from dataclasses import KW_ONLY
 from fractions import Fraction
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_is_fitted
 
-from fuzzymodels import metrics
 from fuzzymodels.analysis.resampling import Data, final_step, take
 from fuzzymodels.arrays import Floats
 from fuzzymodels.checks import check_number
+from fuzzymodels.core.estimator import Details, Estimator
+from fuzzymodels.core.wrapper import FinalFit, Wrapper
 from fuzzymodels.errors import InputError
-from fuzzymodels.numbers.array import FuzzyArray
-from fuzzymodels.numbers.construct import as_fuzzy, interval
+from fuzzymodels.numbers.construct import as_fuzzy
 from fuzzymodels.numbers.trapezoid import Trapezoid
+from fuzzymodels.tables import Remark
 
 _FLOOR = 0.05  # as a share of the mean width
 _MARGIN = 1e-12  # keeps a row that ties with the chosen score from falling out by rounding
 
 
-class ConformalRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
-    """Fit `estimator` on part of the rows, and stretch its supports until they cover enough of the rest.
+class ConformalRegressor(Wrapper):
+    """This fits `estimator` on part of the rows, and stretches its supports until they cover enough of the rest.
 
     If new rows are exchangeable with these, each falls in its interval with probability at least
     `coverage`, whatever the distribution. The interval is centre - t (L + f) to centre + t (R + f), where L
@@ -31,15 +31,39 @@ class ConformalRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     `stretch_` t is calibrated.
     """
 
-    def __init__(
-        self, estimator: Any, coverage: float = 0.9, *, calibration_size: float = 0.3, random_state: int | None = 0
-    ) -> None:
-        self.estimator = estimator
-        self.coverage = coverage
-        self.calibration_size = calibration_size
-        self.random_state = random_state
+    title = "Calibrated intervals"
 
-    def fit(self, X: Any, y: Any) -> Self:
+    estimator: Any
+    coverage: float = 0.9
+    _: KW_ONLY
+    calibration_size: float = 0.3
+    random_state: int | None = 0
+
+    def final_fit(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Any, ...]:
+        return self._split(X, y, sample_weight)[0]
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        final, held_out = self._split(X, y, sample_weight)
+        return self._calibrate(final.fitted(), *held_out)
+
+    def fit_from(self, model: Any, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        final, held_out = self._split(X, y, sample_weight)
+        return self._calibrate(final.fitted_from(model), *held_out)
+
+    def output(self, prediction: Trapezoid[Any]) -> Trapezoid[Any]:
+        """Return the interval for a prediction of the inner estimator."""
+        center, below, above = _reach(prediction, self.floor_)
+        return Trapezoid(center - self.stretch_ * below, center + self.stretch_ * above, 0.0, 0.0)
+
+    def details(self) -> Details:
+        lines, notes = super().details()
+        rows = f", from {self.n_calibration_} other rows"
+        return lines | {"coverage": Remark(self.coverage), "stretch": Remark(self.stretch_, rows)}, notes
+
+    def _split(self, X: Any, y: Any, sample_weight: Any) -> tuple[FinalFit, tuple[Any, Floats]]:
+        """Return the fit to the training rows, and the inputs and outcomes of the others."""
+        if sample_weight is not None:
+            raise InputError("Calibration takes no sample weights, since its rows must be exchangeable.")
         check_number("calibration_size", self.calibration_size, 1e-9, 1)
         data, share = _crisp_data(X, y), Fraction(str(self.calibration_size))
         held_out, needed = math.floor(share * len(data)), rows_needed(self.coverage)
@@ -50,22 +74,11 @@ class ConformalRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             )
         order = np.random.default_rng(self.random_state).permutation(len(data))
         train, rest = np.sort(order[held_out:]), order[:held_out]
-        return self._calibrate(data.fit(self.estimator, train), take(data.X, rest), data.y.center[rest])
-
-    def predict(self, X: Any) -> FuzzyArray:
-        """An interval for each row."""
-        check_is_fitted(self)
-        intervals: FuzzyArray = interval(*self.stretched(as_fuzzy(self.estimator_.predict(X))))
-        return intervals
-
-    def stretched(self, prediction: Trapezoid[Any]) -> tuple[Any, Any]:
-        """The ends of the interval for a prediction of the inner estimator."""
-        center, below, above = _reach(prediction, self.floor_)
-        return center - self.stretch_ * below, center + self.stretch_ * above
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R^2 in Xu and Li's distance, as for every estimator; narrower intervals score higher."""
-        return float(metrics.r2(y, self.predict(X), sample_weight))
+        if isinstance(self.estimator, Estimator):  # beside rows of weight 0, the others keep their positions
+            final = FinalFit(self.estimator, data.X, data.target, np.bincount(train, minlength=len(data)))
+        else:
+            final = FinalFit(self.estimator, take(data.X, train), take(data.target, train))
+        return final, (take(data.X, rest), data.y.center[rest])
 
     def _calibrate(self, fitted: Any, X: Any, y: Floats) -> Self:
         # The floor comes from the training rows alone, or the calibration rows would not be exchangeable.

@@ -6,7 +6,7 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from fuzzymodels.analysis.capabilities import capability
+from fuzzymodels.core.capabilities import capability
 from fuzzymodels.tables import ResultTable
 
 

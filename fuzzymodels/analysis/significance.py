@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from fuzzymodels import metrics
-from fuzzymodels.analysis.capabilities import capability
 from fuzzymodels.analysis.permutations import Shuffler, encoded
 from fuzzymodels.analysis.resampling import Data, final_step, for_refits, run_all
 from fuzzymodels.arrays import Ints
 from fuzzymodels.checks import check_number
+from fuzzymodels.core.capabilities import capability
 from fuzzymodels.data.inputs import Features, as_table
 from fuzzymodels.errors import FuzzyModelsError
 from fuzzymodels.tables import ResultTable

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fuzzymodels.analysis.capabilities import capability
-from fuzzymodels.base import BAND_CRITERIA
 from fuzzymodels.checks import check_number
+from fuzzymodels.core import BAND_CRITERIA
+from fuzzymodels.core.capabilities import capability
 from fuzzymodels.errors import InfeasibleError
 from fuzzymodels.tables import ResultTable
 
@@ -35,8 +35,8 @@ def sweep_h(
         row = {"objective": fit.result.objective, **fits.statistics(h, BAND_CRITERIA)}
         estimates = sorted(fit.predictor.estimates().items(), key=lambda item: fit.predictor.parts.index(item[0][1]))
         row |= {f"{part}[{term}]": value for (term, part), value in estimates}
-        if hasattr(fits, "parameters"):
-            row |= {f"parameter[{name}]": value for name, value in fits.parameters(h).items()}
+        if fits.has_free_parameters:
+            row |= {f"parameter[{name}]": value for name, value in fit.sample.features.parameters.items()}
         rows.append({"feasible": True} | {name: float(value) for name, value in row.items()})
     if rows and not any(row["feasible"] for row in rows):
         raise failure

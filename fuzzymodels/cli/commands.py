@@ -8,7 +8,6 @@ from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 import fuzzymodels as fm
-from fuzzymodels.base import FuzzyRegressor
 from fuzzymodels.catalog import ALL, MODELS, USUAL
 from fuzzymodels.checks import check_number
 from fuzzymodels.cli.arguments import SUMMARY_FORMATS, TABLE_FORMATS
@@ -18,6 +17,7 @@ from fuzzymodels.cli.estimators import estimators
 from fuzzymodels.cli.fit_json import as_json
 from fuzzymodels.cli.output import Output
 from fuzzymodels.cli.picture import blank_figure, draw
+from fuzzymodels.core import FuzzyRegressor
 from fuzzymodels.errors import InfeasibleError, InputError
 
 
@@ -63,8 +63,7 @@ def significance(arguments: Namespace) -> None:
 def predict(arguments: Namespace) -> None:
     refuse_overwriting([*tables_read(arguments), arguments.model], [arguments.output])
     estimator = fm.load(arguments.model)
-    fitted = getattr(estimator, "estimator_", estimator)
-    X = input_data(arguments, fitted, getattr(fitted, "read_options_", None))
+    X = input_data(arguments, estimator, getattr(estimator, "read_options_", None))
     table = fm.prediction_table(estimator, X, arguments.h)
     if not (X.attrs["label"] or X.attrs["dropped"]):
         table = table.reset_index(drop=True)

@@ -8,6 +8,8 @@ import yaml
 
 import fuzzymodels
 from fuzzymodels.catalog import MODELS
+from fuzzymodels.core.estimator import Estimator
+from fuzzymodels.core.wrapper import parameter_names
 from fuzzymodels.data.unknowns import Unknowns
 from fuzzymodels.errors import InputError, unknown
 from fuzzymodels.solvers.config import as_settings, yaml_number
@@ -17,12 +19,14 @@ def estimators(arguments: Namespace, models: list[str]) -> dict[str, Any]:
     """Each model with those of the parameters that it has. A parameter that none has is an error."""
     parameters = _parameters(arguments)
     made = {model: _estimator(model) for model in models}
-    known = sorted({name for estimator in made.values() for name in estimator.get_params()})
+    known = sorted({name for estimator in made.values() for name in parameter_names(estimator)})
     for name in parameters:
         if name not in known:
             raise unknown(f"parameter for {', '.join(models)}:", name, known)
     for estimator in made.values():
-        estimator.set_params(**{name: value for name, value in parameters.items() if name in estimator.get_params()})
+        estimator.set_params(
+            **{name: value for name, value in parameters.items() if name in parameter_names(estimator)}
+        )
     return made
 
 
@@ -32,8 +36,8 @@ def _estimator(model: str) -> Any:
     if ".py:" not in model and not model.endswith(".py"):
         raise unknown("model", model, [*MODELS, "FILE.py:Class"])
     kind = _defined_in_file(model)
-    if not (isinstance(kind, type) and issubclass(kind, fuzzymodels.FuzzyRegressor)):
-        raise InputError(f"{model} is no subclass of fm.FuzzyRegressor.")
+    if not (isinstance(kind, type) and issubclass(kind, Estimator)):
+        raise InputError(f"{model} is no subclass of fm.FuzzyRegressor or fm.Wrapper.")
     try:
         return kind()
     except TypeError as error:

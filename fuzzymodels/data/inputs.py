@@ -1,7 +1,7 @@
 """Turn the user's X, y and weights into a checked Sample."""
 
 from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,7 @@ from pandas.api.types import infer_dtype, is_complex_dtype, is_numeric_dtype
 from scipy.sparse import csc_array, issparse
 from sklearn.utils import column_or_1d
 
-from fuzzymodels.arrays import Ints
+from fuzzymodels.arrays import Floats, Ints
 from fuzzymodels.checks import check_aligned, check_finite, checked_weights, row_labels
 from fuzzymodels.data.frames import in_pandas
 from fuzzymodels.data.sample import INTERCEPT, Inputs, Sample
@@ -86,6 +86,39 @@ class Features:
                 fuzzy[sum(piece.shape[0] for piece in pieces)] = values
             pieces.append(values.center[None, :])
         return Inputs.of(pieces, fuzzy)
+
+    def mapped(self, terms: list[Hashable], function: Callable[[Floats], Any]) -> "Features":
+        """Return features whose named `terms` are the columns of `function(inputs)`, for these crisp inputs."""
+        return MappedFeatures(self.names, self.levels, self.by_name, self, list(terms), function)
+
+
+@dataclass(frozen=True)
+class MappedFeatures(Features):
+    """These terms come from a user's function, so they can be neither saved nor embedded."""
+
+    source: Features
+    labels: list[Hashable]
+    function: Callable[[Floats], Any]
+
+    @property
+    def terms(self) -> list[Hashable]:
+        return list(self.labels)
+
+    @property
+    def term_counts(self) -> dict[Hashable, int]:
+        return dict.fromkeys(self.labels, 1)
+
+    def read(self, table: Any, owner: str = "the model") -> Inputs:
+        inputs = self.source.read(table, owner)
+        if inputs.fuzzy:
+            raise InputError(
+                f"{self.source.terms[min(inputs.fuzzy)]!r} is fuzzy, but mapped features take crisp inputs."
+            )
+        values, shape = np.asarray(self.function(inputs.centers), dtype=float), (len(inputs), len(self.labels))
+        if values.shape != shape:
+            raise InputError(f"The function of the features must give the shape {shape}, not {values.shape}.")
+        check_finite(values, self.labels, row_labels(table, len(table)))
+        return Inputs.of([values.T], {})
 
 
 def as_table(X: Any) -> Any:
@@ -172,10 +205,9 @@ def check_term_count(counts: Mapping[Hashable, int]) -> None:
         raise InputError(f"The model would have {total:,} terms, and the limit is {MOST_TERMS:,}.{cause}")
 
 
-def checked_sample(
-    features: Features, x: Inputs, fit_intercept: bool, table: Any, y: Any, sample_weight: Any = None
-) -> Sample:
-    """`x` is what the features read in the table."""
+def checked_sample(features: Features, x: Inputs, fit_intercept: bool, table: Any, given: tuple[Any, ...]) -> Sample:
+    """`x` is what the features read in the table, and `given` has X, y and any weights."""
+    y, sample_weight = given[1], given[2] if given[2:] else None
     check_term_count(features.term_counts)
     if fit_intercept and INTERCEPT in features.terms:
         raise InputError(f"X has a column named {INTERCEPT!r}: rename it, or pass fit_intercept=False.")
@@ -185,7 +217,7 @@ def checked_sample(
     output = checked_output(y, table)
     labels = row_labels(table if isinstance(table, pd.DataFrame) else y, len(x))
     check_aligned(X=table, y=y, sample_weight=sample_weight)
-    sample = Sample(terms, x, output, None, pd.RangeIndex(len(x)), labels)
+    sample = Sample(terms, x, output, None, pd.RangeIndex(len(x)), labels, features, given)
     return sample if sample_weight is None else sample.weighted(checked_weights(sample_weight, labels))
 
 

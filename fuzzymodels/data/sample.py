@@ -1,9 +1,9 @@
 """Checked data, as the formulations take it."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,10 @@ from fuzzymodels.data.table import SampleTable
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.trapezoid import Trapezoid
 from fuzzymodels.storage import Matrix, dense, is_dense, is_mostly_zero, stacked
+
+if TYPE_CHECKING:
+    from fuzzymodels.data.formula import Columns, Formula
+    from fuzzymodels.data.inputs import Features
 
 INTERCEPT = "intercept"
 _MANY_COLUMNS, _SOME_COLUMNS, _MANY_ENTRIES = 100, 30, 2_000_000
@@ -67,10 +71,11 @@ class Inputs:
 
 @dataclass(frozen=True)
 class Sample:
-    """The rows of a fit, all of positive weight.
+    """A sample has the rows of a fit, all of positive weight.
 
-    `terms` names the coefficients. `positions` says where each row stands in the user's data, and
-    `labels` is the user's index.
+    `terms` names the coefficients. `positions` says where each row stands in the user's data, and `labels` is the
+    user's index. `features` made the terms, from a formula's `columns` if there is one. `given` has X, y and any
+    weights as the user passed them.
     """
 
     terms: list[Hashable]
@@ -79,6 +84,9 @@ class Sample:
     weights: Floats | None
     positions: pd.Index
     labels: pd.Index
+    features: "Features"
+    given: tuple[Any, ...] = field(repr=False)
+    columns: "Columns | None" = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -91,6 +99,16 @@ class Sample:
     def fuzzy_terms(self) -> list[int]:
         return [column + self.has_intercept for column in sorted(self.x.fuzzy)]
 
+    @property
+    def formula(self) -> tuple["Formula", "Columns"]:
+        assert self.columns is not None
+        return cast("Formula", self.features), self.columns
+
+    @property
+    def design(self) -> Floats:
+        """The design has a row for each row and a column for each term: 1 for the intercept, or an input's centre."""
+        return np.column_stack([np.ones((len(self), int(self.has_intercept))), self.x.centers])
+
     @cached_property
     def table(self) -> SampleTable:
         return SampleTable(self.x.stored, self.x.fuzzy, self.y, self.weights, self.has_intercept)
@@ -98,6 +116,10 @@ class Sample:
     @property
     def row_weights(self) -> Floats:
         return np.ones(len(self)) if self.weights is None else self.weights
+
+    def labels_of(self, rows: Any) -> list[Hashable]:
+        """Return the user's labels of these rows of the sample."""
+        return list(self.labels[self.positions[rows]].tolist()) if len(rows) else []
 
     def take(self, rows: Ints) -> "Sample":
         weights = None if self.weights is None else self.weights[rows]

@@ -1,6 +1,6 @@
 """The crisp parameters of a formula: checked ranges, and points in them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -12,6 +12,7 @@ from fuzzymodels.checks import LARGEST
 from fuzzymodels.errors import InputError
 
 Parameters = Mapping[str, tuple[float, float] | float] | None
+_FINE_POINTS = 256  # of a scan, for each parameter
 _EVEN_SHARE = 0.01  # of a range that holds zero; within this distance of zero its points are evenly spaced
 
 
@@ -30,6 +31,16 @@ class Unknowns:
     @property
     def free(self) -> dict[str, tuple[float, float]]:
         return {name: (low, high) for name, (low, high) in self.ranges.items() if low < high}
+
+    def scan(self, points_for_each: int = _FINE_POINTS) -> Iterator[Floats]:
+        """Yield points that fill the unit cube evenly: its middle first, and its two far corners last."""
+        size = len(self.free)
+        yield np.full(size, 0.5)
+        if size:
+            from scipy.stats import qmc  # this is slow to import
+
+            points = qmc.Sobol(size, scramble=False).random_base2(int(np.ceil(np.log2(points_for_each * size))))
+            yield from (*points[2:], np.zeros(size), np.ones(size))
 
     def at(self, point: Floats) -> dict[str, float]:
         """All values, for a point of the unit cube that has an axis for each free parameter."""

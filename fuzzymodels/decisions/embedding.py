@@ -7,6 +7,8 @@ from typing import Any
 import pyomo.core as pyo
 from sklearn.utils.validation import check_is_fitted
 
+from fuzzymodels.core.wrapper import Wrapper, unwrapped
+from fuzzymodels.data.inputs import MappedFeatures
 from fuzzymodels.decisions.inputs import EmbeddedInputs
 from fuzzymodels.decisions.terms import terms_at
 from fuzzymodels.errors import InputError
@@ -57,9 +59,15 @@ def embed(fitted: Any, inputs: Mapping[Hashable, Any]) -> Any:
     categorical column it has a level, or a binary variable for each level that may be chosen.
     """
     check_is_fitted(fitted)
-    calibrated, fitted = (fitted, fitted.estimator_) if hasattr(fitted, "stretched") else (None, fitted)
+    fitted, wrappers = unwrapped(fitted)
     if not hasattr(fitted, "response_"):
         raise InputError(f"{type(fitted).__name__} has no response to embed: pass the fitted estimator itself.")
+    if isinstance(fitted.features_, MappedFeatures):
+        raise InputError(
+            f"{type(fitted).__name__} makes its terms with a function of its own, so it cannot be embedded."
+        )
+    if own := [type(each).__name__ for each in wrappers if type(each).predict is not Wrapper.predict]:
+        raise InputError(f"{own[0]} has its own predict(), which cannot be embedded: state the change in output().")
     block, checked = pyo.Block(concrete=True), EmbeddedInputs.checked(fitted.features_, inputs)
     operations, response = MixedInteger(block, checked.owners), fitted.response_
     terms = terms_at(fitted.features_, checked, operations)
@@ -67,9 +75,8 @@ def embed(fitted: Any, inputs: Mapping[Hashable, Any]) -> Any:
         output = _sum_of_products(response, [1.0, *terms] if fitted.has_intercept_ else terms, operations)
     else:
         output = _of_expressions(response, terms, operations)
-    if calibrated is not None:
-        low, high = calibrated.stretched(output)
-        output = Trapezoid(low, high, 0.0, 0.0)
+    for wrapper in wrappers:
+        output = wrapper.output(output)
     for part in (*PARTS, "center", "spread"):
         block.add_component(part, pyo.Expression(expr=getattr(output, part)))
     # An indexed Block takes over the attributes of the block that its rule returns, but not that block's class.

@@ -16,9 +16,10 @@ from pyomo.common.collections import ComponentMap, ComponentSet
 from pyomo.core.expr import replace_expressions
 from pyomo.core.expr.calculus.diff_with_pyomo import DifferentiationException, reverse_ad
 
+from fuzzymodels.arrays import Floats
 from fuzzymodels.declaration.model import expressions_of, row_axis, row_of
 from fuzzymodels.errors import InputError
-from fuzzymodels.numbers.array import FuzzyArray
+from fuzzymodels.numbers.trapezoid import Trapezoid
 from fuzzymodels.responses.response import FITTED_PARTS, Prepared
 from fuzzymodels.solvers.compile import Compiled, within_bounds
 from fuzzymodels.solvers.expressions import nodes, summands
@@ -40,15 +41,15 @@ def refuse_edits(m: Any) -> None:
             raise InputError(f"{name} was edited, and {_ADVICE}")
 
 
-def refuse_disagreement(m: Any, response: Prepared, predicted: FuzzyArray, *, every_row: bool = False) -> None:
+def refuse_disagreement(m: Any, response: Prepared, predicted: Trapezoid[Floats], *, every_row: bool = False) -> None:
     """After a solve: fitted parts that are variables, as under T_W, must have come out as the response says."""
     size = max(np.abs(predicted.parts[2:]).max(), _AGREEMENT * np.abs(predicted.parts).max())
     for part in FITTED_PARTS:
         component = m.component(f"fit_{part}")
-        if component is None or part in response.approximate_parts or not (every_row or component.ctype is pyo.Var):
+        if component is None or not (every_row or component.ctype is pyo.Var):
             continue
         values = np.array([pyo.value(component[i], exception=False) for i in response.sample.positions], dtype=float)
-        errors = np.abs((np.maximum(values, 0) if part in ("left", "right") else values) - getattr(predicted, part))
+        errors = np.abs(values - getattr(predicted, part))
         if (errors > _AGREEMENT * size).any():
             row = response.sample.positions[np.nanargmax(errors)]
             raise InputError(f"fit_{part}[{row}] is not what the model's variables predict for that row, and {_ADVICE}")

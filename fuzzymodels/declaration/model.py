@@ -1,13 +1,15 @@
 """Write an estimator's Pyomo model: the response, the data, `formulate`, and the hooks."""
 
 import gc
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
+from weakref import WeakSet
 
 import numpy as np
 import pyomo.core as pyo
+from pyomo.core.expr import replace_expressions
 
 from fuzzymodels.data.sample import Sample
 from fuzzymodels.declaration.hooks import Hook, failure, run_hook
@@ -17,6 +19,7 @@ from fuzzymodels.responses.response import FITTED_PARTS, Key, Prepared
 from fuzzymodels.storage import entries, side_by_side
 
 VALIDITY = {"left": "valid_left", "right": "valid_right", "core": "valid_core"}
+_PURE: WeakSet[Callable[..., None]] = WeakSet()
 
 
 class Model(Protocol):
@@ -27,6 +30,22 @@ class Model(Protocol):
     def __getattr__(self, name: str) -> Any: ...
 
     def __setattr__(self, name: str, value: Any) -> None: ...
+
+
+Formulate = TypeVar("Formulate", bound=Callable[..., None])
+
+
+def pure(formulate: Formulate) -> Formulate:
+    """Mark a `formulate` that reads only the model and the estimator's parameters, and whose rules keep no state.
+
+    Its trace is then kept for later fits, and is not checked on real rows. An override does not inherit the mark.
+    """
+    _PURE.add(formulate)
+    return formulate
+
+
+def is_pure(formulate: Callable[..., None]) -> bool:
+    return formulate in _PURE
 
 
 def total(m: Any, rule: Callable[[Any], Any]) -> Any:
@@ -80,13 +99,27 @@ class Declared:
     row_constraints: list[str]  # those of `formulate`, which a row loses as an outlier
 
 
+class Easing(NamedTuple):
+    """The bounds of one constraint, which is given by its name and index, are moved by a distance."""
+
+    constraint: tuple[str, Hashable]
+    distance: float
+
+
 @dataclass(frozen=True)
 class Declaration:
-    """Everything that a model is made from.
+    """A declaration has everything that a model is made from. `dataclasses.replace` gives a changed one.
 
-    `override` is a subclass's own way to the complete model. `fingerprint` is equal for declarations of this
-    package that differ in their data alone, and None for a user's. `fixed` has the values that an earlier stage gave
-    to some of the response's variables, and `start` those from which a local solver sets out.
+    constants     numbers that `formulate` finds on the model by name, such as a default from the data
+    fixed         values of the response's variables by (name, index), as from an earlier stage
+    start         values, likewise, from which a local solver sets out
+    exempt        rows that lose their inequalities, as outliers do, by their place in the sample
+    most_exempt   how many such rows a search may still choose
+    advice        a sentence for the user, in case the model is infeasible
+    effort        "full"; in the search of a formula's parameters "trial", and "no proof" at its best values
+    is_reduced    False once an answer has failed the last check, which asks for the plainest route
+    override      a subclass's own `build`, which is given a function for the model that it changes
+    fingerprint   equal for declarations that differ in their data alone; None unless `formulate` is `pure`
     """
 
     title: str
@@ -95,15 +128,31 @@ class Declaration:
     h: float | None = None
     constraints: Hook = None
     extend: Hook = None
-    override: Callable[[Prepared], Any] | None = None
+    override: Callable[[Callable[[], Any]], Any] | None = None
     fingerprint: Hashable = None
+    constants: Mapping[str, float] = field(default_factory=dict)
     fixed: Mapping[Key, float] = field(default_factory=dict)
     start: Mapping[Key, float] = field(default_factory=dict)
+    exempt: frozenset[int] = frozenset()
+    most_exempt: int = 0
+    advice: str = ""
+    effort: Literal["full", "no proof", "trial"] = "full"
+    is_reduced: bool = True
+    easing: Easing | None = None
+
+    def is_written_by(self, formulate: Callable[..., None] | None) -> bool:
+        """Tell whether this function alone states the rows and the objective. `constraints=` may still add its own."""
+        own = getattr(self.formulate, "__func__", self.formulate)
+        return own is formulate and self.extend is None and self.override is None
+
+    def is_only(self, formulate: Callable[..., None] | None) -> bool:
+        """Tell whether an algorithm for this function's model applies: nothing changes it, and none has failed."""
+        return self.is_written_by(formulate) and self.constraints is None and self.is_reduced
 
     @property
-    def is_unchanged(self) -> bool:
-        """Whether this is a method of this package as it stands, without a hook or a subclass."""
-        return self.fingerprint is not None and self.constraints is None and self.extend is None
+    def is_pure(self) -> bool:
+        """A pure `formulate` states the whole model, without a hook or an overridden `build`."""
+        return self.fingerprint is not None and (self.constraints, self.extend, self.override) == (None, None, None)
 
     @property
     def sample(self) -> Sample:
@@ -112,26 +161,39 @@ class Declaration:
     def on_rows(self, sample: Sample) -> "Declaration":
         return replace(self, response=self.response.on_rows(sample))
 
+    def first_stage(self, formulate: Callable[[Any], None]) -> "Declaration":
+        """Return another problem for the same response and `constraints=`, without what changes the final model."""
+        fingerprint = formulate if is_pure(formulate) else None
+        plain = replace(self, formulate=formulate, extend=None, override=None, fingerprint=fingerprint)
+        return plain.exempting(())
+
+    def exempting(self, rows: Iterable[int]) -> "Declaration":
+        """Return the declaration in which just these rows are exempt, and no search may choose others."""
+        return replace(self, exempt=frozenset(rows), most_exempt=0)
+
     def without_rows(self, m: Any = None) -> Any:
         """The response's variables, and the user's constraints on them."""
         m = pyo.ConcreteModel(name=self.title) if m is None else m
         m.terms = pyo.Set(initialize=self.sample.terms)
         if self.h is not None:
             m.h = pyo.Param(initialize=float(self.h))
+        for name, value in self.constants.items():
+            m.add_component(name, pyo.Param(initialize=float(value)))
         if self.sample.x.fuzzy:
             m.fuzzy_terms = pyo.Set(initialize=[self.sample.terms[j] for j in self.sample.fuzzy_terms])
         self.response.declare(m)
         for (name, index), value in self.start.items():
-            m.component(name)[index].set_value(value)
+            m.component(name)[index].set_value(value, skip_validation=True)
         run_hook(m, "constraints", self.constraints)
         for (name, index), value in self.fixed.items():
             m.component(name)[index].fix(value)
         return m
 
     @_without_collection()
-    def complete(self) -> Any:
+    def pyomo(self) -> Any:
+        """Return the complete model, as a Pyomo ConcreteModel."""
         if self.override is not None:
-            return self.override(self.response)
+            return self.override(replace(self, override=None).pyomo)
         m = self.without_rows()
         add_data(m, self.sample)
         self.response.add_rows(m)
@@ -146,7 +208,21 @@ class Declaration:
         names = [c.name for c in m.component_objects(pyo.Constraint) if row_axis(m, c) is not None]
         m.as_declared = Declared(as_declared, [name for name in names if name not in VALIDITY.values()])
         run_hook(m, "extend", self.extend)
+        self.ease(m)
+        if self.start:
+            self.response.start_rows(m)
+        positions = set(self.sample.positions[sorted(self.exempt)])
+        for position, constraint in droppable_constraints(m) if positions else ():
+            if position in positions:
+                constraint.deactivate()
         return m
+
+    def ease(self, m: Any) -> None:
+        if self.easing is not None:
+            (name, index), distance = self.easing
+            constraint = m.find_component(name)[index]
+            lower, body, upper = constraint.to_bounded_expression()
+            constraint.set_value((lower, body - distance, upper))
 
     def add_problem(self, m: Any) -> None:
         rules = {
@@ -158,6 +234,26 @@ class Declaration:
             setattr(m, VALIDITY[part], pyo.Constraint(m.rows, rule=rules[part]))
         if self.formulate(m) is not None:  # type: ignore[func-returns-value]
             raise InputError("formulate(self, m) must add its constraints and objective to m, and return nothing.")
+
+
+def droppable_constraints(m: Any) -> Iterator[tuple[int, Any]]:
+    """Yield the inequalities that `formulate` gave to the rows, each after its row's position."""
+    for name in m.as_declared.row_constraints if hasattr(m, "as_declared") else ():
+        component = m.component(name)
+        axis = None if component is None else row_axis(m, component)
+        if axis is not None:
+            yield from ((row_of(index, axis), each) for index, each in component.items() if not each.equality)
+
+
+def without_data(m: Any) -> Any:
+    """Write a model's named expressions out, and remove them and the data."""
+    for owner in m.component_data_objects((pyo.Constraint, pyo.Objective)):
+        owner.set_value(replace_expressions(owner.expr, {}, remove_named_expressions=True))
+    vars(m).pop("as_declared", None)
+    for component in list(m.component_objects((pyo.Expression, pyo.Param), descend_into=False)):
+        if component.ctype is pyo.Expression or not component.mutable:
+            m.del_component(component)
+    return m
 
 
 def add_data(m: Any, sample: Sample) -> None:

@@ -30,8 +30,7 @@ def export(
     name = (format or Path(path).suffix.lstrip(".")).lower()
     if name not in FORMATS:
         raise unknown("model format", name, FORMATS)
-    build = estimator.build_lean if name in ("lp", "mps") else estimator.build  # the others hold starting values
-    model = build(X, y) if sample_weight is None else build(X, y, sample_weight)
+    model = estimator.build(X, y) if sample_weight is None else estimator.build(X, y, sample_weight)
     model.name = "fuzzymodels"
     options: dict[str, Any] = {"symbolic_solver_labels": True} if name == "nl" else {"labeler": _Names(model)}
     if name == "mps":

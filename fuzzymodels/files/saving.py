@@ -1,19 +1,23 @@
 """Fitted models as versioned JSON, which loads without running code. docs/saving.md describes the format."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 import fuzzymodels
 from fuzzymodels.analysis.conformal import ConformalRegressor
-from fuzzymodels.base import BandRegressor, FuzzyRegressor, LinearRegressor
 from fuzzymodels.catalog import MODELS
+from fuzzymodels.core import BandRegressor, FuzzyRegressor, LinearRegressor
+from fuzzymodels.core.estimator import Estimator
+from fuzzymodels.core.wrapper import Wrapper, unwrapped
 from fuzzymodels.data.formula import Formula
-from fuzzymodels.data.inputs import Features
+from fuzzymodels.data.inputs import Features, MappedFeatures
 from fuzzymodels.data.sample import INTERCEPT
 from fuzzymodels.data.syntax import parse
 from fuzzymodels.errors import InputError
@@ -24,10 +28,22 @@ from fuzzymodels.files.schema import validator
 from fuzzymodels.responses.predictors import Predictor, predictor_from
 from fuzzymodels.solvers.result import Result, Stage
 
-FORMAT, VERSION = "fuzzymodels", 2
-_BASES = {"linear": LinearRegressor, "band": BandRegressor, "fuzzy": FuzzyRegressor}
+FORMAT, VERSION = "fuzzymodels", 3
+
+
+class _SavedWrapper(Wrapper):
+    """This stands for a user's wrapper whose class was not given. It predicts, but cannot refit."""
+
+    estimator: Any = None
+
+    def final_fit(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Any, ...]:
+        return MissingHook(f"the wrapper {self.title}")(None)
+
+
+_BASES: dict[str, Any] = {"linear": LinearRegressor, "band": BandRegressor, "fuzzy": FuzzyRegressor}
+_BASES |= {"conformal": ConformalRegressor, "wrapper": _SavedWrapper}
 _CLASSES = {name: getattr(fuzzymodels, kind) for name, kind in MODELS.items()} | _BASES
-_NAMES = {kind: name for name, kind in _CLASSES.items()}
+_NAMES = {kind: name for name, kind in _CLASSES.items()} | {Wrapper: "wrapper"}
 _ADOPTED = (
     "features_",
     "n_features_in_",
@@ -37,8 +53,9 @@ _ADOPTED = (
     "parts_",
     "result_",
     "objective_",
+    "estimator_",
 )
-_CALIBRATION = ("coverage", "calibration_size", "random_state", "stretch_", "floor_", "n_calibration_")
+Classes = type[Estimator] | Sequence[type[Estimator]] | None
 
 
 class _NeedsClassError(InputError):
@@ -46,38 +63,63 @@ class _NeedsClassError(InputError):
 
 
 def save(estimator: Any, path: FilePath) -> None:
-    """Save a fitted estimator, calibrated or not. Hooks and subclasses are recorded by name only."""
-    document: Document = {"format": FORMAT, "version": VERSION, "written_by": fuzzymodels.__version__}
-    if hasattr(estimator, "stretch_"):
-        document["calibration"] = {name: getattr(estimator, name) for name in _CALIBRATION}
-        estimator = estimator.estimator_
+    """Save a fitted estimator, with any wrappers around it. Hooks and subclasses are recorded by name only."""
     _require_fitted(estimator)
+    estimator, wrappers = unwrapped(estimator)
     if not hasattr(estimator, "response_"):
         raise InputError(
             f"Only fuzzy estimators can be saved, not a {type(estimator).__name__}. They encode "
             "columns of the dtype 'category' themselves; keep a whole pipeline with joblib."
         )
-    kind = type(estimator)
-    ours: Any = next(base for base in kind.__mro__ if base in _NAMES)
-    document |= {
-        "model": _NAMES[ours],
-        "subclass": getattr(estimator, "_subclass", None if kind is ours else kind.__name__),
-        "has_own_predict": kind.predict is not ours.predict,
-        "title": estimator.title,
-        "parameters": getattr(estimator, "_other_parameters", {}) | estimator.get_params(deep=False),
-        "inputs": vars(estimator.features_),
-        **estimator.response_.as_data(),
-        "result": vars(estimator.result_) | {"stages": [asdict(stage) for stage in estimator.result_.stages]},
-        "attributes": {name: value for name, value in vars(estimator).items() if _is_extra(name)},
-    }
+    if isinstance(estimator.features_, MappedFeatures):
+        raise InputError(
+            f"{type(estimator).__name__} makes its terms with a function of its own, and a saved file holds no code. "
+            "State them as a formula, or keep the estimator with joblib."
+        )
+    document: Document = {"format": FORMAT, "version": VERSION, "written_by": fuzzymodels.__version__}
+    document |= _described(estimator) | {"inputs": vars(estimator.features_), **estimator.response_.as_data()}
+    document["wrappers"] = list(map(_described, wrappers))
     document = encode(document)
     text = json.dumps(document | {"checksum": checksum(document)}, indent=1, ensure_ascii=False, allow_nan=False)
     with replacing(path) as scratch:
         scratch.write_text(text + "\n", encoding="utf-8")
 
 
-def load(path: FilePath, estimator_class: type[FuzzyRegressor] | None = None) -> Any:
-    """The saved estimator. One of a subclass loads as its base, unless `estimator_class` names the subclass."""
+def _described(estimator: Any) -> Document:
+    """Describe one estimator or wrapper, without what it holds or predicts with."""
+    kind = type(estimator)
+    ours: Any = next(base for base in kind.__mro__ if base in _NAMES)
+    parameters = getattr(estimator, "_other_parameters", {}) | estimator.get_params(deep=False)
+    if isinstance(estimator, Wrapper) and "estimator" in parameters:
+        parameters["estimator"] = _other_settings(parameters["estimator"], estimator.estimator_)
+    described = {
+        "model": _NAMES[ours],
+        "subclass": getattr(estimator, "_subclass", None if kind is ours else kind.__name__),
+        "has_own_predict": any(
+            getattr(kind, name, None) is not getattr(ours, name, None) for name in ("predict", "output")
+        ),
+        "title": estimator.title,
+        "parameters": parameters,
+        "attributes": {name: value for name, value in vars(estimator).items() if _is_extra(name)},
+    }
+    if result := vars(estimator).get("result_"):
+        described["result"] = vars(result) | {"stages": [asdict(stage) for stage in result.stages]}
+    return described
+
+
+def _other_settings(given: Any, final: Any) -> Document | None:
+    """Return the parameters in which a wrapper's `estimator` differs from its final one, or None for another class."""
+    if type(given) is not type(final):
+        return None
+    own, finals = given.get_params(deep=False), final.get_params(deep=False)
+    return {name: value for name, value in own.items() if name != "estimator" and encode(value) != encode(finals[name])}
+
+
+def load(path: FilePath, estimator_class: Classes = None) -> Any:
+    """Return the saved estimator. One of a subclass loads as its base, unless `estimator_class` names the subclass.
+
+    For a wrapper of your own around an estimator of your own, `estimator_class` may be a list of both.
+    """
     try:
         document = json.loads(Path(path).read_bytes())
         if document["format"] != FORMAT:
@@ -102,18 +144,43 @@ def load(path: FilePath, estimator_class: type[FuzzyRegressor] | None = None) ->
     )
 
 
-def _restored(document: Document, estimator_class: type[FuzzyRegressor] | None) -> Any:
-    estimator, features, result = (_unfitted(document, estimator_class), _features(document), document["result"])
+def _restored(document: Document, estimator_class: Classes) -> Any:
+    classes = [estimator_class] if isinstance(estimator_class, type) else list(estimator_class or ())
+    own = next((kind for kind in classes if not issubclass(kind, Wrapper)), None)
+    estimator, features = _unfitted(document, own), _features(document)
     predictor: Predictor = predictor_from(document)
     if predictor.terms not in (features.terms, [INTERCEPT, *features.terms]):
         raise ValueError("its coefficients do not match its inputs")
-    result = Result(**result | {"stages": [Stage(**stage) for stage in result["stages"]]})
-    estimator.adopt(features, predictor, result, {k: v for k, v in document["attributes"].items() if _is_extra(k)})
-    if "calibration" not in document:
-        return estimator
-    calibrated = ConformalRegressor(estimator)
-    calibrated.__dict__.update(document["calibration"], estimator_=estimator)
-    return calibrated
+    estimator.adopt(features, predictor, _result(document), _attributes(document))
+    wrapper_classes = [kind for kind in classes if issubclass(kind, Wrapper)]
+    for described in document["wrappers"]:
+        named = (kind for kind in wrapper_classes if kind.__name__ == described["subclass"])
+        is_only_one = len(wrapper_classes) == len(document["wrappers"]) == 1
+        estimator = _wrapped(estimator, described, wrapper_classes[0] if is_only_one else next(named, None))
+    return estimator
+
+
+def _wrapped(inner: Any, described: Document, kind: type[Estimator] | None) -> Any:
+    parameters = dict(described["parameters"])
+    if parameters.get("estimator") is not None:
+        parameters["estimator"] = clone(inner).set_params(**parameters["estimator"])
+    wrapper = _unfitted(described | {"parameters": parameters}, kind)
+    if not isinstance(wrapper, Wrapper):
+        raise ValueError(f"{described['model']} is no wrapper")
+    wrapper.__dict__.update(_attributes(described), estimator_=inner)
+    if "result" in described:
+        wrapper.result_ = _result(described)
+        wrapper.objective_ = wrapper.result_.objective
+    return wrapper
+
+
+def _result(described: Document) -> Result:
+    result = described["result"]
+    return Result(**result | {"stages": [Stage(**stage) for stage in result["stages"]]})
+
+
+def _attributes(described: Document) -> dict[str, Any]:
+    return {name: value for name, value in described["attributes"].items() if _is_extra(name)}
 
 
 def _features(document: Document) -> Features:
@@ -128,21 +195,22 @@ def _features(document: Document) -> Features:
     return features
 
 
-def _unfitted(document: Document, estimator_class: type[FuzzyRegressor] | None) -> Any:
+def _unfitted(document: Document, estimator_class: type[Estimator] | None) -> Any:
     parameters, subclass = document["parameters"], document["subclass"]
     if estimator_class is not None or not subclass:
         return (estimator_class or _CLASSES[document["model"]])(**parameters)
     if document["has_own_predict"]:
         raise _NeedsClassError(
-            f"{subclass} has its own predict(), and a saved file holds no code. Load it with load(path, {subclass}), "
-            "or state the prediction as a Response, which is saved."
+            f"{subclass} has its own predict() or output(), and a saved file holds no code. Load it with "
+            f"load(path, {subclass}), or state the prediction as a Response, which is saved."
         )
-    estimator = _CLASSES[document["model"]]()
-    known = estimator.get_params()
-    estimator.__dict__.update({name: value for name, value in parameters.items() if name in known})
+    base = _CLASSES[document["model"]]
+    known = base._get_param_names()
+    estimator = base(**{name: value for name, value in parameters.items() if name in known})
     others = {name: value for name, value in parameters.items() if name not in known}
     estimator.__dict__.update(title=document["title"], _subclass=subclass, _other_parameters=others)
-    estimator.extend = estimator.extend or MissingHook(f"the subclass {subclass}")
+    if "extend" in known:
+        estimator.extend = estimator.extend or MissingHook(f"the subclass {subclass}")
     return estimator
 
 

@@ -49,11 +49,14 @@ _RESULT = _record(
     variables=_OBJECT,
     row_constraints=_list(_TEXT),
 )
-_CALIBRATION = _record(
-    **dict.fromkeys(("coverage", "calibration_size", "stretch_", "floor_"), _NUMBER),
-    random_state={"type": ["integer", "null"]},
-    n_calibration_=_COUNT,
-)
+_IDENTITY: dict[str, Any] = {
+    "model": _TEXT,
+    "subclass": {"type": ["string", "null"]},
+    "has_own_predict": _FLAG,
+    "title": _TEXT,
+    "parameters": _OBJECT,
+}
+_WRAPPER = _record({"result": _RESULT}, **_IDENTITY, attributes=_OBJECT)
 _ATTRIBUTES = {
     "type": "object",
     "properties": {"statistics_": _OBJECT, "output_name_": _TEXT, "n_rows_": _COUNT, "total_weight_": _NUMBER},
@@ -68,12 +71,10 @@ _FORMULA = {
     "values": _OBJECT,
 }
 SCHEMA = _record(
-    {"calibration": _CALIBRATION},
-    **dict.fromkeys(("format", "written_by", "model", "title", "checksum"), _TEXT),
+    **dict.fromkeys(("format", "written_by", "checksum"), _TEXT),
     version=_COUNT,
-    subclass={"type": ["string", "null"]},
-    has_own_predict=_FLAG,
-    parameters=_OBJECT,
+    **_IDENTITY,
+    wrappers=_list(_WRAPPER),
     inputs=_record(_FORMULA, **_COLUMNS) | {"dependencies": {key: list(_FORMULA) for key in _FORMULA}},
     response=_RESPONSE,
     coefficients=_list(_record(term=_ANY, **dict.fromkeys(PARTS, _NUMBER))),

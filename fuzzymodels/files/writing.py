@@ -21,7 +21,7 @@ _SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
 def prediction_table(estimator: Any, X: Any, h: float | None = None) -> pd.DataFrame:
     """The predictions under X's row labels, and with `h` their h-cuts as the interval `<output>_cut`."""
     predicted = as_fuzzy(estimator.predict(X))
-    name = getattr(getattr(estimator, "estimator_", estimator), "output_name_", "y")
+    name = getattr(estimator, "output_name_", "y")
     columns = {name: predicted} if h is None else {name: predicted, f"{name}_cut": interval(*predicted.cut(h))}
     return pd.DataFrame(columns, index=row_labels(X, len(predicted)))
 

@@ -10,8 +10,7 @@ from typing import Any
 
 import pyomo.core as pyo
 
-from fuzzymodels.base import FuzzyRegressor
-from fuzzymodels.declaration.model import Model, total
+from fuzzymodels.core import FuzzyRegressor, Model, pure, total
 from fuzzymodels.errors import InputError
 
 
@@ -21,6 +20,7 @@ class BoscovichRegressor(FuzzyRegressor):
     title = "Boscovich's fuzzy line"
     takes_fuzzy_inputs = False
 
+    @pure
     def formulate(self, m: Model) -> None:
         @m.Constraint(["core_low", "left", "right"] + ["core_high"] * (m.core_high.ctype is pyo.Var))
         def through_the_means(m: Model, part: str) -> Any:

@@ -14,10 +14,8 @@ from typing import Any
 
 import pyomo.core as pyo
 
-from fuzzymodels.base import FuzzyRegressor
 from fuzzymodels.checks import check_flag
-from fuzzymodels.data.sample import Sample
-from fuzzymodels.declaration.model import Model, total
+from fuzzymodels.core import FuzzyRegressor, Model, Sample, pure, total
 from fuzzymodels.numbers.trapezoid import Trapezoid
 from fuzzymodels.responses.coefficients import add_other_names
 from fuzzymodels.responses.parts import line
@@ -75,6 +73,7 @@ class CenterRangeRegressor(FuzzyRegressor):
         ranges = [name for name, values in by_name if values.any()]
         return CenterAndRanges(ranges, nonnegative=self.nonnegative, has_intercept=sample.has_intercept)
 
+    @pure
     def formulate(self, m: Model) -> None:
         def squares(i: int) -> Any:
             center = m.fit_center[i] - m.y_center[i]

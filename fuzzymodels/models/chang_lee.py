@@ -10,7 +10,7 @@ With a left and a right slope l and r, the spreads are L_i = l.x_i+ + r.x_i- and
 
 from typing import Any
 
-from fuzzymodels.data.sample import Sample
+from fuzzymodels.core import Sample
 from fuzzymodels.models.tanaka import TanakaRegressor
 from fuzzymodels.responses.parts import LinearParts, line
 

@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 import pyomo.core as pyo
 
-from fuzzymodels.base import LinearRegressor
-from fuzzymodels.declaration.model import Model, fitted, observed, total
+from fuzzymodels.core import LinearRegressor, Model, fitted, observed, pure, total
 from fuzzymodels.errors import InputError
 
 
@@ -28,6 +27,7 @@ class ChenHsuehRegressor(LinearRegressor):
 
     levels: Sequence[float] = (0.0, 1.0)
 
+    @pure
     def formulate(self, m: Model) -> None:
         K = len(self.levels)
 

@@ -9,21 +9,18 @@ This is not convex, but it has a closed form. It fits three outputs, y, y - l/2 
 a multiple of a.x. That is regression of rank one, which the leading singular vector of their separate fits solves.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyomo.core as pyo
 
-from fuzzymodels.base import Attributes, FuzzyRegressor, Job
-from fuzzymodels.data.sample import Sample
-from fuzzymodels.declaration.model import Declaration, Model, total
+from fuzzymodels.core import Declaration, Fit, FuzzyRegressor, Model, Sample, Solvers, fit_at, pure, total
 from fuzzymodels.errors import UnboundedError
-from fuzzymodels.models.least_squares import regression
-from fuzzymodels.reductions.problem import direct_result
-from fuzzymodels.reductions.report import Fit
 from fuzzymodels.responses.parts import line, require_triangles
-from fuzzymodels.responses.response import Key, Prepared, Response
+from fuzzymodels.responses.response import Key, Response
+from fuzzymodels.spans import least_squares
 from fuzzymodels.storage import dense
 
 _ROUNDING = 1e-12  # as a share of y; a smaller trend is none
@@ -51,8 +48,8 @@ class CoppiRegressor(FuzzyRegressor):
     """Spreads that are linear in the fitted centre. Inputs are crisp, and y triangular.
 
     `estimates_` has the "center" of each term, and the "slope" and "constant" of "left" and "right". Without an
-    intercept there are no constants. A spread that comes out negative is predicted as 0. With a hook or in a
-    subclass, Ipopt solves the model from the closed form's point.
+    intercept there are no constants. A spread that comes out negative is predicted as 0. With a hook or another
+    `formulate`, Ipopt solves the model from the closed form's point.
     """
 
     title = "Coppi's least squares, with spreads that follow the centre"
@@ -62,6 +59,7 @@ class CoppiRegressor(FuzzyRegressor):
         require_triangles(sample, "Coppi's method")
         return SpreadsOfTheCenter(has_constants=sample.has_intercept)
 
+    @pure
     def formulate(self, m: Model) -> None:
         def squares(i: int) -> Any:
             d = m.y_center[i] - m.fit_center[i]
@@ -69,22 +67,27 @@ class CoppiRegressor(FuzzyRegressor):
 
         m.objective = pyo.Objective(expr=total(m, squares))
 
-    def _declaration(self, job: Job, response: Prepared) -> Declaration:
-        start = {key: value for key, value in _closed_form(job.sample)[0].items() if key in response.keys}
-        return replace(super()._declaration(job, response), start=start)
+    def choose(self, declaration: Declaration, solvers: Solvers) -> Declaration:
+        """A solver sets out from the closed form's point."""
+        with suppress(UnboundedError):
+            optimum = _closed_form(declaration.sample)[0]
+            return replace(
+                declaration, start={key: optimum[key] for key in declaration.response.keys if key in optimum}
+            )
+        return declaration
 
-    def _solve(self, job: Job) -> tuple[Fit, Attributes]:
-        response = self._prepared(job)
-        if not super()._declaration(job, response).is_unchanged:
-            return super()._solve(job)
-        optimum, objective = _closed_form(job.sample)
-        values = np.array([optimum[key] for key in response.keys])
-        result = direct_result("closed form", objective, 0.0, job.dispatcher)
-        return Fit(response.predictor(values, 0 * values), result), {}
+    def solve(self, declaration: Declaration, solvers: Solvers) -> Fit:
+        if type(self).response is not CoppiRegressor.response or not declaration.is_only(CoppiRegressor.formulate):
+            return super().solve(self.choose(declaration, solvers), solvers)
+        optimum, objective, rounding = _closed_form(declaration.sample)
+        return fit_at(declaration, optimum, solvers, "closed form", objective, excess=0.0, rounding=rounding)
 
 
-def _closed_form(sample: Sample) -> tuple[dict[Key, float], float]:
-    """The global optimum and its objective. Z and X are factors of the data, with the same sums of squares."""
+def _closed_form(sample: Sample) -> tuple[dict[Key, float], float, float]:
+    """Return the global optimum, its objective and that one's rounding.
+
+    Z and X are factors of the data, with the same sums of squares.
+    """
     table, y = sample.table, sample.table.y
     outputs = np.array([y.center, y.center - y.left / 2, y.center + y.right / 2]).T
     factor, inputs = dense(table.factor), dense(table.centers)[:, int(sample.has_intercept) :]
@@ -92,7 +95,7 @@ def _closed_form(sample: Sample) -> tuple[dict[Key, float], float]:
     centred = factor - np.outer(factor[:, 0], means)
     Z, X = centred @ outputs, centred @ inputs
 
-    B = regression(X, Z, np.linalg.norm(factor @ inputs, axis=0))
+    B = least_squares(X, Z, np.linalg.norm(factor @ inputs, axis=0))
     noise = _ROUNDING * np.linalg.norm(factor @ outputs)
     _, trends, axes = np.linalg.svd(X @ B)
     w = axes[0] if trends[0] > noise else np.full(3, np.sqrt(1 / 3))
@@ -106,4 +109,6 @@ def _closed_form(sample: Sample) -> tuple[dict[Key, float], float]:
     centers = np.r_[[mean_y - means @ inputs @ a] * sample.has_intercept, a]
     optimum: dict[Key, float] = {("center", term): value for term, value in zip(sample.terms, centers, strict=True)}
     optimum |= {("slope", "left"): p, ("slope", "right"): u, ("constant", "left"): q, ("constant", "right"): v}
-    return optimum, float(np.square(Z - np.outer(X @ a, multiples)).sum())
+    distance = float(np.linalg.norm(Z - np.outer(X @ a, multiples)))
+    error = noise + _ROUNDING * float(np.linalg.norm(np.abs(factor @ inputs) @ np.abs(a)) * np.abs(multiples).max())
+    return optimum, distance**2, (2 * distance + error) * error

@@ -11,9 +11,7 @@ from typing import Any
 import numpy as np
 import pyomo.core as pyo
 
-from fuzzymodels.base import FuzzyRegressor
-from fuzzymodels.data.sample import Sample
-from fuzzymodels.declaration.model import Model, total
+from fuzzymodels.core import FuzzyRegressor, Model, Sample, pure, total
 from fuzzymodels.errors import InputError
 from fuzzymodels.responses.parts import line, require_triangles
 from fuzzymodels.responses.response import Response
@@ -56,6 +54,7 @@ class FerraroRegressor(FuzzyRegressor):
                 raise InputError(f"Ferraro's method takes logarithms, but y's {side} spread is 0 in row {row}.")
         return LogSpreads(sides)
 
+    @pure
     def formulate(self, m: Model) -> None:
         def squares_of_logs(side: str) -> Any:
             log_fit, y = m.component(f"fit_log_{side}"), m.component(f"y_{side}")

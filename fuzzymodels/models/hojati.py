@@ -11,9 +11,17 @@ from typing import Any
 
 import pyomo.core as pyo
 
-from fuzzymodels.base import BandRegressor, LinearRegressor
-from fuzzymodels.data.sample import Sample
-from fuzzymodels.declaration.model import Model, fuzzy_input, fuzzy_terms, observed, total
+from fuzzymodels.core import (
+    BandRegressor,
+    LinearRegressor,
+    Model,
+    Sample,
+    fuzzy_input,
+    fuzzy_terms,
+    observed,
+    pure,
+    total,
+)
 from fuzzymodels.responses.coefficients import Shape
 
 
@@ -34,6 +42,7 @@ class HojatiRegressor(BandRegressor, LinearRegressor):
     def coefficient_shape(self, sample: Sample) -> Shape:
         return "symmetric"
 
+    @pure
     def formulate(self, m: Model) -> None:
         a, c, h = m.center, m.spread, self.h
 

@@ -11,8 +11,7 @@ from typing import Any
 
 import pyomo.core as pyo
 
-from fuzzymodels.base import LinearRegressor
-from fuzzymodels.declaration.model import Model, total
+from fuzzymodels.core import LinearRegressor, Model, pure, total
 
 
 class LeastAbsoluteRegressor(LinearRegressor):
@@ -23,6 +22,7 @@ class LeastAbsoluteRegressor(LinearRegressor):
 
     title = "Fuzzy least absolute deviations"
 
+    @pure
     def formulate(self, m: Model) -> None:
         def deviation(i: int) -> Any:
             core = abs(m.fit_core_low[i] - m.y_core_low[i]) + abs(m.fit_core_high[i] - m.y_core_high[i])

@@ -7,25 +7,15 @@ the intercept: the ends of its support, and with half the weight each, the ends 
 centres alone would let the spreads take their place.
 """
 
-from dataclasses import KW_ONLY, replace
-from functools import partial
+from dataclasses import KW_ONLY
 from typing import Any
 
-import numpy as np
 import pyomo.core as pyo
 
-from fuzzymodels.arrays import Floats
-from fuzzymodels.base import LinearRegressor
 from fuzzymodels.checks import check_number
-from fuzzymodels.declaration.model import Declaration, Model, fitted, observed, total
-from fuzzymodels.errors import InfeasibleError, InputError
+from fuzzymodels.core import LinearRegressor, Model, fitted, observed, pure, total
+from fuzzymodels.errors import InputError
 from fuzzymodels.numbers.distance import Distance, as_distance
-from fuzzymodels.reductions.chain import Chain
-from fuzzymodels.reductions.paths import problem_of
-from fuzzymodels.reductions.report import tie_breaks
-from fuzzymodels.responses.response import Key
-from fuzzymodels.solvers.dispatch import Dispatcher
-from fuzzymodels.spans import RANK_TOLERANCE
 
 
 class LeastSquaresRegressor(LinearRegressor):
@@ -44,6 +34,7 @@ class LeastSquaresRegressor(LinearRegressor):
     alpha: float = 0.0
     l1_ratio: float = 0.0
 
+    @pure
     def formulate(self, m: Model) -> None:
         d = as_distance(self.distance)
         errors = total(m, lambda i: d.squared(fitted(m, i), observed(m, i)))
@@ -64,29 +55,7 @@ class LeastSquaresRegressor(LinearRegressor):
             raise InputError(f"l1_ratio must be at most 1, not {self.l1_ratio!r}.")
 
 
-def regression(design: Floats, targets: Floats, sizes: Floats) -> Floats:
-    """Crisp least squares, whatever the columns' `sizes`. Of equal fits, it has the least norm in those units."""
-    units = np.where(sizes > 0, sizes, 1.0)
-    left, singular, axes = np.linalg.svd(design / units, full_matrices=False)
-    kept = singular > RANK_TOLERANCE
-    slopes: Floats = (axes[kept] / singular[kept, None] / units).T @ (left[:, kept].T @ targets)
-    return slopes
-
-
-def least_squares_centers(declaration: Declaration, dispatcher: Dispatcher) -> dict[Key, float]:
-    """The first stage of a two-stage method: the variables that move the centres, fitted under `constraints=`.
-
-    There are none if those constraints conflict. The second stage has them too, and can say which.
-    """
-
-    def formulate(m: Model) -> None:
-        m.objective = pyo.Objective(expr=total(m, lambda i: (m.fit_center[i] - m.y_center[i]) ** 2))
-
-    first = replace(declaration, formulate=formulate, extend=None, override=None, fingerprint="centres")
-    try:
-        chain = Chain(problem_of(first), dispatcher.by_class())
-        optimum = chain.solve(goals=partial(tie_breaks, chain), stage="least squares")
-    except InfeasibleError:
-        return {}
-    values, response = chain.coordinates.variables(optimum.z), declaration.response
-    return {response.keys[column]: float(values[column]) for column in response.center_columns}
+@pure
+def squared_center_errors(m: Model) -> None:
+    """State crisp least squares for the centres, which is the first stage of several methods."""
+    m.objective = pyo.Objective(expr=total(m, lambda i: (m.fit_center[i] - m.y_center[i]) ** 2))

@@ -13,9 +13,8 @@ from typing import Any
 
 import pyomo.core as pyo
 
-from fuzzymodels.base import BandRegressor
 from fuzzymodels.checks import check_number
-from fuzzymodels.declaration.model import Model, observed, total
+from fuzzymodels.core import BandRegressor, Model, observed, pure, total
 
 
 class LeeTanakaRegressor(BandRegressor):
@@ -32,6 +31,7 @@ class LeeTanakaRegressor(BandRegressor):
     _: KW_ONLY
     eps: float = 1e-5
 
+    @pure
     def formulate(self, m: Model) -> None:
         y, c, L, R, h = m.y_center, m.fit_center, m.fit_left, m.fit_right, self.h
 

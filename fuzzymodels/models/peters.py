@@ -8,23 +8,27 @@ Row i has the fitted centre c_i and the spread s_i, and y_i has the support [low
                 c_i + s_i + (1-t_i) tolerance >= high_i
 """
 
-from collections.abc import Hashable
-from copy import copy
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyomo.core as pyo
 
-from fuzzymodels.base import BAND_CRITERIA, Attributes, FuzzyRegressor, Job
 from fuzzymodels.checks import check_number
-from fuzzymodels.data.sample import Sample
-from fuzzymodels.declaration.model import Declaration, Model, observed, total
-from fuzzymodels.errors import InfeasibleError
-from fuzzymodels.models.least_squares import regression
-from fuzzymodels.reductions.report import Fit
+from fuzzymodels.core import (
+    BAND_CRITERIA,
+    Declaration,
+    Details,
+    FuzzyRegressor,
+    Model,
+    Sample,
+    Solvers,
+    observed,
+    pure,
+    total,
+)
 from fuzzymodels.responses.coefficients import Shape
-from fuzzymodels.responses.predictors import Predictor
-from fuzzymodels.responses.response import Prepared
+from fuzzymodels.spans import least_squares
 from fuzzymodels.storage import dense
 from fuzzymodels.tables import Remark
 
@@ -54,6 +58,7 @@ class PetersRegressor(FuzzyRegressor):
     def coefficient_shape(self, sample: Sample) -> Shape:
         return "symmetric"
 
+    @pure
     def formulate(self, m: Model) -> None:
         m.degree = pyo.Var(m.rows, bounds=(0, 1))
         c, s, t_i = m.fit_center, m.fit_left, m.degree
@@ -62,14 +67,14 @@ class PetersRegressor(FuzzyRegressor):
         @m.Constraint(m.rows)
         def lower(m: Model, i: int) -> Any:
             low, _ = observed(m, i).support
-            return c[i] - s[i] - (1 - t_i[i]) * self.tolerance <= low
+            return c[i] - s[i] - (1 - t_i[i]) * m.tolerance <= low
 
         @m.Constraint(m.rows)
         def upper(m: Model, i: int) -> Any:
             _, high = observed(m, i).support
-            return c[i] + s[i] + (1 - t_i[i]) * self.tolerance >= high
+            return c[i] + s[i] + (1 - t_i[i]) * m.tolerance >= high
 
-        m.narrow = pyo.Constraint(expr=total(m, lambda i: s[i]) <= self.d0 + (1 - t) * self.p0)
+        m.narrow = pyo.Constraint(expr=total(m, lambda i: s[i]) <= self.d0 + (1 - t) * m.p0)
         m.objective = pyo.Objective(expr=t, sense=pyo.maximize)
 
     def check_parameters(self) -> None:
@@ -79,34 +84,23 @@ class PetersRegressor(FuzzyRegressor):
             if getattr(self, name) is not None:
                 check_number(name, getattr(self, name), 0)
 
-    def details(self) -> tuple[dict[str, str], dict[Hashable, str]]:
+    def details(self) -> Details:
         return {name: Remark(getattr(self, f"{name}_")) for name in ("p0", "tolerance")}, {}
 
-    def _with_defaults(self, sample: Sample) -> Self:
-        twin = copy(self)
-        twin.tolerance = _farthest_from_least_squares(sample) if self.tolerance is None else self.tolerance
-        twin.p0 = _PRICE * twin.tolerance * float(sample.row_weights.sum()) if self.p0 is None else self.p0
-        return twin
-
-    def _declaration(self, job: Job, response: Prepared) -> Declaration:
-        return super(PetersRegressor, self._with_defaults(job.sample))._declaration(job, response)
-
-    def _attributes(self, response: Prepared, predictor: Predictor | None = None) -> Attributes:
-        used = self._with_defaults(response.sample)
-        return {"p0_": used.p0, "tolerance_": used.tolerance}
-
-    def _solve(self, job: Job) -> tuple[Fit, Attributes]:
-        try:
-            return super()._solve(job)
-        except InfeasibleError as error:
-            raise InfeasibleError(f"{error} A larger p0 or tolerance leaves the band more room.") from None
+    def declaration(self, sample: Sample, solvers: Solvers) -> Declaration:
+        tolerance = _farthest_from_least_squares(sample) if self.tolerance is None else self.tolerance
+        p0 = _PRICE * tolerance * float(sample.row_weights.sum()) if self.p0 is None else self.p0
+        advice = "A larger p0 or tolerance leaves the band more room."
+        return replace(
+            super().declaration(sample, solvers), constants={"p0": p0, "tolerance": tolerance}, advice=advice
+        )
 
 
 def _farthest_from_least_squares(sample: Sample) -> float:
     """At this tolerance the least-squares line is feasible, with no spread at all."""
     table = sample.table
     design = dense(table.factor @ table.centers)
-    slopes = regression(design, table.factor @ table.y.center, np.linalg.norm(design, axis=0))
+    slopes = least_squares(design, table.factor @ table.y.center)
     ends = np.array(sample.y.support)
     farthest = np.abs(ends - table.combined(table.centers @ slopes)).max()
     return float(max(farthest, _LEAST_TOLERANCE * np.abs(ends).max())) or 1.0

@@ -8,10 +8,8 @@ Row i has the fitted centre c_i and the spread s_i, and y_i has the centre y_i a
 
 import pyomo.core as pyo
 
-from fuzzymodels.base import BandRegressor
 from fuzzymodels.checks import check_number
-from fuzzymodels.data.sample import Sample
-from fuzzymodels.declaration.model import Model, observed, total
+from fuzzymodels.core import BandRegressor, Model, Sample, observed, pure, total
 from fuzzymodels.responses.coefficients import Shape
 
 
@@ -30,6 +28,7 @@ class QuadraticTanakaRegressor(BandRegressor):
     def coefficient_shape(self, sample: Sample) -> Shape:
         return "symmetric"
 
+    @pure
     def formulate(self, m: Model) -> None:
         y, c, s, h = m.y_center, m.fit_center, m.fit_left, self.h
 

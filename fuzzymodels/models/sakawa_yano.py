@@ -14,11 +14,9 @@ from typing import Any
 
 import pyomo.core as pyo
 
-from fuzzymodels.base import BandRegressor, Job, LinearRegressor
-from fuzzymodels.data.sample import Sample
-from fuzzymodels.declaration.model import Declaration, Model, fitted, observed, total
+from fuzzymodels.core import BandRegressor, LinearRegressor, Model, Sample, fitted, observed, pure, total
+from fuzzymodels.responses.coefficients import Shape
 from fuzzymodels.responses.cuts import CutResponse, cut_inputs
-from fuzzymodels.responses.minimum import MinResponse
 from fuzzymodels.responses.response import Prepared
 from fuzzymodels.search.signs import open_response
 
@@ -39,9 +37,15 @@ class SakawaYanoRegressor(BandRegressor, LinearRegressor):
 
     h: float = 0.0
 
-    def response(self, sample: Sample) -> Prepared:
-        return CutResponse.like(open_response(cut_inputs(sample, self.h), "symmetric", self.signs), self.h)
+    def coefficient_shape(self, sample: Sample) -> Shape:
+        return "symmetric"
 
+    def response(self, sample: Sample) -> Prepared:
+        return CutResponse(
+            open_response(cut_inputs(sample, self.h), self.coefficient_shape(sample), self.signs), self.h, sample
+        )
+
+    @pure
     def formulate(self, m: Model) -> None:
         @m.Constraint(m.rows)
         def lower(m: Model, i: int) -> Any:
@@ -58,11 +62,6 @@ class SakawaYanoRegressor(BandRegressor, LinearRegressor):
             return hi - lo
 
         m.objective = pyo.Objective(expr=total(m, width))
-
-    def _declaration(self, job: Job, response: Prepared) -> Declaration:
-        if type(response) is MinResponse:  # the search of the signs states its pieces without the level
-            response = CutResponse.like(response, self.h).on_rows(cut_inputs(job.sample, self.h))
-        return super()._declaration(job, response)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -8,21 +8,19 @@ Row i has the fitted centre c_i = a.x_i and the spread s_i, and y_i has the cent
 
 from dataclasses import replace
 
-from fuzzymodels.base import Job
-from fuzzymodels.declaration.model import Declaration
-from fuzzymodels.models.least_squares import least_squares_centers
+from fuzzymodels.core import Declaration, Sample, Solvers, best_centers
+from fuzzymodels.models.least_squares import squared_center_errors
 from fuzzymodels.models.tanaka import TanakaRegressor
-from fuzzymodels.responses.response import Prepared
 
 
 class SavicPedryczRegressor(TanakaRegressor):
-    """The narrowest band around the least-squares line. It has the parameters of `TanakaRegressor`.
+    """This is the narrowest band around the least-squares line. It has the parameters of `TanakaRegressor`.
 
     `constraints=` holds in both stages. `extend=` and `build` have the second, in which the centres are fixed.
     """
 
     title = "Savic and Pedrycz's fuzzy regression"
 
-    def _declaration(self, job: Job, response: Prepared) -> Declaration:
-        tanakas = super()._declaration(job, response)
-        return replace(tanakas, fixed=least_squares_centers(tanakas, job.dispatcher))
+    def declaration(self, sample: Sample, solvers: Solvers) -> Declaration:
+        band = super().declaration(sample, solvers)
+        return replace(band, fixed=best_centers(band, squared_center_errors, solvers, "least squares"))

@@ -9,22 +9,13 @@ Row i has the fitted centre c_i and spreads L_i and R_i. At the level h, the fit
     conjunction  minimise  the same                  so that the two cuts meet
 """
 
-from collections.abc import Hashable
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, replace
 from typing import Any
 
 import pyomo.core as pyo
 
-from fuzzymodels.base import Attributes, BandRegressor, Job
-from fuzzymodels.checks import check_number
-from fuzzymodels.declaration.model import Model, observed, total
-from fuzzymodels.errors import InfeasibleError, unknown
-from fuzzymodels.reductions.chain import NO_ROWS, Chain
-from fuzzymodels.reductions.paths import whole
-from fuzzymodels.reductions.report import Fit
-from fuzzymodels.responses.minimum import MinResponse
-from fuzzymodels.search.levels import constraints_allow_scaling
-from fuzzymodels.search.outliers import fit_without_outliers, worst_rows
+from fuzzymodels.checks import check_choice, check_number
+from fuzzymodels.core import BandRegressor, Declaration, Details, Fit, Model, Sample, Solvers, observed, pure, total
 
 PROBLEMS = ("min", "max", "conjunction")
 
@@ -46,6 +37,7 @@ class TanakaRegressor(BandRegressor):
     problem: str = "min"
     max_outliers: int = 0
 
+    @pure
     def formulate(self, m: Model) -> None:
         c, L, R, h = m.fit_center, m.fit_left, m.fit_right, m.h
 
@@ -64,53 +56,25 @@ class TanakaRegressor(BandRegressor):
         fuzziness = total(m, lambda i: (L[i] + R[i]) / 2)
         m.objective = pyo.Objective(expr=fuzziness, sense=pyo.maximize if self.problem == "max" else pyo.minimize)
 
+    scales_with_h = formulate
+
+    def declaration(self, sample: Sample, solvers: Solvers) -> Declaration:
+        check_number("max_outliers", self.max_outliers, 0, len(sample), whole=True)
+        advice = "The max problem needs a line through every h-cut of y." if self.problem == "max" else ""
+        return replace(super().declaration(sample, solvers), most_exempt=self.max_outliers, advice=advice)
+
+    def attributes(self, fit: Fit) -> dict[str, Any]:
+        return super().attributes(fit) | {"outliers_": fit.sample.labels_of(sorted(fit.declaration.exempt))}
+
     def check_parameters(self) -> None:
         super().check_parameters()
         check_number("max_outliers", self.max_outliers, 0, whole=True)
-        if not isinstance(self.problem, str) or self.problem not in PROBLEMS:
-            raise unknown("problem", self.problem, PROBLEMS)
+        check_choice("problem", self.problem, PROBLEMS)
 
-    def details(self) -> tuple[dict[str, str], dict[Hashable, str]]:
+    def details(self) -> Details:
         lines = super().details()[0]
         if self.problem != "min":
             lines["problem"] = self.problem
         if self.max_outliers:
             lines["rows left out"] = ", ".join(map(str, getattr(self, "outliers_", []))) or "none"
         return lines, {}
-
-    def _solve(self, job: Job) -> tuple[Fit, Attributes]:
-        check_number("max_outliers", self.max_outliers, 0, len(job.sample), whole=True)
-        response = self._prepared(job)
-        try:
-            fit, dropped = fit_without_outliers(self._chain(job, response), self.max_outliers)
-        except InfeasibleError as error:
-            if self.problem == "max":
-                raise InfeasibleError(f"{error} The max problem needs a line through every h-cut of y.") from None
-            raise
-        outliers = job.sample.labels[job.sample.positions[sorted(dropped)]].tolist() if dropped else []
-        return fit, self._attributes(response) | {"outliers_": outliers}
-
-    def _build(self, job: Job) -> Any:
-        model = super()._build(job)
-        if self.max_outliers and "_given_response" not in vars(self):
-            plain = self._without_override()
-            response = plain._prepared(job)
-            dropped = self._dropped_rows(plain._chain(job, response))
-            problem = whole(plain._declaration(job, response), "", model)
-            for constraint, row in zip(problem.compiled.constraints, problem.droppable_rows, strict=True):
-                if row in dropped:
-                    constraint.deactivate()
-        return model
-
-    def _builds_its_declaration(self) -> bool:
-        return not self.max_outliers
-
-    def _dropped_rows(self, chain: Chain) -> frozenset[int]:
-        return worst_rows(chain, self.max_outliers)[0] if self.max_outliers else NO_ROWS
-
-    def _follows_scaling_law(self, job: Job) -> bool:
-        """True of this LP for a crisp y, as long as the user's constraints involve neither spreads nor h."""
-        declaration = self._declaration(job, self._prepared(job))
-        is_plain = type(self).formulate is TanakaRegressor.formulate and isinstance(declaration.response, MinResponse)
-        is_plain &= declaration.extend is None and declaration.override is None
-        return is_plain and not job.sample.y.area.any() and constraints_allow_scaling(declaration)

@@ -12,20 +12,13 @@ from typing import Any
 
 import pyomo.core as pyo
 
-from fuzzymodels.base import FuzzyRegressor
-from fuzzymodels.data.sample import Sample
-from fuzzymodels.declaration.model import Model, fitted, observed, total
+from fuzzymodels.core import FuzzyRegressor, Model, Sample, fitted, observed, pure, total
 from fuzzymodels.numbers.trapezoid import Trapezoid
 from fuzzymodels.responses.coefficients import add_other_names
 from fuzzymodels.responses.parts import line
 from fuzzymodels.responses.response import Response
 
 _WEIGHTS = (1, 1 / 2, 1 / 2, 1)
-
-
-def _vertices(number: Trapezoid[Any]) -> tuple[Any, Any, Any, Any]:
-    low, high = number.support
-    return low, number.core_low, number.core_high, high
 
 
 def _number(low: Any, core_low: Any, core_high: Any, high: Any) -> Trapezoid[Any]:
@@ -48,7 +41,7 @@ class VertexLines(Response):
 
     def output(self, m: Any, x: Any) -> Trapezoid[Any]:
         def vertex(v: int) -> Any:
-            return line(m.component(self.names[v]), {j: _vertices(x.fuzzy(j))[v] for j in m.terms})
+            return line(m.component(self.names[v]), {j: x.fuzzy(j).vertices[v] for j in m.terms})
 
         return _number(*map(vertex, range(4)))
 
@@ -69,9 +62,10 @@ class VertexRegressor(FuzzyRegressor):
         low, high = ("low", "high") if has_spreads else core
         return VertexLines((low, *core, high))
 
+    @pure
     def formulate(self, m: Model) -> None:
         def squares(i: int) -> Any:
-            by_vertex = zip(_WEIGHTS, _vertices(fitted(m, i)), _vertices(observed(m, i)), strict=True)
+            by_vertex = zip(_WEIGHTS, fitted(m, i).vertices, observed(m, i).vertices, strict=True)
             return sum(w * (fit - y) ** 2 for w, fit, y in by_vertex)
 
         m.objective = pyo.Objective(expr=total(m, squares))

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from fuzzymodels.analysis.capabilities import capability
 from fuzzymodels.analysis.resampling import final_step
+from fuzzymodels.core.capabilities import capability
 from fuzzymodels.numbers.construct import as_fuzzy
 from fuzzymodels.numbers.scalar import FuzzyNumber
 from fuzzymodels.plots.marks import DATA, FIT, MEDIUM, axes, legend, legend_on_top, plain

@@ -1,31 +1,35 @@
 """Solve a problem through its reductions: coordinates, the working set, summed rows and ties."""
 
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from fuzzymodels.arrays import Bools, Floats, Ints
+from fuzzymodels.data.linear import Linear
+from fuzzymodels.declaration.model import Declaration
 from fuzzymodels.errors import SolveError, UnboundedError
-from fuzzymodels.reductions.coordinates import Coordinates
+from fuzzymodels.reductions.coordinates import SNAPPED, Coordinates
 from fuzzymodels.reductions.integer_rows import integer_optimum
+from fuzzymodels.reductions.paths import problem_of
 from fuzzymodels.reductions.problem import TRACED, Problem, Relation, Sum
 from fuzzymodels.reductions.smoothing import smoothed_optimum
 from fuzzymodels.reductions.summed_rows import SummedRows
 from fuzzymodels.reductions.ties import FAR, Goal, best_optimum
-from fuzzymodels.reductions.working_set import WorkingSet
+from fuzzymodels.reductions.working_set import WorkingSet, rows_of
+from fuzzymodels.solvers.certificate import Certificate
 from fuzzymodels.solvers.dispatch import FIT, Dispatcher
 from fuzzymodels.solvers.matrices import WIDE, padded, stored
 from fuzzymodels.solvers.own_model import REMAINDER, needs_own_model, solve_own_model
 from fuzzymodels.solvers.program import Program, Solution, Squares
+from fuzzymodels.solvers.unbounded import DivergedError
 from fuzzymodels.storage import column_of, outer_like, stacked, unit_vector
 
 _TOLERANCE = 1e-9
 NO_ROWS: frozenset[int] = frozenset()
 Goals = Callable[[], Iterable[Goal]]
-Nudge = tuple[tuple[str, Hashable], float]  # a constraint, and how far its bounds are moved
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,9 @@ class Optimum:
     program: Program
     solution: Solution
     chain: "Chain"
+    members: Ints  # of the working set, and
+    summed: list[SummedRows]  # the groups of rows, when it was solved
+    tie_failure: str = ""
 
     @property
     def value(self) -> float:
@@ -49,6 +56,22 @@ class Optimum:
     def bound(self) -> float | None:
         return None if self.solution.excess is None else self.value - self.solution.excess
 
+    @cached_property
+    def verified_bound(self) -> float:
+        """The bound, if its proof holds in the user's variables too. A search may rest on no other."""
+        if self.bound is None:
+            return -np.inf
+        proof = self.certificate(self.chain.coordinates.variables(self.solution.x), self.solution.x)
+        is_verified = proof is None or (proof.value >= self.bound - proof.allowed_gap and proof.holds)
+        return self.bound if is_verified else -np.inf
+
+    def certificate(self, x: Floats, z: Floats) -> Certificate | None:
+        """The solver's multipliers, on the same rows in the user's variables x. z has the rows' own variables."""
+        if self.program.nonlinear or self.solution.row_duals is None:
+            return None
+        program = self.chain.as_declared(self)
+        return Certificate(program, np.append(x, z[len(x) :]), self.solution.row_duals)
+
 
 class Chain:
     """`base` is the problem in scaled variables, without what holds or sums over rows. Those enter as needed.
@@ -56,22 +79,36 @@ class Chain:
     Rows are numbered as in the sample. Those that a method takes as `dropped` lose their constraints.
     """
 
-    def __init__(self, problem: Problem, dispatcher: Dispatcher, nudge: Nudge | None = None) -> None:
+    def __init__(self, problem: Problem, dispatcher: Dispatcher) -> None:
         self.problem, self.dispatcher, self.is_auxiliary = problem, dispatcher, False
         self.can_restate = True  # a changed base would be lost
         compiled, declaration = problem.compiled, problem.declaration
-        program, self.choice = _nudged(problem, nudge), None
+        program, self.choice = problem.compiled.program, None
         if needs_own_model(compiled, dispatcher):
             self.choice = solve_own_model(compiled, dispatcher)
             program, self.dispatcher, self.is_auxiliary = self.choice.program, dispatcher.overtime(), True
-        self._is_plain = (
-            problem.path == TRACED and declaration.fingerprint is not None and declaration.constraints is None
-        )
-        self.restate(Coordinates.of(declaration.response, program, _probe(problem, program), mix=self._is_plain))
+        self._is_plain = problem.path == TRACED and declaration.is_pure and declaration.is_reduced
+        coordinates = Coordinates.of(declaration.response, program, _probe(problem, program), mix=self._is_plain)
+        self.declared = _with_sums(program, problem.sums, lambda expression: expression)
+        if (penalty := _penalty(problem, coordinates.origin)) > 0:  # mixing knows only the data's columns
+            self._is_plain, coordinates = False, coordinates.unmixed()
+        if not declaration.is_reduced or (penalty > 0 and penalty > _gain(problem, coordinates.origin)):
+            coordinates = coordinates.at_zero()
+        if not program.nonlinear and (program.is_quadratic or program.cost.any()):
+            origin = np.append(coordinates.origin, np.zeros(program.size - len(coordinates.origin)))
+            absolute = sum(term.value(origin) for term in problem.sums if term.kind == "abs" and term.limit is None)
+            coordinates = coordinates.within_means(self.declared, absolute)
+        self.restate(coordinates)
+
+    @classmethod
+    def of(cls, declaration: Declaration, dispatcher: Dispatcher) -> "Chain":
+        """Every row keeps its constraints here, since a solve is told which rows to drop."""
+        return cls(problem_of(replace(declaration, exempt=NO_ROWS), dispatcher.limits), dispatcher)
 
     def restate(self, coordinates: Coordinates) -> None:
         """State the problem in the given coordinates."""
-        self.coordinates, self.base = coordinates, self._with_sums(coordinates.scaled_program(), coordinates)
+        self.coordinates = coordinates
+        self.base = _with_sums(coordinates.scaled_program(), self.problem.sums, coordinates.scaled)
         if self._is_plain and not (
             len(coordinates.program.row_lower) or self.problem.declaration.sample.table.is_sparse
         ):
@@ -100,27 +137,37 @@ class Chain:
         for rows in self.summed:
             rows.start(start)
 
-    def _with_sums(self, program: Program, coordinates: Coordinates) -> Program:
-        """With the objective's linear and squared sums, which need no rows: their totals and factors suffice."""
-        cost, offset = program.cost.copy(), program.offset
-        factors, constants = ([program.squares.matrix], [program.squares.constant]) if program.squares else ([], [])
-        for term in self.problem.sums:
-            if term.kind == "linear":
-                total = term.factor * coordinates.scaled(term.expression).total()
-                cost[: len(total) - 1] += total[:-1]
-                offset += total[-1]
-            elif term.kind == "square":
-                factor = np.sqrt(term.factor) * coordinates.scaled(term.expression).factor()
-                factors.append(padded(stored(factor[:, :-1]), (factor.shape[0], program.size)))
-                constants.append(column_of(factor, -1))
-        squares = Squares(stacked(factors), np.concatenate(constants)) if factors else None
-        return replace(program, cost=cost, offset=offset, squares=squares)
+    def as_declared(self, optimum: Optimum) -> Program:
+        """The optimum's program, row for row, but written from the declared model in the user's variables."""
+        program, solved, problem = self.declared, optimum.program, self.problem
+        program = replace(program, level=self.coordinates.units)
+        if not self.can_restate:  # a search has fixed variables, narrowed integers or held rows at their lower limit
+            count = len(program.row_lower)
+            is_held = solved.row_lower[:count] == solved.row_upper[:count]
+            program = replace(
+                program,
+                lower=np.where(program.integer, self.base.lower, program.lower),
+                upper=np.where(program.integer, self.base.upper, program.upper),
+                integer=self.base.lower == self.base.upper,
+                row_upper=np.where(is_held, program.row_lower, program.row_upper),
+            )
+        if problem.relations:
+            program = program.with_rows(*rows_of(problem.relations, optimum.members))
+        absolute = (term.expression for term in problem.sums if term.kind == "abs")
+        for rows, expression in zip(optimum.summed, absolute, strict=True):
+            program = rows.as_declared(expression).added_to(program)
+        return program.without_rows(np.isinf(solved.row_lower) & np.isinf(solved.row_upper))
 
     @property
     def objective_noise(self) -> float:
         """A difference of objectives that is only the solvers' tolerance."""
         sums = sum(rows.cost * rows.table.sums[0] for rows in self.summed)
         return float(_TOLERANCE * (np.abs(self.base.cost).max() + sums + _TOLERANCE * self.base.curvatures().max()))
+
+    @property
+    def reporting_noise(self) -> float:
+        """The objective may change by this much when the estimates lose their noise."""
+        return self.objective_noise + SNAPPED**2 * float(self.base.curvatures().max())
 
     def changed(self, base: Program) -> "Chain":
         """With another base, whose leading rows and variables are the same. The rows found so far are shared."""
@@ -169,7 +216,7 @@ class Chain:
     ) -> Optimum:
         """Solve until the solution holds on all rows, and then likewise for the best of the optima by `goals()`.
 
-        A goal that cannot be solved is passed over, unless `strict`.
+        If no solver can solve a goal, the optimum says so, or with `strict` that is an error.
         """
         if self.base.integer.any():
             return integer_optimum(self, dropped, goals, stage)
@@ -180,7 +227,14 @@ class Chain:
             optimum = self.on_known_rows(dropped, stage)
             if self.refine(optimum.z, dropped):
                 continue
-            z = best_optimum(optimum.program, optimum.solution, goals(), partial(self._break_tie, strict=strict))
+            try:
+                z = best_optimum(optimum.program, optimum.solution, goals(), self._break_tie)
+            except SolveError as error:
+                if strict:
+                    raise
+                return replace(
+                    optimum, tie_failure=f"this is one of several optima, since the tie-break failed. {error}"
+                )
             if z is optimum.z or not self.refine(z, dropped):
                 return replace(optimum, z=z)
 
@@ -197,20 +251,16 @@ class Chain:
             program = self.program(dropped)
             try:
                 solution = solve(program)
-                return Optimum(solution.x, program, solution, self)
-            except UnboundedError:  # perhaps only because rows are missing: see which ones a far point breaks
+                members = self.working_set.members if self.working_set else np.empty((0, 2), dtype=np.intp)
+                return Optimum(solution.x, program, solution, self, members, list(map(copy, self.summed)))
+            except (UnboundedError, DivergedError):  # rows may be missing, so see which ones a far point breaks
                 lower, upper = (np.clip(end, program.lower, program.upper) for end in (-FAR, FAR))
                 is_partial = self.working_set or self.summed
                 if not is_partial or not self.refine(solve(replace(program, lower=lower, upper=upper)).x, dropped):
                     raise
 
-    def _break_tie(self, program: Program, *, strict: bool) -> Solution | None:
-        try:
-            return self.dispatcher.solve(program, "tie-break", auxiliary=True)
-        except SolveError:
-            if strict:
-                raise
-            return None
+    def _break_tie(self, program: Program) -> Solution:
+        return self.dispatcher.overtime().solve(program, "tie-break", auxiliary=True)
 
     def refine(self, z: Floats, dropped: Collection[int]) -> bool:
         """Learn the rows that z breaks. Returns whether there were any."""
@@ -218,12 +268,42 @@ class Chain:
         return (self.working_set is not None and self.working_set.refine(z, dropped)) or any(changes)
 
 
-def _nudged(problem: Problem, nudge: Nudge | None) -> Program:
+def _with_sums(program: Program, sums: list[Sum], stated: Callable[[Linear], Linear]) -> Program:
+    """With the objective's linear and squared sums, which need no rows: their totals and factors suffice."""
+    cost, offset = program.cost.copy(), program.offset
+    factors, constants = ([program.squares.matrix], [program.squares.constant]) if program.squares else ([], [])
+    for term in sums:
+        if term.kind == "linear":
+            total = term.factor * stated(term.expression).total()
+            cost[: len(total) - 1] += total[:-1]
+            offset += total[-1]
+        elif term.kind == "square":
+            factor = np.sqrt(term.factor) * stated(term.expression).factor()
+            factors.append(padded(stored(factor[:, :-1]), (factor.shape[0], program.size)))
+            constants.append(column_of(factor, -1))
+    squares = Squares(stacked(factors), np.concatenate(constants)) if factors else None
+    return replace(program, cost=cost, offset=offset, squares=squares)
+
+
+def _penalty(problem: Problem, origin: Floats) -> float:
+    """By how much the objective, without its traced sums, is worse at the origin than at 0."""
     program = problem.compiled.program
-    if nudge is None:
-        return program
-    moves = [nudge[1] * (problem.compiled.row_key(row) == nudge[0]) for row in range(len(program.row_lower))]
-    return replace(program, row_lower=program.row_lower + moves, row_upper=program.row_upper + moves)
+    if program.nonlinear or not (program.is_quadratic or program.cost.any()):
+        return 0.0
+    is_split = ~np.array(list(map(problem.compiled.is_own, problem.compiled.constraints)), dtype=bool)
+    prices = program.row_prices()[is_split]
+
+    def value(leading: Floats) -> float:
+        x = np.append(leading, np.zeros(program.size - len(leading)))
+        return program.objective(x) + float(prices @ program.row_violations(x)[is_split])
+
+    return value(origin) - value(0 * origin)
+
+
+def _gain(problem: Problem, origin: Floats) -> float:
+    """By how much the objective's traced sums are better at the origin than at 0."""
+    x = np.append(origin, np.zeros(problem.compiled.program.size - len(origin)))
+    return sum(term.value(0 * x) - term.value(x) for term in problem.sums if term.limit is None)
 
 
 def _probe(problem: Problem, program: Program) -> Program:

@@ -27,6 +27,8 @@ from fuzzymodels.storage import (
 
 SMALLEST_UNIT = 1e-5  # as a share of y: the solvers' tolerance of 1e-9 is then just above rounding
 _SMALLEST_NONLINEAR_UNIT = 1e-2  # a nonlinear model gets no polish, and Ipopt converges poorly far from its origin
+SNAPPED = 3e-7  # in units; a predictor may move an estimate so far, to join the ends of a core
+_DEAREST = 100  # a unit of a variable may cost so many times the objective, or the cheapest variable's unit
 _NOISE, _NOISE_IF_UNUSED = 1e-10, 1e-6  # in units; a smaller value is reported as 0
 
 
@@ -46,7 +48,9 @@ class Coordinates:
     unit: float
     level: float
     shape: Matrix
-    has_idle_directions: bool  # whether `shape` has directions that the data does not see
+    sizes: Floats  # what a step of 1 in each variable does, in units of y
+    has_idle_directions: bool = False  # whether `shape` has directions that the data does not see
+    is_at_zero: bool = False  # whether the origin is the user's own, so that hardly any digits are lost to it
 
     @classmethod
     def of(cls, response: Prepared, program: Program, probe: Program | None = None, *, mix: bool) -> "Coordinates":
@@ -82,12 +86,41 @@ class Coordinates:
             stretch = np.append(singular, np.ones(len(free) - len(singular)))
             mixing = axes.T / stretch / sizes[low[free], None]
             shape[np.ix_(high[free], low[free])] = shape[np.ix_(low[free], low[free])] = mixing
-        return cls(layout, program, probe or program, origin, unit, level, shape, is_singular).moved(origin, unit)
+        return cls(layout, program, probe or program, origin, unit, level, shape, sizes, is_singular).moved(
+            origin, unit
+        )
 
-    @cached_property
-    def sizes(self) -> Floats:
+    def unmixed(self) -> "Coordinates":
+        return replace(self, shape=diagonal(1 / self.sizes), has_idle_directions=False)
+
+    def at_zero(self) -> "Coordinates":
+        """Return the user's own variables, only stretched."""
+        return replace(self.unmixed(), is_at_zero=True).moved(np.zeros(len(self.origin)), self.level)
+
+    def within_means(self, program: Program, other_terms: float) -> "Coordinates":
+        """Give a smaller unit to a variable that the objective makes dear, as a penalty does that of a tiny column.
+
+        The objective is the program's, and `other_terms` at the origin. No unit may cost far more than all of it.
+        """
+        size, steps = len(self.origin), self.unit / self.sizes
+        curvatures, prices = program.curvatures()[:size], (program.row_prices() @ abs(program.matrix))[:size]
+        at_origin = abs(program.objective(np.append(self.origin, program.start[size:])) + other_terms)
+        costs = (np.abs(program.cost[:size]) + prices + curvatures * steps) * steps
+        if not costs.any():
+            return self
+        budget = _DEAREST * max(at_origin, costs[costs > 0].min())
+        shrinkage = np.maximum(np.maximum(np.sqrt(curvatures / budget), prices / budget) * steps, 1.0)
+        return replace(self, shape=scaled_columns(self.shape, 1 / shrinkage), sizes=self.sizes * shrinkage)
+
+    @property
+    def column_sizes(self) -> Floats:
         """The root mean square of each variable's column, or 1 for a column of zeros."""
         return _nonzero(self.layout.sizes)
+
+    @property
+    def units(self) -> Floats:
+        """A typical step of each variable of the program."""
+        return np.append(self.unit / self.sizes, self.substitution[1].diagonal()[len(self.origin) :])
 
     @property
     def noise(self) -> Floats:
@@ -136,7 +169,7 @@ class Coordinates:
     def scaled_program(self) -> Program:
         (origin, basis), size, program = self.substitution, len(self.origin), self.program
         start = self._start if program.nonlinear else np.where(program.integer, program.start, origin)
-        level: float | Floats = max(self.level / self.unit, 1.0)
+        level: float | Floats = SMALLEST_UNIT if self.is_at_zero else max(self.level / self.unit, 1.0)
         if program.size > size:
             level = np.append(np.full(size, level), np.abs(origin[size:]) / basis.diagonal()[size:])
         return replace(program, start=start).substituted(origin, basis, level)
@@ -168,7 +201,7 @@ class Coordinates:
         (origin, basis), size = self.substitution, len(self.origin)
         x = origin + basis @ z[: len(origin)]
         noise = np.where(self.layout.sizes == 0, _NOISE_IF_UNUSED / _NOISE, 1.0) * self.noise
-        x[:size][np.abs(x[:size]) < noise] = 0.0
+        x[:size][np.abs(x[:size]) < noise * (SMALLEST_UNIT if self.is_at_zero else 1.0)] = 0.0
         clipped: Floats = np.clip(x, self.program.lower, self.program.upper)
         return clipped
 

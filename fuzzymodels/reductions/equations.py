@@ -5,19 +5,28 @@ from dataclasses import replace
 import numpy as np
 
 from fuzzymodels.declaration.model import Declaration
-from fuzzymodels.responses.aliases import Alias
+from fuzzymodels.reductions.fit import Fit
+from fuzzymodels.responses.aliases import Alias, aliases, left_open
 from fuzzymodels.solvers.compile import Compiled
 from fuzzymodels.storage import entries, row_sizes
 
 
-def equations_of(declaration: Declaration, solved: Compiled | None) -> list[Alias]:
+def open_aliases(fit: Fit) -> list[Alias]:
+    """Return the directions in which the estimates can move, given the data and the user's equations."""
+    found = aliases(fit.sample, fit.predictor)
+    if not found or fit.declaration.is_pure:
+        return found
+    return left_open(found, _equations_of(fit.problem.declaration, fit.problem.compiled))
+
+
+def _equations_of(declaration: Declaration, solved: Compiled) -> list[Alias]:
     """Their coefficients by term and part, for `constraints=` and for the model that was `solved`.
 
     What an earlier stage fixed is left out: it came from the same data.
     """
     keys, found = declaration.response.keys, list[Alias]()
     names = [("" if index is None else index, name) for name, index in keys]
-    if solved is None or declaration.fixed:
+    if declaration.fixed:
         m = replace(declaration, fixed={}).without_rows()
         solved = Compiled(m, declaration.response.variables(m))
     program = solved.program

@@ -8,7 +8,7 @@ import numpy as np
 import pyomo.core as pyo
 
 from fuzzymodels.data.linear import Linear, NotLinearError
-from fuzzymodels.declaration.model import VALIDITY, Declaration
+from fuzzymodels.declaration.model import Declaration
 from fuzzymodels.expressions.expr import Expr, as_data, evaluate
 from fuzzymodels.expressions.symbols import UntraceableError
 from fuzzymodels.reductions.problem import TRACED, Problem, Relation, Sum
@@ -16,24 +16,25 @@ from fuzzymodels.reductions.symbolic import placeholder
 from fuzzymodels.reductions.trace import Term, Trace, TracedRule
 from fuzzymodels.responses.response import linear_expressions
 from fuzzymodels.solvers.compile import Compiled
+from fuzzymodels.solvers.limits import Limits
 from fuzzymodels.storage import column_of, row_sizes
 
 _MOST_ABS = 4  # in one constraint, which becomes one for each choice of their signs
 
 
-def with_data(trace: Trace, declaration: Declaration) -> Problem:
+def with_data(trace: Trace, declaration: Declaration, limits: Limits) -> Problem:
     """Raises UntraceableError where the rows are not linear, or their sums not convex."""
-    forms = _Forms(trace, declaration)
+    forms = _Forms(trace, declaration, limits)
     try:
         with np.errstate(all="ignore"):
             relations = [relation for rule in trace.rules for relation in forms.relations(rule)]
             by_total = [forms.sums(total.terms) for total in trace.totals]
     except NotLinearError:
         raise UntraceableError("a rule for a row is not linear, a square or an absolute value") from None
-    limits: list[tuple[Sum, Any]] = []
+    bounded: list[tuple[Sum, Any]] = []
     for total, sums in zip(trace.totals, by_total, strict=True):
         if total.expression is not None:
-            total.expression.set_value(sum(_written_out(term, trace.variables, limits) for term in sums))
+            total.expression.set_value(sum(_written_out(term, trace.variables, bounded) for term in sums))
     compiled = trace.compiled or Compiled(trace.model, trace.variables)
     costs = [
         Sum(term.kind, compiled.sense * total.cost * term.factor, term.expression)
@@ -43,16 +44,16 @@ def with_data(trace: Trace, declaration: Declaration) -> Problem:
     ]
     if any(term.kind != "linear" and term.factor < 0 for term in costs):
         raise UntraceableError("its objective is not convex")
-    columns = compiled.columns(variable for _, variable in limits)
-    limited = [Sum("abs", 1.0, term.expression, column) for (term, _), column in zip(limits, columns, strict=True)]
-    return Problem(declaration, compiled, TRACED, "", relations, costs + limited, frozenset(columns))
+    columns = compiled.columns(variable for _, variable in bounded)
+    limited = [Sum("abs", 1.0, term.expression, column) for (term, _), column in zip(bounded, columns, strict=True)]
+    return Problem(declaration, compiled, TRACED, "", relations, costs + limited, frozenset(columns), trace)
 
 
-def _written_out(term: Sum, variables: list[Any], limits: list[tuple[Sum, Any]]) -> Any:
+def _written_out(term: Sum, variables: list[Any], bounded: list[tuple[Sum, Any]]) -> Any:
     """A sum over the rows as a small Pyomo expression. For absolute values, a variable bounds it from above."""
     if term.kind == "abs":
-        limits.append((term, placeholder()))
-        return term.factor * abs(limits[-1][1])  # so that a use that is not convex is refused
+        bounded.append((term, placeholder()))
+        return term.factor * abs(bounded[-1][1])  # so that a use that is not convex is refused
     rows = term.expression.total()[None, :] if term.kind == "linear" else term.expression.factor()
     slopes, constants = rows[:, :-1], column_of(rows, -1).tolist()
     # Pyomo would ask a variable for its value in the square of 0 times that variable.
@@ -63,7 +64,8 @@ def _written_out(term: Sum, variables: list[Any], limits: list[tuple[Sum, Any]])
 
 
 class _Forms:
-    def __init__(self, trace: Trace, declaration: Declaration) -> None:
+    def __init__(self, trace: Trace, declaration: Declaration, limits: Limits) -> None:
+        self.limits = limits
         self.sample, self.table, self.size = declaration.sample, declaration.sample.table, len(trace.variables)
         self.output: Any = declaration.response.output
         self.has_valid_spreads = not declaration.response.checked_parts and declaration.response.fingerprint is not None
@@ -72,6 +74,7 @@ class _Forms:
         self.zero = Linear.of_data(np.zeros(self.table.width), self.table, self.size)
 
     def leaf(self, kind: str, *what: Any) -> Any:
+        self.limits.check()
         if kind == "fit":
             return getattr(self.output, what[0]).widened(self.size)
         if kind == "variable":
@@ -98,10 +101,9 @@ class _Forms:
                 raise NotLinearError
             sizes.append(self.linear(term.argument) * factor)
         source = rule.source
-        can_drop = rule.sense != "==" and source.name not in VALIDITY.values()
         for signs in product((1, -1), repeat=len(sizes)):
             expression = sum((size * sign for size, sign in zip(sizes, signs, strict=True)), rest)
-            yield Relation(_checked(expression), rule.sense, source.name, source.axis, source.key, can_drop)
+            yield Relation(_checked(expression), rule.sense, source.name, source.axis, source.key, rule.can_drop)
 
     def sums(self, terms: list[Term]) -> list[Sum]:
         sums: list[Sum] = []

@@ -37,7 +37,7 @@ def _by_nodes(chain: "Chain", dropped: Collection[int], goals: "Goals", stage: s
 
     def relaxed_optimum(node: Program) -> tuple[float, Floats]:
         optimum = chain.changed(node).regrouped().solve(dropped, stage=stage)
-        return optimum.value, optimum.z[: base.size]
+        return optimum.verified_bound, optimum.z[: base.size]
 
     def try_integers(z: Floats) -> None:
         with suppress(InfeasibleError):

@@ -1,5 +1,7 @@
 """Choose a declaration's path: traced where that says the same as the complete model, and whole otherwise."""
 
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,38 +13,52 @@ from fuzzymodels.declaration.model import Declaration
 from fuzzymodels.errors import FuzzyModelsError, InputError
 from fuzzymodels.expressions.symbols import UntraceableError
 from fuzzymodels.reductions.forms import with_data
-from fuzzymodels.reductions.problem import WHOLE, Problem
+from fuzzymodels.reductions.problem import DIRECT, WHOLE, Problem
 from fuzzymodels.reductions.trace import trace
 from fuzzymodels.solvers.compile import Compiled, component_key, within_bounds
+from fuzzymodels.solvers.limits import Limits
 
 _SPACED_ROWS, _EXTREME_ROWS = 6, 6  # on which a user's trace is checked
 _AGREEMENT = 1e-9
+MOST_WRITTEN_ROWS = 20_000  # beyond these, even the plainest route solves a working set
 
 
-def problem_of(declaration: Declaration) -> Problem:
+def problem_of(declaration: Declaration, limits: Limits) -> Problem:
     try:
-        return traced(declaration)
+        return traced(declaration, limits)
     except UntraceableError as stop:
         return whole(declaration, str(stop))
 
 
-def traced(declaration: Declaration) -> Problem:
+def problem_to_read(declaration: Declaration, limits: Limits, path: str = DIRECT) -> Problem:
+    """Return the problem for an answer that is known already. Its rules need not be linear to be evaluated."""
+    if replace(declaration, constraints=None).is_pure:
+        with suppress(UntraceableError):
+            found = trace(declaration)
+            if found.compiled is not None:
+                return Problem(declaration, found.compiled, path, trace=found)
+    return replace(problem_of(declaration, limits.lifted()), path=path, reason="")
+
+
+def traced(declaration: Declaration, limits: Limits) -> Problem:
     """Raises UntraceableError, with the reason."""
     if declaration.override is not None:
         raise UntraceableError("build() is overridden")
     if declaration.extend is not None:
         raise UntraceableError("extend= works on the complete model")
-    problem = with_data(trace(declaration), declaration)
+    if not declaration.is_reduced and len(declaration.sample) <= MOST_WRITTEN_ROWS:
+        raise UntraceableError("the answer of the traced model failed the last check")
+    problem = with_data(trace(declaration), declaration, limits)
     if problem.compiled.special_sets or problem.compiled.suffixes:
         raise UntraceableError("it has SOS constraints or suffixes")
     if declaration.fingerprint is None:
-        _check_on_real_rows(declaration)
+        _check_on_real_rows(declaration, limits)
     return problem
 
 
 def whole(declaration: Declaration, reason: str, model: Any = None) -> Problem:
     """`model` is the declaration's complete model, if it is built already."""
-    model = declaration.complete() if model is None else model
+    model = declaration.pyomo() if model is None else model
     refuse_edits(model)
     try:
         variables = declaration.response.variables(model)
@@ -56,14 +72,14 @@ def whole(declaration: Declaration, reason: str, model: Any = None) -> Problem:
     return Problem(declaration, compiled, WHOLE, reason)
 
 
-def _check_on_real_rows(declaration: Declaration) -> None:
+def _check_on_real_rows(declaration: Declaration, limits: Limits) -> None:
     """On a few rows and at an arbitrary point, the trace must give the values of the complete model."""
     sample = declaration.sample
     spaced = np.linspace(0, len(sample) - 1, _SPACED_ROWS).astype(np.intp)
     few = declaration.on_rows(sample.take(np.union1d(spaced, sample.table.extreme_rows[:_EXTREME_ROWS])))
-    problem = with_data(trace(few), few)
+    problem = with_data(trace(few), few, limits)
     try:
-        model = few.complete()
+        model = few.pyomo()
     except FuzzyModelsError:
         raise UntraceableError("it needs all rows") from None
     real = whole(few, "", model).compiled

@@ -1,7 +1,7 @@
 """From a chain to the reported fit: the tie-break, the user's units, and the duals."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,13 +12,13 @@ from fuzzymodels.declaration.changes import refuse_disagreement
 from fuzzymodels.errors import SolveError, SolverUnavailableError
 from fuzzymodels.reductions.chain import NO_ROWS, Chain, Goals, Optimum
 from fuzzymodels.reductions.coordinates import SMALLEST_UNIT
-from fuzzymodels.reductions.problem import WHOLE, Problem
+from fuzzymodels.reductions.fit import Fit
+from fuzzymodels.reductions.problem import WHOLE
 from fuzzymodels.reductions.ties import Goal
-from fuzzymodels.responses.predictors import Predictor
 from fuzzymodels.solvers.api import by_component
-from fuzzymodels.solvers.compile import Compiled
+from fuzzymodels.solvers.limits import AT_THE_LIMIT
 from fuzzymodels.solvers.nonlinear import OBJECTIVE
-from fuzzymodels.solvers.result import Indexed, Result
+from fuzzymodels.solvers.result import Indexed
 from fuzzymodels.solvers.scaling import constraint_sizes
 from fuzzymodels.storage import column_of, row_sizes, scaled_rows
 
@@ -27,53 +27,34 @@ _TIGHT = 1e-7
 _SAMPLED = 5000
 
 
-@dataclass(frozen=True)
-class Fit:
-    predictor: Predictor
-    result: Result
-    compiled: Compiled | None = None  # the model, if it was solved as declared
-
-
 def fit_of(chain: Chain, dropped: Collection[int] = NO_ROWS) -> Fit:
     optimum = zoomed_optimum(chain, dropped, partial(tie_breaks, chain))
-    z = optimum.z if optimum.chain.base.is_convex else _with_least_spreads(optimum, dropped)
-    problem, x = chain.problem, chain.coordinates.variables(z)
-    response, sense = problem.declaration.response, problem.compiled.sense
-    objective = problem.objective(x)
-    result = chain.dispatcher.result(
-        chain.problem_class, objective, optimum.solution, sense, auxiliary=chain.is_auxiliary
+    if not optimum.chain.base.is_convex:
+        optimum = _with_least_spreads(optimum, dropped)
+    problem, coordinates = chain.problem, chain.coordinates
+    if dropped or problem.declaration.most_exempt:
+        problem = replace(problem, declaration=problem.declaration.exempting(dropped))
+    x, found = coordinates.variables(optimum.z), problem.compiled.sense * optimum.value
+    claim = chain.dispatcher.claim(chain.problem_class, found, optimum.solution, auxiliary=chain.is_auxiliary)
+    claim = replace(
+        claim, rounding=chain.reporting_noise, defect=optimum.tie_failure, certificate=optimum.certificate(x, optimum.z)
     )
-    if chain.choice:
-        chain.choice.report(result)
-    result.duals = _duals(optimum)
-    describe(result, problem, x)
-    predictor = response.predictor(x, chain.coordinates.noise)
+    predictor = problem.declaration.response.predictor(x, coordinates.noise)
+    claim = chain.choice.widened(claim) if chain.choice else claim
+    fit = Fit(problem.declaration, predictor, problem, x, coordinates.units, claim, _duals(optimum))
     if problem.path == WHOLE:
-        refuse_disagreement(problem.compiled.model, response, predictor.predict(response.sample.x))
-    return Fit(predictor, result, problem.compiled)
+        problem.compiled.load(x)
+        refuse_disagreement(problem.compiled.model, problem.declaration.response, fit.fitted)
+    return fit
 
 
 def fit_after_search(chain: Chain, best: Optimum, excess: float | None, dropped: Collection[int] = NO_ROWS) -> Fit:
     """The fit at the best optimum of a search on `chain`, which may exceed the true one by `excess`."""
-    fit = fit_of(best.chain.overtime(), dropped)
-    result, is_late = fit.result, chain.dispatcher.limits.is_up
+    fit, is_late = fit_of(best.chain.overtime(), dropped), chain.dispatcher.limits.is_up
     if chain.choice is None:
-        result.solver = chain.dispatcher.choose(chain.problem_class).spec.name
-        bound = None if excess is None else result.objective - chain.problem.compiled.sense * excess
-        result.set_bound(bound, is_local=best.solution.is_local and not is_late)
-    if is_late and result.status != "optimal":
-        result.message = "stopped at the time limit"
-    return fit
-
-
-def describe(result: Result, problem: Problem, x: Floats) -> None:
-    """Add what does not depend on how the problem was solved."""
-    compiled, first = problem.compiled, len(problem.declaration.response.keys)
-    result.path, result.path_reason = problem.path, problem.reason
-    result.row_constraints = list(problem.row_axes)
-    added = (column for column in range(first, len(x)) if column not in problem.helpers)
-    pairs = ((compiled.variables[column], x[column]) for column in added)
-    result.variables = by_component(pair for pair in pairs if compiled.is_own(pair[0]))
+        solver = chain.dispatcher.choose(chain.problem_class).spec.name
+        fit = fit.claiming(solver=solver, excess=excess, is_local=best.solution.is_local and not is_late)
+    return fit.claiming(shortfall=AT_THE_LIMIT) if is_late else fit
 
 
 def tie_breaks(chain: Chain) -> Iterator[Goal]:
@@ -88,7 +69,7 @@ def tie_breaks(chain: Chain) -> Iterator[Goal]:
     yield Goal(errors[:, :-1], column_of(errors, -1))
     if (idle := _idle_spreads(chain)).any():
         yield Goal(idle[None, :])
-    sized = scaled_rows(coordinates.affine(size), coordinates.sizes)
+    sized = scaled_rows(coordinates.affine(size), coordinates.column_sizes)
     yield Goal(sized[:, :-1], column_of(sized, -1))
 
 
@@ -113,27 +94,27 @@ def _idle_spreads(chain: Chain) -> Floats:
     return slopes
 
 
-def _with_least_spreads(optimum: Optimum, dropped: Collection[int]) -> Floats:
+def _with_least_spreads(optimum: Optimum, dropped: Collection[int]) -> Optimum:
     """A nonlinear model has no tie-break, and its solver leaves a spread of no cost anywhere in its range."""
     chain, z = optimum.chain, optimum.z
     slopes = _idle_spreads(chain)
     if not slopes.any():
-        return z
+        return optimum
     settled = _in_objective(chain)
     settled[: len(slopes)] |= slopes == 0
     rest = chain.with_fixed(settled, z)
     rest = rest.changed(replace(rest.base.with_objective(slopes), start=z[: rest.base.size]))
     try:
-        return rest.solve(dropped, stage="tie-break").z
-    except (SolveError, SolverUnavailableError):
-        return z
+        return replace(optimum, z=rest.solve(dropped, stage="tie-break").z)
+    except (SolveError, SolverUnavailableError) as error:
+        return replace(optimum, tie_failure=f"spreads of no cost may be wider than they need be. {error}")
 
 
 def zoomed_optimum(chain: Chain, dropped: Collection[int] = NO_ROWS, goals: Goals = tuple) -> Optimum:
     """The optimum, after restating the chain in finer units where that matters. A search does this at its root."""
     optimum = chain.solve(dropped, goals)
-    is_robust = bool(dropped) or any(rows.cost for rows in chain.summed)
-    for _ in range(_ZOOMS if is_robust and chain.base.is_convex and chain.can_restate else 0):
+    may_be_coarse = bool(dropped) or any(rows.cost for rows in chain.summed) or chain.coordinates.is_at_zero
+    for _ in range(_ZOOMS if may_be_coarse and chain.base.is_convex and chain.can_restate else 0):
         if not _zoom_in(chain, optimum.z, dropped):
             break
         optimum = chain.overtime().solve(dropped, goals)
@@ -159,7 +140,7 @@ def _zoom_in(chain: Chain, z: Floats, dropped: Collection[int]) -> bool:
         typical = max(typical, float(output.spread.settled().values(fitted).max()))
     if typical > _BLURRED * coordinates.unit:
         return False
-    chain.restate(replace(coordinates, level=level).moved(fitted, typical))
+    chain.restate(replace(coordinates, level=level, is_at_zero=False).moved(fitted, typical))
     return True
 
 

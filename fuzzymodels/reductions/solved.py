@@ -1,25 +1,30 @@
 """Read the fit out of a model that was solved elsewhere."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyomo.core as pyo
 
 from fuzzymodels.declaration.changes import refuse_disagreement
-from fuzzymodels.declaration.model import Declaration
+from fuzzymodels.declaration.model import Declaration, droppable_constraints
 from fuzzymodels.errors import InputError
 from fuzzymodels.reductions.coordinates import Coordinates
+from fuzzymodels.reductions.fit import Fit
 from fuzzymodels.reductions.paths import whole
-from fuzzymodels.reductions.report import Fit, describe
-from fuzzymodels.solvers.result import Result
-from fuzzymodels.solvers.scaling import constraint_sizes
+from fuzzymodels.reductions.problem import Problem
+from fuzzymodels.responses.coefficients import FuzzyCoefficients
+from fuzzymodels.responses.predictors import Predictor
+from fuzzymodels.solvers.last_check import Claim, broken_constraint
 
-_FEASIBLE = 1e-5  # in units of the fit's errors; other solvers' default tolerances are near 1e-6
-_NOISE = 10  # likewise, times our own
+_LOOSER = 10  # times our own tolerances, since other solvers' defaults are near 1e-6
 
 
 def fit_in(declaration: Declaration, model: pyo.Block) -> Fit:
     """The point is checked for feasibility only, so its status is "best found"."""
     sample, response = declaration.sample, declaration.response
-    problem = whole(declaration, "it was solved elsewhere", model)
+    if isinstance(response, FuzzyCoefficients):  # any signs will do, since only the coefficients are read
+        response = response.with_signs(0 * response.signs)
+    problem = whole(replace(declaration, response=response), "it was solved elsewhere", model)
     compiled = problem.compiled
     observed = getattr(model, "y_center", None)
     if observed is not None and [pyo.value(y) for y in observed.values()] != sample.y.center.tolist():
@@ -30,20 +35,23 @@ def fit_in(declaration: Declaration, model: pyo.Block) -> Fit:
             raise InputError(f"{variable.name} has no value: solve the model, and load its solution, first.")
     x = compiled.values()
     coordinates = Coordinates.of(response, compiled.program, mix=False)
-    scaled, (origin, basis) = coordinates.scaled_program(), coordinates.substitution
-    z = (x - origin) / basis.diagonal()
-    allowed = _FEASIBLE * constraint_sizes(scaled) * (1 + np.abs(z).max())
-    broken = [compiled.constraints[row] for row in np.flatnonzero(~(scaled.row_violations(z) <= allowed))]
-    outside = np.maximum(scaled.lower - z, z - scaled.upper) > _FEASIBLE
-    broken += [
-        compiled.variables[j]
-        for j in np.flatnonzero(outside | (scaled.integer & (np.abs(x - np.round(x)) > _FEASIBLE)))
-    ]
+    predictor = response.predictor(x, _LOOSER * coordinates.noise)
+    claim = Claim("external", compiled.program.problem_class, compiled.objective_at(x), message="solved elsewhere")
+    broken, _ = broken_constraint(compiled, x, units := _LOOSER * (coordinates.units + np.abs(x)))
     if broken:
-        raise InputError(f"The model's values are not feasible: they break {broken[0].name}.")
-    objective = compiled.objective_at(x)
-    result = Result("best found", "external", compiled.program.problem_class, objective, [], message="solved elsewhere")
-    describe(result, problem, x)
-    predictor = response.predictor(x, _NOISE * coordinates.noise)
-    refuse_disagreement(model, response, predictor.predict(sample.x), every_row=True)
-    return Fit(predictor, result, compiled)
+        raise InputError(f"The model's values are not feasible: {broken}.")
+    fit = Fit(_as_solved(problem, predictor), predictor, problem, x, units, claim)
+    refuse_disagreement(model, response, fit.fitted, every_row=True)
+    return fit
+
+
+def _as_solved(problem: Problem, predictor: Predictor) -> Declaration:
+    """Return the declaration with the signs that the coefficients have, and the rows that the model leaves out."""
+    declaration, response = problem.declaration, problem.declaration.response
+    if isinstance(response, FuzzyCoefficients):
+        low, high = predictor.coefficients().support
+        is_fuzzy = np.isin(np.arange(len(low)), response.sample.fuzzy_terms)
+        signs = 1.0 * is_fuzzy * np.where(low >= 0, 1.0, np.where(high <= 0, -1.0, 0.0))
+        declaration = replace(declaration, response=response.with_signs(signs))
+    inactive = {position for position, row in droppable_constraints(problem.compiled.model) if not row.active}
+    return declaration.exempting(declaration.sample.positions.get_indexer(list(inactive)).tolist())

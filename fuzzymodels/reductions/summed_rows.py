@@ -1,5 +1,7 @@
 """Sums of absolute values over many rows, as a small LP (after Portnoy and Koenker 1997)."""
 
+from copy import copy
+
 import numpy as np
 
 from fuzzymodels.arrays import Floats, Ints
@@ -24,6 +26,7 @@ class SummedRows:
         """The sum, times `factor`, is in the objective. With `limit`, it is at most that column times that unit."""
         self.unit, self.limit = expression.typical_slope(), limit
         self.error, self.table = expression / self.unit, expression.table
+        self._gross = _GROSS
         self.cost = 0.0 if limit else factor * self.unit
         self.size = self.error.size
         self.weights = np.ones(len(self.table)) if self.table.weights is None else self.table.weights
@@ -63,13 +66,21 @@ class SummedRows:
             (count, program.size),
         )
         # Of a gross error only the sign matters, and its size would cost the solver digits.
-        targets = np.clip(-column_of(self._mean, -1), -_GROSS, _GROSS)
+        targets = np.clip(-column_of(self._mean, -1), -self._gross, self._gross)
         program = program.with_rows(rows, targets, targets)
         if not self.limit:
             return program
         total = np.zeros((1, program.size))
         total[0, first:], total[0, self.limit[0]] = np.tile(self.unit * self._mass, 2), -self.limit[1]
         return program.with_rows(stored(total), np.full(1, -np.inf), np.zeros(1))
+
+    def as_declared(self, expression: Linear) -> "SummedRows":
+        """The same groups, for the sum's expression in the user's own variables."""
+        other = copy(self)
+        other.error, other._gross = expression / self.unit, np.inf
+        other.limit = self.limit and (self.limit[0], 1.0)
+        other._sum_groups()
+        return other
 
     def refine(self, z: Floats) -> bool:
         """Split each group whose errors at z have both signs. Returns whether there was one."""
@@ -82,6 +93,7 @@ class SummedRows:
         if not mixed.any():
             return False
         minority = np.flatnonzero(mixed[self._group] & np.where((positive < negative)[self._group], above, below))
+        self._group = self._group.copy()  # an earlier optimum keeps its groups
         self._group[minority] += count
         self._separate(self._nearest(minority))
         return True
@@ -96,5 +108,8 @@ class SummedRows:
         self._group[rows] = self._group.max() + 1 + np.arange(len(rows))
         self._group = (np.cumsum(np.bincount(self._group) > 0) - 1)[self._group]
         self._mass = np.bincount(self._group, self.weights)
+        self._sum_groups()
+
+    def _sum_groups(self) -> None:
         used = used_columns(self.error.form.T)
         self._mean = scaled_rows(self.table.group_sums(self._group, used) @ self.error.form[used], 1 / self._mass)

@@ -1,7 +1,7 @@
 """Choose among the optima of an LP or convex QP."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from fuzzymodels.solvers.limits import EXACT_GAP
 from fuzzymodels.solvers.matrices import null_space, stored
 from fuzzymodels.solvers.optimality import is_feasible, objective_rounding
 from fuzzymodels.solvers.program import Program, Solution, Squares
+from fuzzymodels.spans import Span
 from fuzzymodels.storage import (
     Matrix,
     dense,
@@ -20,7 +21,6 @@ from fuzzymodels.storage import (
     scaled_columns,
     scaled_rows,
     stacked,
-    used_columns,
     without_noise,
 )
 
@@ -28,6 +28,7 @@ _NO_EFFECT = 1e-9  # beside the largest entry of a goal or a row
 _LEEWAY = 100  # times the objective's rounding
 _NOISE = 1e-13
 _ROUNDED_DUAL = 1e-9  # as a share of a variable's terms
+_SHORT_STEP, _LONG_STEP = 10, 1e4  # times the distance of the first optimum from the origin
 FAR = 1e6  # in scaled variables, a point this far away counts as infinitely far
 
 
@@ -41,13 +42,12 @@ class Goal:
 
 
 def best_optimum(
-    program: Program, solution: Solution, goals: Iterable[Goal], solve: Callable[[Program], Solution | None]
+    program: Program, solution: Solution, goals: Iterable[Goal], solve: Callable[[Program], Solution]
 ) -> Floats:
     """Among the optima of a solved program, the best by the first goal, then by the second, and so on.
 
     All optima keep every constraint with a non-zero dual tight. Each goal is solved in the few directions
-    that this leaves free; where there are none, the optimum is unique and nothing is solved. `solve` gives None
-    to leave the rest of the ties unbroken.
+    that this leaves free; where there are none, the optimum is unique and nothing is solved.
     """
     x, basis, first = solution.x, None, (program, solution)
     goals = iter(goals)  # a goal may cost a pass over the data, so none is asked for in vain
@@ -69,20 +69,33 @@ def best_optimum(
         else:
             squares = _squares(effect, goal.matrix @ x[: goal.matrix.shape[1]] + goal.constant, noise)
             program = program.with_objective(program.cost, squares=squares)
-        if (found := solve(program)) is None:
-            return x
-        solution, basis = found, directions
+        solution, basis = solve(program), directions
+        if goal.constant is not None and np.abs(basis @ solution.x).max() > _LONG_STEP * (1 + np.abs(x).max()):
+            program, solution = _nearer(
+                program, solution, _SHORT_STEP * (1 + np.abs(x).max()) / abs(basis).max(), solve
+            )
         if not _is_optimal(*first, x + basis @ solution.x):  # a direction only looked free
             return x
         x = x + basis @ solution.x
 
 
+def _nearer(
+    program: Program, far: Solution, reach: float, solve: Callable[[Program], Solution]
+) -> tuple[Program, Solution]:
+    """A long step must earn its length. If a short one does as well, the long one only followed rounding."""
+    boxed = replace(program, lower=np.maximum(program.lower, -reach), upper=np.minimum(program.upper, reach))
+    near = solve(boxed)
+    is_as_good = program.objective(near.x) - program.objective(far.x) <= EXACT_GAP * program.objective(program.start)
+    return (boxed, near) if is_as_good else (program, far)
+
+
 def _squares(effect: Matrix, residual: Floats, noise: float) -> Squares:
     """|effect t + residual|^2 less a constant, and without what is only rounding."""
     if not is_dense(effect):
-        effect = without_noise(effect, noise)
-        rows = used_columns(effect.T)
-        return Squares(stored(effect[rows]), residual[rows])
+        # Dropping small entries one by one would turn a direction without any effect into one with a faint effect.
+        span = Span(scaled_columns(effect, 1.0 * (row_sizes(effect.T) > noise)), _NO_EFFECT)
+        factor = span.factor()
+        return Squares(stored(factor), factor @ span.least_squares(residual))
     mixing, singular, axes = np.linalg.svd(effect, full_matrices=False)
     kept = singular > noise
     matrix = without_noise(singular[kept, None] * axes[kept], _NOISE * singular[0])

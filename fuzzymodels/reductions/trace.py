@@ -5,10 +5,12 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
 import pyomo.core as pyo
 from pyomo.core.expr import EqualityExpression, InequalityExpression, RangedExpression, is_potentially_variable
 
-from fuzzymodels.declaration.model import Declaration
+from fuzzymodels.arrays import Floats
+from fuzzymodels.declaration.model import VALIDITY, Declaration
 from fuzzymodels.errors import InputError
 from fuzzymodels.expressions.expr import Expr
 from fuzzymodels.expressions.symbols import UntraceableError, tree_of
@@ -40,6 +42,14 @@ class TracedRule:
     sense: Sense
     terms: list[Term]
 
+    @property
+    def can_drop(self) -> bool:
+        """Whether a row that is left out as an outlier is exempt from it."""
+        return self.sense != "==" and self.source.name not in VALIDITY.values()
+
+    def excess(self, values: Floats) -> Floats:
+        return excess(self.sense, values)
+
 
 @dataclass(frozen=True)
 class TracedTotal:
@@ -61,6 +71,11 @@ class Trace:
     compiled: Compiled | None  # None if that needs the data
 
 
+def excess(sense: Sense, values: Floats) -> Floats:
+    """How far the values are from being <= 0, >= 0 or == 0; negative where there is slack."""
+    return values if sense == "<=" else -values if sense == ">=" else np.abs(values)
+
+
 def trace(declaration: Declaration) -> Trace:
     """Raises UntraceableError with the reason. Our own declarations depend on their parameters alone, and are kept."""
     key = _key(declaration)
@@ -78,9 +93,9 @@ def trace(declaration: Declaration) -> Trace:
 def _key(declaration: Declaration) -> Hashable:
     """None for a trace that holds anything of one fit's own: a user's code, or values from the data."""
     fingerprints = declaration.fingerprint, declaration.response.fingerprint
-    if None in fingerprints or declaration.constraints or declaration.fixed or declaration.start:
+    if None in fingerprints or declaration.constraints or declaration.fixed or declaration.start or declaration.easing:
         return None
-    return fingerprints, tuple(declaration.sample.fuzzy_terms)
+    return fingerprints, declaration.h, tuple(declaration.constants.items()), tuple(declaration.sample.fuzzy_terms)
 
 
 def _traced(declaration: Declaration) -> Trace:
@@ -91,6 +106,7 @@ def _traced(declaration: Declaration) -> Trace:
     try:
         with m.recording(declaration.response, is_trusted=declaration.fingerprint is not None) as record:
             declaration.add_problem(m)
+        declaration.ease(m)
         return _read(m, record, declaration.response.variables(m))
     except Exception as error:  # if the error is the user's, the complete model raises it again
         reason = str(error) if isinstance(error, UntraceableError) else f"it raises {type(error).__name__} on symbols"

@@ -17,6 +17,19 @@ _SAMPLED = 20_000
 _FOR_A_CELL = 3  # rows in a round
 
 
+def rows_of(relations: list[Relation], members: Ints) -> tuple[Matrix, Floats, Floats]:
+    """The matrix, the lower and the upper limits of the members' constraints, in their order."""
+    blocks = [_rows(relation, members[members[:, 0] == number, 1]) for number, relation in enumerate(relations)]
+    matrices, lower, upper = zip(*blocks, strict=True)
+    order = np.argsort(np.argsort(members[:, 0], kind="stable"))
+    return stacked(matrices)[order], np.concatenate(lower)[order], np.concatenate(upper)[order]
+
+
+def _rows(relation: Relation, rows: Ints) -> tuple[Matrix, Floats, Floats]:
+    matrix = relation.expression.matrix(rows)
+    return stored(matrix[:, :-1]), *relation.bounds(column_of(matrix, -1))
+
+
 class WorkingSet:
     """About as many rows bind as there are variables. Start with likely ones, and add those that a solution
     breaks. A solution that breaks none is optimal for all rows.
@@ -122,7 +135,5 @@ class WorkingSet:
             self._add(number, rows[np.argpartition(excess, -count)[-count:]])
 
     def _add(self, number: int, rows: Ints) -> None:
-        relation = self.relations[number]
-        matrix = relation.expression.matrix(rows)
-        self._blocks.append((stored(matrix[:, :-1]), *relation.bounds(column_of(matrix, -1))))
+        self._blocks.append(_rows(self.relations[number], rows))
         self.members = np.concatenate([self.members, np.array([np.full(len(rows), number), rows]).T])

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from copy import copy
 from functools import cached_property
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pyomo.core as pyo
@@ -14,11 +14,10 @@ from fuzzymodels.errors import InputError, unknown
 from fuzzymodels.numbers.arithmetic import TNorm
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
-from fuzzymodels.responses.predictors import Coefficients
+from fuzzymodels.responses.predictors import Coefficients, Predictor
 from fuzzymodels.responses.response import Layout, Prepared
+from fuzzymodels.responses.response import Shape as Shape
 from fuzzymodels.storage import column_lengths
-
-Shape = Literal["symmetric", "triangular", "trapezoidal"]
 
 # The variable that stands for each of core_low, core_high, left and right.
 _VARIABLES = {
@@ -29,6 +28,12 @@ _VARIABLES = {
 SPREADS = ("spread", "left", "right")
 _SAME_CORE = 1e3  # in units of the noise; ends of a core that are closer are one point
 _SOLVER_SLACK = 1e5  # likewise; a spread may be this far below zero
+
+
+def shape_of(sample: Sample) -> Shape:
+    """The data needs triangles, unless it has a core of some width."""
+    columns = [sample.y, *sample.x.fuzzy.values()]
+    return "trapezoidal" if any((c.core_low != c.core_high).any() for c in columns) else "triangular"
 
 
 def declare_coefficients(m: Any, shape: Shape, spreads: Any) -> None:
@@ -76,6 +81,9 @@ class FuzzyCoefficients(Prepared):
                 del vars(other)[name]
         return other
 
+    def with_signs(self, signs: Floats) -> "FuzzyCoefficients":
+        raise NotImplementedError
+
     def declare(self, m: Any) -> None:
         declare_coefficients(m, self.shape, pyo.NonNegativeReals)
         if self.shape == "trapezoidal":
@@ -91,6 +99,10 @@ class FuzzyCoefficients(Prepared):
 
     def read(self, values: Floats) -> Trapezoid[Floats]:
         return Trapezoid(*(values[columns] for columns in self.columns.parts))
+
+    def values_of(self, predictor: Predictor) -> Floats:
+        numbers = predictor.coefficients()
+        return np.concatenate([getattr(numbers, name) for name in self.names])
 
     def layout(self) -> Layout:
         table = self.sample.table

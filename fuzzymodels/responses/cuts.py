@@ -1,11 +1,15 @@
 """Fuzzy coefficients times fuzzy inputs, exact at a level h instead of at the support."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Self
 
+from fuzzymodels.arrays import Floats
 from fuzzymodels.data.sample import Inputs, Sample
 from fuzzymodels.numbers.construct import trapezoidal
+from fuzzymodels.numbers.trapezoid import Trapezoid
 from fuzzymodels.responses.minimum import MinResponse
+from fuzzymodels.responses.predictors import Coefficients, Predictor
+from fuzzymodels.responses.rays import Rays
 
 
 def cut_inputs(sample: Sample, h: float) -> Sample:
@@ -20,11 +24,22 @@ def cut_inputs(sample: Sample, h: float) -> Sample:
 
 
 class CutResponse(MinResponse):
-    """For a sample from `cut_inputs`. The `fit_*` are the number with straight sides through the exact h-cut."""
+    """Its `sample` is from `cut_inputs`. The `fit_*` are the number with straight sides through the exact h-cut."""
 
-    @classmethod
-    def like(cls, response: MinResponse, h: float) -> Self:
-        cut = cls(response.sample, response.shape, response.signs, response.chains, is_exact=response.is_exact)
-        cut.depth, cut.fingerprint = 1 - h, (cut.fingerprint, h)
-        cut.approximate_parts = ("left", "right") if h and response.sample.x.fuzzy else ()
-        return cut
+    def __init__(self, narrowed: MinResponse, h: float, given_sample: Sample) -> None:
+        super().__init__(narrowed.sample, narrowed.shape, narrowed.signs, narrowed.chains, is_exact=narrowed.is_exact)
+        self.h, self.depth, self.fingerprint, self._given_sample = h, 1 - h, (self.fingerprint, h), given_sample
+
+    @property
+    def given_sample(self) -> Sample:
+        return self._given_sample
+
+    def with_signs(self, signs: Floats, chains: Sequence[Rays] = (), *, is_exact: bool = True) -> "CutResponse":
+        return CutResponse(super().with_signs(signs, chains, is_exact=is_exact), self.h, self.given_sample)
+
+    def fitted(self, predictor: Predictor) -> Trapezoid[Floats]:
+        assert isinstance(predictor, Coefficients)
+        low, high, left, right = predictor.numbers.parts
+        narrowed = replace(predictor, numbers=trapezoidal(low, high, self.depth * left, self.depth * right))
+        cut = narrowed.predict(self.sample.x)
+        return Trapezoid(cut.core_low, cut.core_high, cut.left / self.depth, cut.right / self.depth)

@@ -47,6 +47,9 @@ class MinResponse(FuzzyCoefficients):
             self.term_of = np.append(self.term_of, [chain.term for chain, _ in rays])
         self.fingerprint = self.fingerprint, tuple(chains)
 
+    def with_signs(self, signs: Floats, chains: Sequence[Rays] = (), *, is_exact: bool = True) -> "MinResponse":
+        return MinResponse(self.sample, self.shape, signs, chains, is_exact=is_exact)
+
     def ends(self, term: int, cut: str) -> Floats:
         """The forms of the lower and the upper end of a coefficient's core or support."""
         forms = np.zeros((2, len(self.keys) + 1))

@@ -43,6 +43,11 @@ class Rays:
         return cls(term, cut, rays, 0 if sign > 0 else len(rays) - 2)
 
     @property
+    def likely_sign(self) -> int:
+        """A whole chain is based on the side that least squares suggests."""
+        return 1 if self.base == 0 else -1
+
+    @property
     def others(self) -> list[int]:
         """The rays whose weights are variables."""
         return [k for k, ray in enumerate(self.rays) if ray != ZERO and k not in (self.base, self.base + 1)]

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pyomo.core as pyo
@@ -17,6 +17,7 @@ from fuzzymodels.responses.predictors import Predictor
 from fuzzymodels.storage import Matrix, entries
 
 FITTED_PARTS = ("center", *PARTS)
+Shape = Literal["symmetric", "triangular", "trapezoidal"]
 Key = tuple[str, Hashable]  # a variable's name and index
 
 
@@ -68,13 +69,18 @@ class Prepared:
     """A response for one sample. `keys` lists its variables, in the order of every vector of values."""
 
     keys: list[Key]
+    shape: Shape  # of the coefficients, or of the output where there are none
     fingerprint: Hashable = None  # equal for responses that declare the same; None if that is not known
     checked_parts: tuple[str, ...] = ()  # of "left", "right" and "core": what only constraints keep valid
     log_parts: tuple[str, ...] = ()  # the spreads for which `output` has the logarithm
-    approximate_parts: tuple[str, ...] = ()  # the fit_* that `predict` is not meant to match
 
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
+
+    @property
+    def given_sample(self) -> Sample:
+        """The sample that the response was asked for, where the model's own `sample` has other inputs."""
+        return self.sample
 
     def on_rows(self, sample: Sample) -> "Prepared":
         """The same response, for some of the rows."""
@@ -87,6 +93,9 @@ class Prepared:
         """Add the `fit_*` components to a model that has its rows."""
         raise NotImplementedError
 
+    def start_rows(self, m: Any) -> None:
+        """Start the variables of the rows, if there are any, at the values that the response's own have."""
+
     @property
     def output(self) -> Trapezoid[Linear] | None:
         """The fitted numbers of all rows; None unless they are linear in the variables."""
@@ -98,6 +107,14 @@ class Prepared:
     def predictor(self, values: Floats, noise: Floats) -> Predictor:
         """For solved variables, each of which may be off by its `noise`."""
         raise NotImplementedError
+
+    def values_of(self, predictor: Predictor) -> Floats:
+        """The leading variables, as the predictor reports them."""
+        raise NotImplementedError
+
+    def fitted(self, predictor: Predictor) -> Trapezoid[Floats]:
+        """The values of the `fit_*` components, as the predictor gives them."""
+        return predictor.unclipped(self.sample.x)
 
     @property
     def center_columns(self) -> list[int]:

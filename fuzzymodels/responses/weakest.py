@@ -111,6 +111,9 @@ class WeakestResponse(FuzzyCoefficients):
     def __init__(self, sample: Sample, signs: Floats) -> None:
         super().__init__(sample, "trapezoidal", signs)
 
+    def with_signs(self, signs: Floats) -> "WeakestResponse":
+        return WeakestResponse(self.sample, signs)
+
     @cached_property
     def sides(self) -> Sides:
         sample, columns, fuzzy = self.sample, self.columns, self.sample.fuzzy_terms
@@ -155,6 +158,16 @@ class WeakestResponse(FuzzyCoefficients):
         m.candidate = pyo.Expression(m.candidates, initialize=candidates)
         own = {name: np.flatnonzero(possible).tolist() for name, possible in zip(names, is_possible.T, strict=True)}
         m.candidates_of = pyo.Set(m.sides, m.rows, initialize=own)
+
+    def start_rows(self, m: Any) -> None:
+        """Each fitted spread starts at its largest candidate, and the selectors point at that one."""
+        v = np.array([variable.value for variable in self.variables(m)], dtype=float)
+        names = ((side, i) for side in SIDES for i in self.sample.positions.tolist())
+        for (side, i), values in zip(names, self.sides.candidates(v).T.tolist(), strict=True):
+            largest = max(m.candidates_of[side, i], key=values.__getitem__)
+            m.component(f"fit_{side}")[i].set_value(values[largest], skip_validation=True)
+            for k in m.candidates_of[side, i] if hasattr(m, "selector") else ():
+                m.selector[side, i, k].set_value(int(k == largest), skip_validation=True)
 
 
 def two_largest(candidates: Floats | list[Floats]) -> tuple[Floats, Floats]:

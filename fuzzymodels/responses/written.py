@@ -16,7 +16,7 @@ from fuzzymodels.expressions.expr import Expr, evaluate, leaves
 from fuzzymodels.expressions.operations import in_pyomo
 from fuzzymodels.expressions.symbols import Stops, Symbol, tree_of
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
-from fuzzymodels.responses.predictors import PartExpressions
+from fuzzymodels.responses.predictors import PartExpressions, Predictor
 from fuzzymodels.responses.response import Layout, Prepared, Response, add_by_row
 from fuzzymodels.solvers.compile import component_key
 from fuzzymodels.storage import column_of, used_columns
@@ -62,6 +62,7 @@ class Written(Prepared):
             advice = "x holds symbols: use Pyomo's functions, such as pyo.exp, and pyo.Expr_if in place of `if`."
             raise InputError(f"The response {name} failed: {stop.reason or repr(error)}. {advice}") from error
         low, high, left, right = self.trees.parts
+        self.shape = "trapezoidal" if low != high else "triangular" if left != right else "symmetric"
         varying = {"left": leaves(left), "right": leaves(right) if right != left else [], "core": low != high}
         varying |= dict.fromkeys(self.log_parts, False)
         self.checked_parts = tuple(part for part, varies in varying.items() if varies and response.is_constrained)
@@ -154,6 +155,9 @@ class Written(Prepared):
     def center_columns(self) -> list[int]:
         found = leaves(self.trees.core_low) + leaves(self.trees.core_high)
         return sorted({leaf[1] for leaf in found if leaf[0] == "variable"})
+
+    def values_of(self, predictor: Predictor) -> Floats:
+        return np.array(list(predictor.estimates().values()))
 
     def predictor(self, values: Floats, noise: Floats) -> PartExpressions:
         parts = list(dict.fromkeys(name for name, _ in self.keys))

@@ -9,7 +9,7 @@ one variable, whose global minimum is found by branch and bound. The upper side 
 """
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -26,6 +26,8 @@ Gap = tuple[Any, Any]  # a difference of two cuts' ends, at the levels 1 and 0; 
 Size = Callable[[Any], Any]  # an absolute value that is never quite 0
 
 _NOISE = 1e-12  # as a share of y
+_FLAT = 1e-12  # a slope that is gentler than this share of the total weight is none
+_SAME_SPREAD = 10  # in units of that noise
 _NEAR = 1e-2  # as a share of the range searched: where the slope's root is looked for, around the best point
 
 
@@ -35,16 +37,22 @@ def area_between(fit: Trapezoid[Any], y: Trapezoid[Any], size: Size) -> Any:
     return sum(convex - concave for convex, concave in halves)
 
 
-def best_error_term(
-    line: Trapezoid[Any], y: Trapezoid[Any], weights: Floats, limits: Limits
-) -> tuple[float, float, float]:
-    """The left and the right spread to add, and the most by which their area can exceed the optimum.
+@dataclass(frozen=True)
+class ErrorTerm:
+    """These spreads are added to a line. Their total `area` exceeds the least by at most `excess`."""
 
-    No fitted spread stays below the least observed one on its side.
-    """
-    left, left_excess = _best_spread(line, y, weights, limits)
-    right, right_excess = _best_spread(negative(line), negative(y), weights, limits)
-    return left, right, left_excess + right_excess
+    left: float
+    right: float
+    area: float
+    excess: float
+    rounding: float
+
+
+def best_error_term(line: Trapezoid[Any], y: Trapezoid[Any], weights: Floats, limits: Limits) -> ErrorTerm:
+    """No fitted spread stays below the least observed one on its side. Of equally good spreads, this has the least."""
+    lower, upper = _best_spread(line, y, weights, limits), _best_spread(negative(line), negative(y), weights, limits)
+    area, excess, rounding = np.add(lower[1:], upper[1:]).tolist()
+    return ErrorTerm(lower[0], upper[0], area, excess, rounding)
 
 
 def _gaps(fit: Trapezoid[Any], y: Trapezoid[Any]) -> tuple[Gap, Gap]:
@@ -65,8 +73,8 @@ def _lower_half(fit: Trapezoid[Any], y: Trapezoid[Any], size: Size) -> tuple[Any
     return 2 * _positive_area(below, size) - sum(below) / 2, 2 * _positive_area(apart, size)
 
 
-def _best_spread(line: Trapezoid[Any], y: Trapezoid[Any], weights: Floats, limits: Limits) -> tuple[float, float]:
-    """The l with the least area on the lower side, and the most by which that area can exceed the optimum."""
+def _best_spread(line: Trapezoid[Any], y: Trapezoid[Any], weights: Floats, limits: Limits) -> tuple[float, ...]:
+    """Return the l with the least area on the lower side, that area, its excess and its rounding."""
     noise = _NOISE * (np.abs(y.support).max() or 1.0)
     least = max(y.left.min() - line.left.min(), 0.0)
     # The fit's area grows by l/2, and can gain no more than twice y's area from overlapping it.
@@ -112,8 +120,19 @@ def _best_spread(line: Trapezoid[Any], y: Trapezoid[Any], weights: Floats, limit
 
     tree = Tree[tuple[float, float], float](replace(limits, log=False), noise * weights.sum())
     best, excess = tree.search((least, most), visit)
-    low, high = np.clip([best - _NEAR * (most - least), best + _NEAR * (most - least)], least, most)
-    if slope(low) < 0 < slope(high):  # the area is flat at its minimum, so only its slope gives all the digits
-        root = brentq(slope, low, high, xtol=noise)
-        best = root if area(root) <= tree.value + tree.noise else best
-    return float(best), excess or 0.0
+
+    def descent(spread: float) -> float:
+        return slope(spread) + _FLAT * weights.sum()
+
+    # The area is level at its minimum, perhaps over a whole range, so only its slope shows where it stops falling.
+    step = _NEAR * (most - least)
+    low, high = max(best - step, least), min(best + step, most)
+    while low > least and descent(low) >= 0 and area(low) <= tree.value + tree.noise:
+        low = max(low - step, least)
+    if descent(low) >= 0:
+        first = low
+    else:
+        first = next((brentq(descent, low, end, xtol=noise) for end in (best, high) if descent(end) >= 0), best)
+    first = least if first - least <= _SAME_SPREAD * noise else first
+    best = first if area(first) <= tree.value + tree.noise else best
+    return float(best), area(best), excess or 0.0, tree.noise

@@ -1,54 +1,54 @@
 """The model that `build` gives for free parameters: the joint NLP, wherever that states the estimator's problem."""
 
-from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyomo.core as pyo
 
 from fuzzymodels.data.formula import Values
+from fuzzymodels.data.sample import Sample
+from fuzzymodels.data.training import at_parameters
 from fuzzymodels.declaration.joint import Joint
 from fuzzymodels.declaration.model import Declaration
 from fuzzymodels.errors import FuzzyModelsError
-from fuzzymodels.responses.response import Prepared
-from fuzzymodels.search.jobs import Job
+from fuzzymodels.reductions.fit import Fit
+from fuzzymodels.search.best_fit import Method
 from fuzzymodels.solvers.compile import within_bounds
 
-Declare = Callable[[Job, Prepared], Declaration]
 _STEP = 1e-4  # to the values at which the joint model is checked, as a share of the way to the end of the range
 _AGREEMENT = 1e-9  # of a component's largest value
 
 
-def joint_model(
-    job: Job, free: dict[str, tuple[float, float]], build: Callable[[Job], Any], declare: Declare, response: Prepared
-) -> Any:
-    """Started at the job's values. They stay fixed if the estimator computes from the terms outside its model.
+def joint_model(declaration: Declaration, method: Method, fit: Fit | None) -> Any:
+    """The parameters start at the sample's values. They stay fixed if the method computes from the terms elsewhere.
 
     A method of two stages does: no one NLP says that its centres are those of least squares for each value.
     """
-    joint = Joint(*job.formula, job.sample, free)
-    opened = replace(job, joint=joint)
-    if not _follows_parameters(opened, joint, declare, response):
-        model = build(job)
+    response, sample = declaration.response, declaration.response.given_sample
+    joint = Joint(*sample.formula, sample, method.unknowns.free)
+    opened = replace(declaration, formulate=partial(joint.formulate, declaration.formulate))
+    if not _follows_parameters(opened, joint, method):
+        model = declaration.pyomo()
         joint.add_parameters(model).fix()
         return model
-    model = build(opened)
+    model = opened.pyomo()
     joint.restate(model, response)
-    estimates = job.found[0].predictor.estimates() if job.found else {}
+    estimates = fit.predictor.estimates() if fit else {}
     for (name, index), variable in zip(response.keys, response.variables(model), strict=True):
         if variable.value is None:
             variable.set_value(estimates.get(("" if index is None else index, name)), skip_validation=True)
     return model
 
 
-def _follows_parameters(job: Job, joint: Joint, declare: Declare, response: Prepared) -> bool:
-    """Whether the joint model, at other values, is the model that the estimator declares for those."""
+def _follows_parameters(opened: Declaration, joint: Joint, method: Method) -> bool:
+    """Tell whether the joint model, at other values, is the model that the method declares for those."""
     try:
-        moved = _nearby(replace(job, joint=None), joint.free)
-        expected = declare(moved, response.on_rows(moved.sample)).complete()
-        model = declare(job, response).complete()
-        joint.restate(model, response)
+        moved = _nearby(joint.sample, joint.free)
+        expected = replace(method.declare(moved), response=opened.response.on_rows(moved)).pyomo()
+        model = opened.pyomo()
+        joint.restate(model, opened.response)
     except FuzzyModelsError:
         return False
     model.parameter.set_values({name: moved.features.parameters[name] for name in joint.free})
@@ -64,18 +64,18 @@ def _follows_parameters(job: Job, joint: Joint, declare: Declare, response: Prep
     return all(_agree(component, model.find_component(component.name)) for component in compared)
 
 
-def _nearby(job: Job, free: dict[str, tuple[float, float]]) -> Job:
+def _nearby(sample: Sample, free: dict[str, tuple[float, float]]) -> Sample:
     """Towards the far end of each range, unless a term is undefined there."""
 
     def towards(pick: Any) -> Values:
-        values = job.features.parameters
+        values = sample.features.parameters
         ends = {name: pick(free[name], key=lambda end, name=name: abs(end - values[name])) for name in free}
         return {name: values[name] + _STEP * (end - values[name]) for name, end in ends.items()}
 
     try:
-        return job.at(towards(max))
+        return at_parameters(sample, towards(max))
     except FuzzyModelsError:
-        return job.at(towards(min))
+        return at_parameters(sample, towards(min))
 
 
 def _agree(expected: Any, found: Any) -> bool:

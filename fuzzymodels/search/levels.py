@@ -1,20 +1,26 @@
 """Fits of one band model at many levels h, and the search for the most credible."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 
 from fuzzymodels import metrics
 from fuzzymodels.data.sample import Sample
-from fuzzymodels.declaration.model import Declaration
+from fuzzymodels.data.unknowns import Unknowns
+from fuzzymodels.declaration.model import Declaration, Easing
 from fuzzymodels.errors import InfeasibleError, LimitError
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.progress import progress
-from fuzzymodels.reductions.report import Fit
+from fuzzymodels.reductions.fit import Fit
+from fuzzymodels.reductions.paths import problem_to_read
+from fuzzymodels.responses.minimum import MinResponse
 from fuzzymodels.responses.predictors import Coefficients
+from fuzzymodels.search.best_fit import Method, best_fit
 from fuzzymodels.solvers.compile import Compiled
+from fuzzymodels.solvers.dispatch import Dispatcher
+from fuzzymodels.solvers.limits import Limits
 
 _GRID = [*(np.arange(40) / 40).tolist(), 0.99, 0.999]
 _PRECISION = 1e-8  # of h
@@ -22,23 +28,40 @@ _EQUAL = 1e-13  # credibilities that differ by a smaller share; the lowest such 
 _PROBED_LEVELS = np.linspace(0, 0.99, 12).tolist()
 
 
+@dataclass
 class Levels:
-    """Where the scaling law holds, every level follows from the fit at h = 0. Elsewhere `solve(h)` is called."""
+    """Where the scaling law holds, every level follows from the fit at h = 0. Elsewhere each is a fit of its own."""
 
-    def __init__(self, sample: Sample, solve: Callable[[float], Fit], *, follow_scaling_law: bool) -> None:
-        self.sample, self.solve, self.follow_scaling_law = sample, solve, follow_scaling_law
-        self._fits: dict[float, Fit] = {}
+    method_at: Callable[[float], Method]
+    sample: Sample
+    solvers: Dispatcher
+    follow_scaling_law: bool
+    _fits: dict[float, Fit] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def has_free_parameters(self) -> bool:
+        return bool(self.method_at(0.0).unknowns.free)
 
     def fit(self, h: float) -> Fit:
-        if h > 0 and self.follow_scaling_law:
-            return _scaled(self.fit(0.0), h)
         if h not in self._fits:
-            self._fits[h] = self.solve(h)
+            is_scaled = h > 0 and self.follow_scaling_law
+            fit = _scaled(self.fit(0.0), h) if is_scaled else best_fit(self.method_at(h), self.sample)
+            for known in self._fits.values():  # or each level would hold a prediction for all rows
+                known.forget_predictions()
+            self._fits[h] = fit
         return self._fits[h]
 
+    def eased(self, sample: Sample, easing: Easing) -> "Levels":
+        """Return the levels with one constraint eased, and with a formula's parameters held as in this sample."""
+
+        def method_at(h: float) -> Method:
+            return replace(self.method_at(h).changing(easing=easing), unknowns=Unknowns({}))
+
+        return replace(self, method_at=method_at, sample=sample)
+
     def statistics(self, h: float, criteria: tuple[metrics.Criterion, ...]) -> dict[str, metrics.Total]:
-        sample = self.sample
-        return metrics.totals(criteria, sample.y, self.fit(h).predictor.predict(sample.x), sample.weights)
+        fit = self.fit(h)
+        return metrics.totals(criteria, fit.sample.y, fit.predicted, fit.sample.weights)
 
     def credibility(self, h: float) -> float:
         """With no row of finite credibility, the sum is empty."""
@@ -79,11 +102,15 @@ class Levels:
         return min(h for h, value in found.items() if value >= highest * (1 - _EQUAL))
 
 
-def constraints_allow_scaling(declaration: Declaration) -> bool:
-    """Whether the user's constraints involve neither the spreads nor h.
+def obeys_scaling_law(declaration: Declaration) -> bool:
+    """Tell whether the data and the user's constraints let raising h only divide the spreads by 1 - h.
 
-    If so, their values at an arbitrary point are the same at every level and for any spreads.
+    That needs crisp data, and constraints that involve neither the spreads nor h. Their values at an arbitrary point
+    are then the same at every level and for any spreads.
     """
+    sample = declaration.sample
+    if not isinstance(declaration.response, MinResponse) or sample.x.fuzzy or sample.y.area.any():
+        return False
     if declaration.constraints is None:
         return True
     is_spread, seen = declaration.response.layout().is_spread, set()
@@ -115,7 +142,10 @@ def _scaled(fit: Fit, h: float) -> Fit:
     assert isinstance(fit.predictor, Coefficients)
     low, high, left, right = fit.predictor.numbers.parts
     duals = {name: {i: dual / (1 - h) for i, dual in by_index.items()} for name, by_index in fit.result.duals.items()}
-    bound = None if fit.result.bound is None else fit.result.bound / (1 - h)
-    result = replace(fit.result, objective=fit.result.objective / (1 - h), bound=bound, duals=duals)
     numbers = FuzzyArray(np.array([low, high, left / (1 - h), right / (1 - h)]))
-    return Fit(replace(fit.predictor, numbers=numbers), result)
+    declaration, known = replace(fit.declaration, h=h), fit.result
+    excess = None if known.bound is None else abs(known.objective - known.bound) / (1 - h)
+    rounding = fit.outcome.rounding / (1 - h)
+    claim = replace(fit.claim, objective=known.objective / (1 - h), excess=excess, rounding=rounding, certificate=None)
+    problem = problem_to_read(declaration, Limits(), fit.problem.path)
+    return Fit(declaration, replace(fit.predictor, numbers=numbers), problem, fit.values, fit.units, claim, duals)

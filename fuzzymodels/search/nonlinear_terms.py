@@ -6,7 +6,7 @@ f has kinks and may have several minima. Least squares on the centres, which cos
 finely for starts, and f itself coarsely. Nelder and Mead's method then descends on f from the best of them.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
@@ -20,10 +20,10 @@ from fuzzymodels.data.sample import Sample
 from fuzzymodels.data.unknowns import Unknowns
 from fuzzymodels.errors import FuzzyModelsError, InputError, LimitError, SolveError, UnboundedError
 from fuzzymodels.progress import progress
-from fuzzymodels.solvers.limits import Limits
+from fuzzymodels.solvers.limits import AT_THE_LIMIT, Limits
 
 Outcome = TypeVar("Outcome")
-_FINE_POINTS, _COARSE_POINTS = 256, 16  # of the two scans, for each parameter
+_COARSE_POINTS = 16  # of the scan of whole fits, for each parameter
 _SAMPLED_ROWS = 1000  # for least squares
 _STARTS = 3
 _RESTARTS = 4  # at most; a simplex can stall at a kink
@@ -34,17 +34,6 @@ _MOST_TRIALS = 300  # of one descent, for each parameter
 _GAIN = 1e-10  # a trial that is better by a smaller share is not, so that ties go to least squares
 _RESTART_GAIN = 1e-6  # a restart that gains a smaller share is the last
 _CONVERGED = 1e-14  # for least squares, which must find an exact curve to all its digits
-
-
-def scan(unknowns: Unknowns, points_for_each: int = _FINE_POINTS) -> Iterator[Floats]:
-    """Points that fill the unit cube evenly: its middle first, and its two far corners last."""
-    size = len(unknowns.free)
-    yield np.full(size, 0.5)
-    if size:
-        from scipy.stats import qmc  # slow to import
-
-        points = qmc.Sobol(size, scramble=False).random_base2(int(np.ceil(np.log2(points_for_each * size))))
-        yield from (*points[2:], np.zeros(size), np.ones(size))
 
 
 def least_squares_starts(formula: Formula, columns: Columns, sample: Sample, unknowns: Unknowns) -> list[Floats]:
@@ -64,7 +53,7 @@ def least_squares_starts(formula: Formula, columns: Columns, sample: Sample, unk
         errors: Floats = target - design @ np.linalg.lstsq(design, target)[0]
         return errors
 
-    points = np.array(list(scan(unknowns)))
+    points = np.array(list(unknowns.scan()))
     starts = _local_minima(points, np.array([np.linalg.norm(residuals(point)) for point in points]))
     tolerances = {"xtol": _CONVERGED, "ftol": _CONVERGED, "gtol": _CONVERGED}
     with np.errstate(all="ignore"):  # a flat residual divides by zero in there
@@ -87,7 +76,7 @@ class ParameterSearch(Generic[Outcome]):
     def run(self, starts: list[Floats]) -> Outcome:
         settled: list[Floats] = []
         with suppress(LimitError), progress(None, "searching the parameters") as self._bar:
-            for point in (*starts, *scan(self.unknowns, _COARSE_POINTS)):
+            for point in (*starts, *self.unknowns.scan(_COARSE_POINTS)):
                 self._objective(point)
             for start in _local_minima(np.array(list(self._seen)), np.array(list(self._seen.values()))):
                 if self._is_same_minimum(start, starts):
@@ -111,7 +100,8 @@ class ParameterSearch(Generic[Outcome]):
         at_ends = [
             f"{name} is at an end of its range" for name, ends in self.unknowns.free.items() if values[name] in ends
         ]
-        return "; ".join([*["stopped at the time limit"] * self.limits.is_up, effort, *at_ends])
+        stopped = [AT_THE_LIMIT] if self.limits.is_up else []
+        return "; ".join([*stopped, effort, *at_ends])
 
     def _is_same_minimum(self, point: Floats, starts: list[Floats]) -> bool:
         """Whether a minimum of least squares on the centres is one of f too, as it is when they are one problem."""

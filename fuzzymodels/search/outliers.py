@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -10,15 +11,19 @@ from typing import Any
 import numpy as np
 
 from fuzzymodels.arrays import Floats
+from fuzzymodels.declaration.model import Declaration
 from fuzzymodels.errors import InfeasibleError, InputError, LimitError, UnboundedError
 from fuzzymodels.progress import progress
 from fuzzymodels.reductions.chain import NO_ROWS, Chain, Optimum
-from fuzzymodels.reductions.report import Fit, fit_after_search, fit_of, tie_breaks, zoomed_optimum
+from fuzzymodels.reductions.fit import Fit
+from fuzzymodels.reductions.report import fit_after_search, tie_breaks, zoomed_optimum
+from fuzzymodels.responses.weakest import WeakestResponse
 from fuzzymodels.search.best_rows import BestRows, Rows
 from fuzzymodels.search.dual_simplex import BreakdownError
 from fuzzymodels.search.feasibility import conflicting_rows
 from fuzzymodels.search.keep_or_drop import KeepOrDrop
 from fuzzymodels.search.stages import own_stage
+from fuzzymodels.solvers.dispatch import Dispatcher
 from fuzzymodels.solvers.limits import EXACT_GAP
 
 OUTLIERS = "outliers"
@@ -28,8 +33,15 @@ _CONFIRMED = EXACT_GAP / 10  # the share by which the solver's optimum may diffe
 _SAME_DIGITS = 8  # to which two fits' tie-breaks must agree to count as equal
 
 
-def influences(chain: Chain) -> Floats:
-    """For each row, the relative gain of the optimum when the row's constraints are dropped."""
+def influences(
+    declaration: Declaration, choose: Callable[[Declaration], Declaration], dispatcher: Dispatcher
+) -> Floats | None:
+    """Return each row's relative gain of the optimum when its constraints are dropped, or None if none can be."""
+    if isinstance(declaration.response, WeakestResponse):  # its rows' constraints only define the fitted spreads
+        return None
+    chain = Chain.of(choose(declaration.exempting(())), dispatcher)
+    if not (chain.droppable_rows() >= 0).any():
+        return None
     _check_can_drop(chain)
     optimum, gains = chain.solve(), np.zeros(len(chain.problem.declaration.sample))
     for row in _deciding_rows(optimum):
@@ -37,12 +49,10 @@ def influences(chain: Chain) -> Floats:
     return np.where(gains > chain.objective_noise, gains / (abs(optimum.value) or 1.0), 0.0)
 
 
-def fit_without_outliers(chain: Chain, limit: int) -> tuple[Fit, Rows]:
-    if limit == 0:
-        return fit_of(chain), NO_ROWS
+def fit_without_outliers(chain: Chain, limit: int) -> Fit:
     dropped, optimum, bound = worst_rows(chain, limit)
     excess = None if bound is None else max(optimum.value - bound - chain.objective_noise, 0.0)
-    return fit_after_search(chain, optimum, excess, dropped), dropped
+    return fit_after_search(chain, optimum, excess, dropped)
 
 
 def worst_rows(chain: Chain, limit: int) -> tuple[Rows, Optimum, float | None]:
@@ -129,7 +139,7 @@ class _Search:
                     break
                 peeled = peeled.union(layer)
                 optimum = self.chain.solve(peeled)
-            self.bound = -math.inf if optimum.bound is None else optimum.bound
+            self.bound = optimum.verified_bound
 
     def _keep_or_drop(self) -> bool:
         """Search on the known rows, and have the solver confirm the best sets. If they break other rows, repeat.
@@ -182,7 +192,7 @@ class _Search:
             except InfeasibleError as error:
                 failure, rows = error, conflicting_rows(self.chain, dropped) if can_drop else []
             else:
-                bound = min(bound, -math.inf if optimum.bound is None else optimum.bound)
+                bound = min(bound, optimum.verified_bound)
                 rows = _deciding_rows(optimum, dropped) if can_drop else []
             rows = [row for row in rows if row not in kept]
             waiting += [(dropped | {row}, kept.union(rows[:i])) for i, row in enumerate(rows)]
@@ -208,7 +218,7 @@ def _rank(dropped: Rows, optimum: Optimum) -> list[float]:
     for goal in tie_breaks(chain):
         values = goal.matrix @ z if goal.constant is None else np.square(goal.matrix @ z + goal.constant)
         ranks.append(float(f"{values.sum():.{_SAME_DIGITS}e}"))
-    sized = chain.coordinates.variables(np.append(z, optimum.z[len(z) :]))[: len(z)] * chain.coordinates.sizes
+    sized = chain.coordinates.variables(np.append(z, optimum.z[len(z) :]))[: len(z)] * chain.coordinates.column_sizes
     return [*ranks, *np.round(sized / chain.coordinates.unit, _SAME_DIGITS)]
 
 

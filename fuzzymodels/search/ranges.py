@@ -1,12 +1,14 @@
 """The lowest and the highest value that each variable of a response takes over all optima."""
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Hashable, Mapping
 
 import numpy as np
 
+from fuzzymodels.declaration.model import Declaration
 from fuzzymodels.errors import InputError
 from fuzzymodels.reductions.chain import Chain
 from fuzzymodels.reductions.ties import FAR, Goal, free_directions
+from fuzzymodels.solvers.dispatch import Dispatcher
 
 Estimates = Mapping[tuple[Hashable, str], float]
 Ranges = dict[tuple[Hashable, str], tuple[float, float]]
@@ -14,7 +16,8 @@ Ranges = dict[tuple[Hashable, str], tuple[float, float]]
 _MOVES, _SAME, _STILL_GOING = 1e-9, 1e-7, 1e-6
 
 
-def ranges_over_optima(chain: Chain, dropped: Collection[int], estimates: Estimates) -> Ranges:
+def ranges_over_optima(declaration: Declaration, dispatcher: Dispatcher, estimates: Estimates) -> Ranges:
+    chain, dropped = Chain.of(declaration, dispatcher), declaration.exempt
     if not chain.base.is_convex or chain.choice:
         kind = chain.choice.problem_class if chain.choice else chain.problem_class
         if kind not in ("LP", "QP"):

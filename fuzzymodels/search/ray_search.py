@@ -27,7 +27,7 @@ class RaySearch:
     """`chain` is the relaxation, in which all rays may have weight."""
 
     def __init__(self, response: MinResponse, chain: Chain) -> None:
-        self.response, self.chain, self.is_proven = response, chain, True
+        self.response, self.chain = response, chain
         self.root = tuple((0, len(each.rays) - 1) for each in response.chains)
         self.careful = chain.dispatcher
         if chain.base.is_convex and chain.choice is None:
@@ -47,21 +47,20 @@ class RaySearch:
         self._prepare_restrictions()
 
     def _prepare_restrictions(self) -> None:
-        """A ray's weight is a variable, or else gets a row. So the nodes differ in their bounds alone."""
-        rows: list[Floats] = []
-        self.columns, self.rows = list[dict[int, int]](), list[dict[int, int]]()
-        for each, forms in zip(self.response.chains, self.weights, strict=True):
-            self.columns.append(dict(zip(each.others, self.response.weight_columns(each), strict=True)))
-            bases = [k for k in (each.base, each.base + 1) if forms[k].any()]
-            self.rows.append({k: len(rows) + place for place, k in enumerate(bases)})
-            rows += list(forms[bases])
-        self.base_weights = np.array(rows) @ self.lift
+        """A ray's weight is a variable, or else has a row in `on_rays`. So the nodes differ in their limits alone."""
+        compiled, chains = self.chain.problem.compiled, self.response.chains
+        row_of = {compiled.row_key(row): row for row in range(len(compiled.constraints))}
+        self.columns = [dict(zip(each.others, self.response.weight_columns(each), strict=True)) for each in chains]
+        self.rows: list[dict[int, int]] = []
+        for each in chains:
+            keys = {k: ("on_rays", (self.response.terms[each.term], each.cut, k)) for k in (each.base, each.base + 1)}
+            self.rows.append({k: row_of[key] for k, key in keys.items() if key in row_of})
 
     def run(self, most_nodes: float) -> tuple[Optimum, float | None]:
         """The best optimum on single pieces, and a bound over all pieces if one is known."""
         self.is_capped = math.isfinite(most_nodes)
         optimum, excess = self.tree.search(self.root, self.visit, most_nodes)
-        bound = optimum.value - excess if excess is not None and self.is_proven else None
+        bound = None if excess is None else optimum.value - excess
         if isinstance(optimum.chain.dispatcher, QuickDispatcher):
             optimum.chain.dispatcher = self.careful
         return optimum, bound
@@ -69,12 +68,13 @@ class RaySearch:
     def visit(self, node: Node) -> tuple[float, list[Node]]:
         try:
             optimum = self.at_root if node == self.root and self.at_root else self.solve(node)
+            if is_quick(optimum) and optimum.verified_bound == -math.inf:
+                optimum = self.restricted(node, self.chain).solve()
         except (InfeasibleError, LimitError):
             raise
         except SolveError as error:
             return -math.inf, self.after_failure(node, error)
-        self.is_proven &= optimum.bound is not None
-        bound = optimum.value if optimum.bound is None else optimum.bound
+        bound = optimum.verified_bound
         if not self.tree.can_gain(optimum.value):
             return bound, []
         weights, noise = self.weights_at(optimum), self.noise_at(optimum)
@@ -123,7 +123,7 @@ class RaySearch:
         one_sided, chains, ends = OneSided(self.response, self.chain), self.response.chains, self.ends(relaxed)
         starts = np.tile(self.response.signs, (2, 1))
         for each in chains:
-            starts[:, each.term] = 1 if each.base == 0 else -1, 1 if sum(ends[each.term, "support"]) >= 0 else -1
+            starts[:, each.term] = each.likely_sign, 1 if sum(ends[each.term, "support"]) >= 0 else -1
         for signs in map(one_sided.improved, starts):
             firsts = (each.piece_of(signs[each.term], signs[each.term]) for each in chains)
             self.try_pieces(tuple((first, first + 1) for first in firsts))
@@ -171,19 +171,18 @@ class RaySearch:
 
     def restricted(self, node: Node, chain: Chain) -> Chain:
         """With no weight on the rays outside the node."""
-        upper, is_held = chain.base.upper.copy(), np.zeros(len(self.base_weights), dtype=bool)
+        upper, row_upper = chain.base.upper.copy(), chain.base.row_upper.copy()
         for (first, last), columns, rows in zip(node, self.columns, self.rows, strict=True):
             closed = [column for k, column in columns.items() if not first <= k <= last]
             upper[closed] = np.minimum(upper[closed], self.chain.base.lower[closed])
-            is_held[[row for k, row in rows.items() if not first <= k <= last]] = True
-        matrix, zero = self.base_weights[:, :-1], -self.base_weights[:, -1]
-        ends = np.where(is_held, zero, -np.inf), np.where(is_held, zero, np.inf)
-        return chain.changed(replace(chain.base, upper=upper).with_rows(matrix, *ends))
+            held = [row for k, row in rows.items() if not first <= k <= last]
+            row_upper[held] = chain.base.row_lower[held]
+        return chain.changed(replace(chain.base, upper=upper, row_upper=row_upper))
 
 
 def is_quick(optimum: Optimum) -> bool:
-    """Whether the QuickDispatcher found it: a verified optimum of a convex program has duals."""
-    return optimum.program.is_convex and optimum.solution.row_duals is None and not optimum.solution.was_stopped
+    """Whether the QuickDispatcher found it: a verified optimum of a convex program has duals for its bounds."""
+    return optimum.program.is_convex and optimum.solution.bound_duals is None and not optimum.solution.was_stopped
 
 
 def is_interior(optimum: Optimum) -> bool:

@@ -1,21 +1,26 @@
 """Where the coefficient of each fuzzy input lies: on which side of zero, or across it."""
 
 import math
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fuzzymodels.arrays import Floats
 from fuzzymodels.data.sample import Sample
+from fuzzymodels.declaration.model import Declaration
 from fuzzymodels.errors import InfeasibleError, InputError, SolveError, unknown
 from fuzzymodels.reductions.chain import Chain, Optimum
-from fuzzymodels.reductions.report import Fit, fit_after_search
+from fuzzymodels.reductions.fit import Fit
+from fuzzymodels.reductions.report import fit_after_search
 from fuzzymodels.responses import rays
 from fuzzymodels.responses.coefficients import Shape
 from fuzzymodels.responses.minimum import CUTS, MinResponse
 from fuzzymodels.search.flips import NOT_ALL_SEARCHED
 from fuzzymodels.search.ray_search import RaySearch, is_interior, is_quick
+from fuzzymodels.solvers.dispatch import Dispatcher
+from fuzzymodels.spans import least_squares
 
 Signs = Mapping[Hashable, int | None] | Sequence[int | None] | None
 
@@ -40,8 +45,7 @@ def starting_signs(sample: Sample, fixed: Signs) -> tuple[Floats, list[int]]:
         columns = [sample.x.column(column, rows).centroid for column in range(sample.x.centers.shape[1])]
         root = np.sqrt(sample.row_weights[rows])
         design = np.array([np.ones(len(root))] * sample.has_intercept + columns).T * root[:, None]
-        sizes = np.linalg.norm(design, axis=0)
-        slopes = np.linalg.lstsq(design / np.where(sizes > 0, sizes, 1), sample.y[rows].centroid * root)[0]
+        slopes = least_squares(design, sample.y[rows].centroid * root)
         signs[free] = np.where(slopes[free] < 0, -1, 1)
     signs[list(given)] = list(given.values())
     return signs, free
@@ -94,26 +98,59 @@ def _switches(sample: Sample, shape: Shape, term: int, cut: str) -> Floats | Non
     return rays.switches(*(x.support if cut == "support" else (x.core_low, x.core_high)))
 
 
-@dataclass(frozen=True)
-class Settled:
-    """The best pieces, the optimum on them, and a bound over all pieces. Both are as a minimum."""
+def has_open_signs(declaration: Declaration) -> bool:
+    """A chain of more than two rays leaves a choice among its pieces."""
+    response = declaration.response
+    return isinstance(response, MinResponse) and any(len(each.rays) > 2 for each in response.chains)
 
-    response: MinResponse
+
+def with_likely_signs(declaration: Declaration) -> Declaration:
+    """Return the declaration with each open sign as least squares has it."""
+    response = declaration.response
+    if not isinstance(response, MinResponse):
+        return declaration
+    signs = response.signs.copy()
+    for each in response.chains:
+        signs[each.term] = each.likely_sign
+    return replace(declaration, response=response.with_signs(signs))
+
+
+def with_any_signs(declaration: Declaration) -> Declaration:
+    """Return the declaration with every sign open, even those that the user gave."""
+    response = declaration.response
+    assert isinstance(response, MinResponse)
+    opened = open_response(response.sample, response.shape, None)
+    return replace(declaration, response=response.with_signs(opened.signs, opened.chains, is_exact=opened.is_exact))
+
+
+@dataclass(frozen=True)
+class BestSigns:
+    """The declaration is on the best pieces. The `optimum` there and the `bound` over all pieces are as a minimum."""
+
+    declaration: Declaration
     chain: Chain
     optimum: Optimum
     bound: float | None
 
     def fit(self) -> Fit:
         excess = None if self.bound is None else max(self.optimum.value - self.bound, 0.0)
-        fit = fit_after_search(self.chain, self.optimum, excess)
-        if fit.result.status == "best found":
-            fit.result.message = fit.result.message or "not all signs of the coefficients were searched"
-        return fit
+        fit = replace(fit_after_search(self.chain, self.optimum, excess), declaration=self.declaration)
+        if fit.claim.shortfall or fit.claim.is_local:
+            return fit
+        return fit.claiming(shortfall="not all signs of the coefficients were searched")
 
 
-def settle(response: MinResponse, chain_for: Callable[[MinResponse], Chain]) -> Settled:
-    """The best pieces, by a branch and bound on the chains of rays."""
-    search = RaySearch(response, chain_for(response))
+def best_signs(declaration: Declaration, dispatcher: Dispatcher) -> BestSigns:
+    """Find the best pieces, by a branch and bound on the chains of rays."""
+    response = declaration.response
+    assert isinstance(response, MinResponse)
+
+    def solved_alone(pieces: MinResponse, bound: float | None) -> BestSigns:
+        chain = Chain.of(on_pieces := replace(declaration, response=pieces), dispatcher.overtime())
+        chain.dispatcher = dispatcher
+        return BestSigns(on_pieces, chain, chain.overtime().solve(), bound)
+
+    search = RaySearch(response, Chain.of(declaration, dispatcher))
     inputs = len(response.chains) // len(CUTS)
     nodes = math.inf if inputs <= EXACT_INPUTS else max(_WORK / len(response.keys) ** 2, _LEAST_NODES)
     optimum, bound = search.run(nodes)
@@ -122,25 +159,23 @@ def settle(response: MinResponse, chain_for: Callable[[MinResponse], Chain]) -> 
     if response.is_exact or not best.chains:
         bound = bound if response.is_exact else None
         if is_interior(optimum):  # only near its piece, so its value is not quite the fit's
-            chain = chain_for(best)
-            return Settled(best, chain, chain.overtime().solve(), bound)
+            return solved_alone(best, bound)
         # The piece alone is a far narrower program, but setting it up takes passes over all rows.
+        on_pieces = replace(declaration, response=best)
         if search.chain.summed and is_quick(optimum) and len(response.sample) <= _FEW_ROWS:
-            chain = chain_for(best)
-            return Settled(best, chain, replace(optimum, chain=chain), bound)
-        return Settled(best, search.chain, optimum, bound)
+            chain = Chain.of(on_pieces, dispatcher.overtime())
+            chain.dispatcher = dispatcher
+            return BestSigns(on_pieces, chain, replace(optimum, chain=chain), bound)
+        return BestSigns(on_pieces, search.chain, optimum, bound)
     # The coarse rays only showed where to look. Solve the true piece there, and the nearest one-sided one.
     found = []
     one_sided = {key: (0.0, 1.0) if sum(ends[key[0], "support"]) > 0 else (-1.0, 0.0) for key in ends}
     for candidate in (best, _pieces(response, one_sided)):
-        try:
-            chain = chain_for(candidate)
-            found.append(Settled(candidate, chain, chain.overtime().solve(), None))
-        except InfeasibleError:
-            continue
+        with suppress(InfeasibleError):
+            found.append(solved_alone(candidate, None))
     if not found:
         raise SolveError(NOT_ALL_SEARCHED)
-    return min(found, key=lambda settled: settled.optimum.value)
+    return min(found, key=lambda each: each.optimum.value)
 
 
 def _pieces(response: MinResponse, ends: dict[tuple[int, str], tuple[float, float]]) -> MinResponse:
@@ -152,4 +187,4 @@ def _pieces(response: MinResponse, ends: dict[tuple[int, str], tuple[float, floa
         if not signs[term]:
             whole = rays.Rays.whole(term, cut, _switches(sample, response.shape, term, cut), 1)
             chains.append(whole.piece(whole.piece_of(low, high)))
-    return MinResponse(sample, response.shape, signs, chains)
+    return response.with_signs(signs, chains)

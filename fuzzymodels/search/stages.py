@@ -5,15 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from fuzzymodels.solvers.dispatch import Dispatcher
-from fuzzymodels.solvers.result import Stage
 
 
 @contextmanager
 def own_stage(dispatcher: Dispatcher, name: str, problem_class: str) -> Iterator[None]:
-    key, started = (name, "fuzzymodels", problem_class), time.perf_counter()
+    started = time.perf_counter()
     try:
         yield
     finally:
-        stage = dispatcher.stages.setdefault(key, Stage(*key))
+        stage = dispatcher.record_own(name, "fuzzymodels", problem_class)
         stage.solves += 1
         stage.seconds += time.perf_counter() - started

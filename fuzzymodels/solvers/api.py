@@ -1,6 +1,8 @@
 """The solver layer for models of the user's own."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,11 +10,14 @@ import pandas as pd
 
 from fuzzymodels.arrays import Floats
 from fuzzymodels.errors import InputError
+from fuzzymodels.solvers.certificate import certificate_of
 from fuzzymodels.solvers.compile import Compiled, component_key
 from fuzzymodels.solvers.conditioning import Frame
 from fuzzymodels.solvers.config import SolverChoice
 from fuzzymodels.solvers.dispatch import FIT, Dispatcher
+from fuzzymodels.solvers.last_check import Outcome, Reading, broken_constraint, first_to_pass, last_check
 from fuzzymodels.solvers.own_model import REMAINDER, needs_own_model, solve_own_model
+from fuzzymodels.solvers.program import Solution
 from fuzzymodels.solvers.result import Indexed, Result
 from fuzzymodels.solvers.scaling import variable_scales
 
@@ -37,6 +42,12 @@ def solve_with(dispatcher: Dispatcher, model: Any, stage: str = FIT, *, auxiliar
         raise
 
 
+@dataclass(frozen=True)
+class _Solved:
+    solution: Solution
+    outcome: Outcome
+
+
 def _solved(compiled: Compiled, dispatcher: Dispatcher, stage: str, auxiliary: bool) -> Result:
     program, choice = compiled.program, None
     if needs_own_model(compiled, dispatcher):
@@ -44,12 +55,23 @@ def _solved(compiled: Compiled, dispatcher: Dispatcher, stage: str, auxiliary: b
         program, dispatcher, stage, auxiliary = choice.program, dispatcher.overtime(), REMAINDER, True
     origin = np.clip(0.0, program.lower, program.upper)
     with np.errstate(all="ignore"):
-        frame = Frame.around(program, origin, variable_scales(program, origin), mix=False)
-    solution = frame.restored(dispatcher.solve(frame.program, stage, auxiliary=auxiliary))
-    objective = compiled.objective_at(solution.x)
-    result = dispatcher.result(program.problem_class, objective, solution, compiled.sense, auxiliary=auxiliary)
-    if choice:
-        choice.report(result)
+        guessed = variable_scales(program, origin)
+
+    def in_units(units: Floats) -> _Solved:
+        with np.errstate(all="ignore"):
+            frame = Frame.around(program, origin, units, mix=False)
+        found = dispatcher.solve(frame.program, stage, auxiliary=auxiliary)
+        solution, value = frame.restored(found), compiled.sense * frame.program.objective(found.x)
+        claim = dispatcher.claim(program.problem_class, value, solution, auxiliary=auxiliary)
+        claim = replace(claim, certificate=certificate_of(replace(program, level=units), solution))
+        faults = broken_constraint(compiled, solution.x, units)
+        reading = Reading(compiled.objective_at(solution.x), compiled.sense, *faults)
+        return _Solved(solution, last_check(choice.widened(claim) if choice else claim, reading))
+
+    best = first_to_pass(partial(in_units, units) for units in (guessed, np.ones(program.size)))
+    solution, result = best.solution, best.outcome.result
+    compiled.load(solution.x)
+    result.stages, result.seconds = list(dispatcher.stages.values()), dispatcher.limits.seconds
     if solution.row_duals is not None and solution.bound_duals is not None:
         duals = _own(compiled, compiled.constraints, solution.row_duals)
         result.duals = by_component((constraint, dual) for constraint, dual in duals if dual)

@@ -2,6 +2,7 @@
 
 from copy import copy
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -14,10 +15,11 @@ from fuzzymodels.solvers.highs import Highs
 from fuzzymodels.solvers.integer import branched_here, solve_branched
 from fuzzymodels.solvers.interior import Piqp
 from fuzzymodels.solvers.ipopt import Ipopt
-from fuzzymodels.solvers.limits import Limits
+from fuzzymodels.solvers.last_check import Claim
+from fuzzymodels.solvers.limits import AT_THE_LIMIT, Limits
 from fuzzymodels.solvers.program import Program, Solution
 from fuzzymodels.solvers.pyomo_solver import PyomoSolver
-from fuzzymodels.solvers.result import Result, Stage
+from fuzzymodels.solvers.result import Stage
 from fuzzymodels.solvers.runner import Runner
 from fuzzymodels.solvers.smooth import solve_smooth, starts
 
@@ -32,6 +34,7 @@ class Dispatcher:
         self.config = load_config(solver)
         self.limits = Limits(self.config.time_limit, self.config.gap, self.config.log)
         self.stages: dict[tuple[str, str, str], Stage] = {}
+        self.main_stage = FIT
         self._backends: dict[str, Backend | None] = {}
         self.import_failures: dict[str, str] = {}
         if (name := self.config.use) and not self.installed(name):
@@ -81,6 +84,12 @@ class Dispatcher:
         other.config = replace(self.config, use=None)
         return other
 
+    def for_stage(self, stage: str) -> "Dispatcher":
+        """Return the solvers for a stage before the fit proper, which is recorded by that name and goes by class."""
+        other = self.by_class()
+        other.main_stage = stage
+        return other
+
     def overtime(self) -> "Dispatcher":
         """The same without the time limit, for the few steps that finish the best point so far."""
         other = copy(self)
@@ -105,10 +114,27 @@ class Dispatcher:
             if not exact and (rough := _rough(program, runner)):
                 return rough
             if program.is_convex:
-                return solve_convex(program, runner)
+                return self._solve_convex(program, runner, stage, may_move=auxiliary or not self.config.use)
             if program.integer.any() or backend.spec.is_global:
                 return solve_branched(program, runner)
             return solve_smooth(program, runner)
+
+    def _solve_convex(self, program: Program, runner: Runner, stage: str, *, may_move: bool) -> Solution:
+        """Where a solver breaks down, the class's other solvers try. Only a proof or a limit ends the matter."""
+        kind, failure = program.problem_class, None
+        others = (
+            self.installed(name) for name in dict.fromkeys([*self.config.classes[kind], self.config.start]) if name
+        )
+        usable = (other for other in others if other and other is not runner.backend and kind in other.spec.handles)
+        for each in chain([runner], (self.runner(other, stage, kind) for other in usable if may_move)):
+            try:
+                return solve_convex(program, each)
+            except SolveError as error:
+                if type(error) is not SolveError or not may_move:
+                    raise
+                failure = failure or error
+        assert failure is not None
+        raise failure
 
     def guess(self, program: Program) -> Floats | None:
         """An unverified optimum of a wide LP or QP, at a fraction of a solve's cost; None for any other."""
@@ -122,7 +148,7 @@ class Dispatcher:
         return None if run.answer.complaint else run.x
 
     def runner(self, backend: Backend, stage: str, problem_class: str) -> Runner:
-        key = stage, backend.spec.name, problem_class
+        key = self.main_stage if stage == FIT else stage, backend.spec.name, problem_class
 
         def helper(step: str, kind: str) -> Runner:
             return self.runner(self.by_class().choose(kind), step, kind)  # the default solver gives exact duals
@@ -134,21 +160,22 @@ class Dispatcher:
         is_named = backend.spec.name == self.config.use
         return Runner(backend, self.limits, lambda: self.stages.setdefault(key, Stage(*key)), helper, starter, is_named)
 
-    def result(
-        self, problem_class: str, objective: float, solution: Solution, sense: float = 1.0, *, auxiliary: bool = False
-    ) -> Result:
-        """For an objective in the user's own sense, which is -1 for a maximum."""
-        solver = self.choose(problem_class, auxiliary=auxiliary).spec.name
-        if self.config.start and (FIT, self.config.start, problem_class) in self.stages:
-            solver = self.config.start
-        result = Result("", solver, problem_class, objective, list(self.stages.values()), self.limits.seconds)
-        bound = None if solution.excess is None else objective - sense * solution.excess
-        result.set_bound(bound, is_local=solution.is_local)
+    def claim(self, problem_class: str, objective: float, solution: Solution, *, auxiliary: bool = False) -> Claim:
+        """What the solver says of a solution, whose objective is given in the user's own sense."""
+        ran = [solver for stage, solver, kind in self.stages if (stage, kind) == (FIT, problem_class)]
+        solver = ran[-1] if ran else self.choose(problem_class, auxiliary=auxiliary).spec.name
+        claim = Claim(solver, problem_class, objective, solution.excess, is_local=solution.is_local)
         if solution.was_stopped:
-            result.message = "stopped at the time limit" if self.limits.is_up else "stopped at a solver's own limit"
-        elif bound is None and not solution.is_local:
-            result.message = f"{solver} gave no bound that holds"
-        return result
+            return replace(claim, message=AT_THE_LIMIT if self.limits.is_up else "stopped at a solver's own limit")
+        if solution.excess is None and not solution.is_local:
+            is_local_solver = problem_class == "NLP" and not self.config.solvers[solver].is_global
+            lacking = "a point that is not shown to be a minimum" if is_local_solver else "no bound that holds"
+            return replace(claim, shortfall=f"{solver} gave {lacking}")
+        return claim
+
+    def record_own(self, stage: str, algorithm: str, problem_class: str) -> Stage:
+        """The record of work that runs in this package, and not on a solver."""
+        return self.stages.setdefault((stage, algorithm, problem_class), Stage(stage, algorithm, problem_class))
 
     def remedy(self, name: str) -> str:
         """How to get a solver that cannot be used, after the reason if it is there and does not load."""

@@ -8,6 +8,7 @@ from fuzzymodels.errors import LimitError
 
 OPTIMAL_GAP = 1e-3  # the largest proven gap that is called optimal after a search or branching
 EXACT_GAP = 1e-6  # the same for an LP or a convex QP, and where a search stops unless the user says otherwise
+AT_THE_LIMIT = "stopped at the time limit"
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,10 @@ class Limits:
 
     def error(self) -> LimitError:
         return LimitError(f"The time limit of {self.time_limit:g} s passed before a feasible point was found.")
+
+    def check(self) -> None:
+        if self.is_up:
+            raise self.error()
 
     def say(self, message: str) -> None:
         if self.log:

@@ -14,15 +14,16 @@ import numpy as np
 import pyomo.core as pyo
 
 from fuzzymodels.arrays import Floats
-from fuzzymodels.errors import InfeasibleError, InputError, LimitError, SolveError
+from fuzzymodels.errors import InfeasibleError, InputError, LimitError, SolveError, UnboundedError
 from fuzzymodels.solvers.absolute import without_abs
 from fuzzymodels.solvers.compile import Compiled
 from fuzzymodels.solvers.dispatch import FIT, Dispatcher
+from fuzzymodels.solvers.last_check import Claim
 from fuzzymodels.solvers.limits import EXACT_GAP
 from fuzzymodels.solvers.program import Program
 from fuzzymodels.solvers.pyomo_solver import PyomoSolver
-from fuzzymodels.solvers.result import Result
 from fuzzymodels.solvers.smooth import without_proof
+from fuzzymodels.solvers.unbounded import diverged
 
 REMAINDER = "fixed integers"  # the stage that solves what remains
 FILLED_SUFFIXES = ("dual", "rc")  # these get their values from the verified solution
@@ -38,13 +39,14 @@ class Choice:
     bound: float | None
     sense: float
 
-    def report(self, result: Result) -> None:
-        """Turn the result of the remaining program into that of the whole model."""
-        result.solver, result.problem_class = self.solver, self.problem_class
-        if self.problem_class.startswith("MI"):
-            excess = np.nan if self.bound is None else self.sense * (result.objective - self.bound)
-            is_believed = excess >= -10 * EXACT_GAP * abs(result.objective)
-            result.set_bound(result.objective - self.sense * max(excess, 0) if is_believed else None)
+    def widened(self, claim: Claim) -> Claim:
+        """Turn the claim for the remaining program into one for the whole model."""
+        claim = replace(claim, solver=self.solver, problem_class=self.problem_class)
+        if not self.problem_class.startswith("MI"):
+            return claim
+        excess = np.nan if self.bound is None else self.sense * (claim.objective - self.bound)
+        is_believed = excess >= -10 * EXACT_GAP * abs(claim.objective)
+        return replace(claim, excess=max(excess, 0.0) if is_believed else None, is_local=False)
 
 
 def needs_own_model(compiled: Compiled, dispatcher: Dispatcher) -> bool:
@@ -71,6 +73,8 @@ def solve_own_model(compiled: Compiled, dispatcher: Dispatcher) -> Choice:
             answer = backend.solve_model(compiled.model, compiled.variables, problem_class, dispatcher.limits)
     except InfeasibleError as claim:
         raise without_proof(claim) if program.nonlinear and not backend.spec.is_global else claim from None
+    except UnboundedError:
+        raise diverged(backend.spec.name) from None
     except LimitError as error:
         raise dispatcher.limits.error() if dispatcher.limits.is_up else error from None
     finally:

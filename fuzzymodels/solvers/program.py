@@ -121,6 +121,14 @@ class Program:
             return np.r_[rows, functions[keep] - 1], np.r_[columns, variables[keep]], np.r_[values, slopes[keep]]
         return rows, columns, values
 
+    def row_prices(self) -> Floats:
+        """For each row, return what a unit costs of a slack variable that stands in it alone, as those of abs() do."""
+        rows, columns, slopes = entries(self.matrix)
+        is_slack = ((np.bincount(columns, minlength=self.size) == 1) & (self.lower == 0))[columns]
+        prices = np.zeros(len(self.row_lower))
+        np.maximum.at(prices, rows[is_slack], self.cost[columns[is_slack]] / np.abs(slopes[is_slack]))
+        return prices
+
     def curved_rows(self) -> Bools:
         curved = np.zeros(len(self.row_lower) + 1, dtype=bool)
         if self.nonlinear:

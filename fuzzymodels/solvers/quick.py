@@ -28,7 +28,7 @@ _FEASIBLE, _DUALITY_GAP = 1e-7, 1e-10  # in scaled variables, and as a share of 
 
 
 class QuickDispatcher(Dispatcher):
-    """Its answers have no duals and skip the test of optimality, so a search must solve its best node again.
+    """Its answers skip the test of optimality. A search must verify their multipliers, and solve its best node anew.
 
     A program that would gain nothing here, or whose quick solve fails, takes the usual way.
     """
@@ -61,7 +61,8 @@ class QuickDispatcher(Dispatcher):
         x = dual.point(run.row_duals)
         value = program.cost @ x
         agrees = abs(value + dual.program.objective(run.x)) <= _DUALITY_GAP * (abs(value) + program.cost.max())
-        return Solution(x, excess=0.0) if agrees and program.violation(x) <= _FEASIBLE else None
+        y = run.x[: len(program.row_lower)]
+        return Solution(x, y, excess=0.0) if agrees and program.violation(x) <= _FEASIBLE else None
 
     def _is_nearly_dependent(self, program: Program) -> bool:
         """A solver takes the slope along the difference of such columns for none. Most nodes share their matrix."""
@@ -79,7 +80,8 @@ class QuickDispatcher(Dispatcher):
         run = self.runner(backend, self._stage, "QP").run(_without_dense_hessian(program), exact=False)
         if run.answer.complaint or run.answer.was_stopped or not run.meets_tolerance:
             return None
-        return Solution(run.x[: program.size], excess=_INTERIOR_ERROR * run.scaled.objective_size)
+        y = None if run.row_duals is None else run.row_duals[: len(program.row_lower)]
+        return Solution(run.x[: program.size], y, excess=_INTERIOR_ERROR * run.scaled.objective_size)
 
 
 def _without_dense_hessian(program: Program) -> Program:

@@ -3,8 +3,6 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
-from fuzzymodels.solvers.limits import OPTIMAL_GAP, relative_gap
-
 Indexed = dict[str, dict[Hashable, float]]
 
 
@@ -46,12 +44,3 @@ class Result:
     duals: Indexed = field(default_factory=dict, repr=False)
     variables: Indexed = field(default_factory=dict, repr=False)
     row_constraints: list[str] = field(default_factory=list, repr=False)
-
-    def set_bound(self, bound: float | None, *, is_local: bool = False) -> None:
-        """Record what has been proven, and the status that follows from it."""
-        self.bound = None if bound is None else float(bound)
-        self.gap = None if bound is None else relative_gap(self.objective, float(bound))
-        if self.gap is not None and self.gap <= OPTIMAL_GAP:
-            self.status = "optimal"
-        else:
-            self.status = "locally optimal" if is_local else "best found"

@@ -20,7 +20,7 @@ from fuzzymodels.arrays import Bools, Floats, Ints, blocks
 from fuzzymodels.data.sample import Sample
 from fuzzymodels.errors import SolveError
 from fuzzymodels.numbers.distance import Distance
-from fuzzymodels.reductions.coordinates import Coordinates
+from fuzzymodels.reductions.coordinates import SNAPPED, Coordinates
 from fuzzymodels.responses.predictors import Coefficients
 from fuzzymodels.responses.weakest import Sides, WeakestResponse
 from fuzzymodels.search.tw.quadratics import LocalModels
@@ -66,6 +66,11 @@ class Descent:
         self.zero = (_ZERO_ERROR * self.coordinates.unit) ** 2 * float(self.sides.weights.sum())
         is_small = self.program.is_convex and is_dense(self.program.matrix)
         self.small_qps = SmallQPs(self.program) if is_small else None
+
+    @property
+    def reporting_noise(self) -> float:
+        """The loss may change by this much when the estimates lose their noise."""
+        return (SNAPPED * self.coordinates.unit) ** 2 * float(self.sides.weights.sum())
 
     def on_rows(self, sample: Sample) -> "Descent":
         return replace(self, response=self.response.on_rows(sample))

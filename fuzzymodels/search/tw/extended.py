@@ -12,8 +12,8 @@ from fuzzymodels.declaration.changes import refuse_disagreement, refuse_edits
 from fuzzymodels.declaration.model import Declaration
 from fuzzymodels.errors import InputError, SolveError
 from fuzzymodels.reductions.coordinates import Coordinates
+from fuzzymodels.reductions.fit import Fit
 from fuzzymodels.reductions.paths import whole
-from fuzzymodels.reductions.report import Fit, describe
 from fuzzymodels.responses.weakest import WeakestResponse
 from fuzzymodels.search.tw.descent import Descent, Point
 from fuzzymodels.search.tw.finish import (
@@ -24,17 +24,30 @@ from fuzzymodels.search.tw.finish import (
     start_at,
     started_at,
 )
+from fuzzymodels.solvers.compile import Compiled, component_key
 from fuzzymodels.solvers.dispatch import Dispatcher
+from fuzzymodels.solvers.last_check import Claim
 from fuzzymodels.solvers.program import Program, Solution
-from fuzzymodels.solvers.result import Result
 from fuzzymodels.solvers.scaling import normalised
 
 _OWN_VARIABLES = ("fit_left", "fit_right", "selector")
 _MAX_SPREAD = ("at_least", "at_most", "one_candidate")
 _FEASIBLE = 1e-6
+_WARM_TOLERANCES = 10  # times the usual ones: the max-spread constraints leave a local solver no interior
 
 
-def constraints_for_search(model: Any) -> Any:
+def kept_constraints(declaration: Declaration, *, is_standard: bool) -> Compiled:
+    """Compile the constraints that the search keeps: those on the coefficients, and those on the rows where it can."""
+    model = declaration.without_rows() if is_standard else _constraints_for_search(declaration.pyomo())
+    compiled = Compiled(model, declaration.response.variables(model))
+    if compiled.objective is not None:
+        raise InputError("constraints= cannot add an objective; use extend= for that.")
+    if compiled.special_sets:
+        raise InputError("The T_W search cannot keep SOS constraints: use binary variables instead.")
+    return compiled
+
+
+def _constraints_for_search(model: Any) -> Any:
     """Strip a complete model to the constraints that the search can keep, so that it starts near them.
 
     A fitted spread that the user constrains stays, as a variable above all its candidates. That is exact
@@ -92,22 +105,23 @@ def solve_complete(
         if not points or (not solutions and not is_own_objective and not dispatcher.limits.is_up):
             raise failures[0]
     x = min(points, key=lambda x: compiled.sense * compiled.objective_at(x))
-    ranges = Unidentified()
+    objective, ranges = compiled.objective_at(x), Unidentified()
     if is_own_objective:  # under another objective, a spread that changes no prediction may still matter
         z, ranges = smallest_spreads(descent, in_search_variables(compiled, descent, x))
         x[:size] = descent.coordinates.variables(z)[:size]
-    objective = compiled.objective_at(x)
     if solutions:
         program, solution = min(solutions, key=lambda pair: pair[0].objective(pair[1].x))
-        result = dispatcher.result(program.problem_class, objective, solution, compiled.sense)
+        claim = dispatcher.claim(program.problem_class, objective, solution)
     else:
-        stages = list(dispatcher.stages.values())
-        result = Result("best found", stages[0].solver, stages[0].problem_class, objective, stages)
-    describe(result, problem, x)
-    result.variables = {name: values for name, values in result.variables.items() if name not in _OWN_VARIABLES}
-    predictor = response.predictor(x, descent.coordinates.noise)
-    refuse_disagreement(model, response, predictor.predict(response.sample.x))
-    return Fit(predictor, result), ranges
+        stage = next(iter(dispatcher.stages.values()))
+        claim = Claim(stage.solver, stage.problem_class, objective)
+    own = (column for column, variable in enumerate(compiled.variables) if component_key(variable)[0] in _OWN_VARIABLES)
+    problem, predictor = replace(problem, helpers=frozenset(own)), response.predictor(x, descent.coordinates.noise)
+    claim = replace(claim, rounding=descent.reporting_noise)
+    fit = Fit(declaration, predictor, problem, x, _WARM_TOLERANCES * around.units, claim)
+    compiled.load(x)
+    refuse_disagreement(model, response, fit.fitted)
+    return fit, ranges
 
 
 def _wider_starts(descent: Descent, found: Floats) -> list[Floats]:

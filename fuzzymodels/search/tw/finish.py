@@ -31,7 +31,7 @@ def finish(descent: Descent, point: Point, declaration: Declaration, dispatcher:
     tied = descent.models.ties(point.z, descent.blocks, 4 + descent.size // 4, within=_TIE)[0]
     rows = np.unique(tied % len(sample)) if len(tied) else np.zeros(1, np.intp)  # one row keeps the model an NLP
     response = descent.response.on_rows(sample.take(rows))
-    model = replace(declaration, response=response).complete()
+    model = replace(declaration, response=response).pyomo()
     start_at(model, response, variables[: descent.size])
     for side, i, k in model.candidates:
         if model.candidate[side, i, k]() < _RUNNING * model.component(f"fit_{side}")[i].value:
@@ -53,12 +53,7 @@ def start_at(m: Any, response: WeakestResponse, v: Floats) -> None:
     for variable, value in zip(response.variables(m), v.tolist(), strict=True):
         if not variable.fixed:
             variable.set_value(value, skip_validation=True)
-    names = ((side, i) for side in SIDES for i in response.sample.positions.tolist())
-    for (side, i), values in zip(names, response.sides.candidates(v).T.tolist(), strict=True):
-        largest = max(m.candidates_of[side, i], key=values.__getitem__)
-        m.component(f"fit_{side}")[i].set_value(values[largest], skip_validation=True)
-        for k in m.candidates_of[side, i] if hasattr(m, "selector") else ():
-            m.selector[side, i, k].set_value(int(k == largest), skip_validation=True)
+    response.start_rows(m)
 
 
 def load_named(compiled: Compiled, descent: Descent, variables: Floats) -> None:

@@ -1,31 +1,33 @@
 """A T_W fit from end to end: the search, a robust loss or the proof, and the final solve of the declared model."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pyomo.core as pyo
 
 from fuzzymodels.data.sample import Sample
-from fuzzymodels.declaration.model import Declaration
-from fuzzymodels.errors import InputError, LimitError, SolveError
+from fuzzymodels.declaration.model import Declaration, fitted, observed, total
+from fuzzymodels.errors import InputError, LimitError, SolveError, SolverUnavailableError
 from fuzzymodels.numbers.distance import Distance
 from fuzzymodels.progress import progress
-from fuzzymodels.reductions.problem import TRACED
-from fuzzymodels.reductions.report import Fit
+from fuzzymodels.reductions.fit import Fit
+from fuzzymodels.reductions.paths import MOST_WRITTEN_ROWS, problem_to_read
 from fuzzymodels.responses.weakest import WeakestResponse
 from fuzzymodels.search.proof import Proof
-from fuzzymodels.search.signs import Signs, signs_by_term, starting_signs
+from fuzzymodels.search.signs import Signs, starting_signs
 from fuzzymodels.search.tw.descent import SEARCH, Descent, Point
-from fuzzymodels.search.tw.extended import constraints_for_search, solve_complete
+from fuzzymodels.search.tw.extended import kept_constraints, solve_complete
 from fuzzymodels.search.tw.finish import Unidentified, finish, smallest_spreads
 from fuzzymodels.search.tw.patterns import Found, Search
 from fuzzymodels.search.tw.proving import NotCoveredError, Prove, Prover
 from fuzzymodels.search.tw.robust import reweighted
 from fuzzymodels.solvers.compile import Compiled
 from fuzzymodels.solvers.dispatch import FIT, Dispatcher
-from fuzzymodels.solvers.limits import OPTIMAL_GAP
-from fuzzymodels.solvers.result import Result
+from fuzzymodels.solvers.last_check import Claim
+from fuzzymodels.solvers.limits import AT_THE_LIMIT, OPTIMAL_GAP
+
+_TRIAL_STARTS = 2  # at each value of a formula's parameters
 
 
 @dataclass
@@ -46,12 +48,11 @@ class Searched:
 
 @dataclass
 class WeakestFit:
-    """`declare` gives the model for a pattern of signs. Unless it `is_standard`, the user has changed its rows."""
+    """Unless the declaration `is_standard`, the user has changed its rows or its objective."""
 
-    sample: Sample
-    declare: Callable[[WeakestResponse], Declaration]
-    is_standard: bool
+    declaration: Declaration
     dispatcher: Dispatcher
+    is_standard: bool
     distance: Distance
     signs: Signs
     n_starts: int
@@ -59,16 +60,33 @@ class WeakestFit:
     loss: str
     prove: Prove
 
+    def __post_init__(self) -> None:
+        declaration, self.sample = self.declaration, self.declaration.sample
+        if not isinstance(declaration.response, WeakestResponse):
+            raise InputError("The T_W search needs T_W's own response. For another, subclass fm.LinearRegressor.")
+        if declaration.override and self.loss != "squared":
+            raise InputError("A robust loss sets the rows' weights itself: use extend= instead of build().")
+        self.is_standard &= declaration.is_reduced or len(self.sample) > MOST_WRITTEN_ROWS
+        self.prove = self.prove if isinstance(self.prove, str) else bool(self.prove)
+        if declaration.effort != "full":  # a proof at one value of a formula's parameters proves nothing of the others
+            self.prove = False
+        if declaration.effort == "trial":
+            self.n_starts, self.random_state = _TRIAL_STARTS, 0
+
+    def declare(self, response: WeakestResponse) -> Declaration:
+        return replace(self.declaration, response=response)
+
     def constraints_for(self, response: WeakestResponse) -> Compiled:
-        """Those that the search keeps: on the coefficients, and those on the rows where it can."""
-        declaration = self.declare(response.on_rows(self.sample))
-        model = declaration.without_rows() if self.is_standard else constraints_for_search(declaration.complete())
-        compiled = Compiled(model, response.variables(model))
-        if compiled.objective is not None:
-            raise InputError("constraints= cannot add an objective; use extend= for that.")
-        if compiled.special_sets:
-            raise InputError("The T_W search cannot keep SOS constraints: use binary variables instead.")
-        return compiled
+        return kept_constraints(self.declare(response.on_rows(self.sample)), is_standard=self.is_standard)
+
+    def chosen(self) -> Declaration:
+        """Return the declaration with the signs that least squares ends with, started at its point."""
+        try:
+            descent, point = replace(self, loss="squared").search().found
+        except (SolveError, SolverUnavailableError):  # a model that does not solve here is still worth having
+            return self.declaration
+        values = descent.coordinates.variables(point.z)[: descent.size].tolist()
+        return replace(self.declare(descent.response), start=dict(zip(descent.response.keys, values, strict=True)))
 
     def search(self) -> Searched:
         # A named solver takes the NLP if it can. If not, the search stands alone and runs on that solver.
@@ -105,35 +123,36 @@ class WeakestFit:
             why_no_proof="the proof does not cover a robust loss",
         )
 
-    def run(self) -> tuple[Fit, dict[str, Any]]:
+    def run(self) -> Fit:
         searched = self.search()
-        (descent, point), sample, is_late = searched.found, searched.sample, self.dispatcher.limits.is_up
+        (descent, point), is_late = searched.found, self.dispatcher.limits.is_up
+        weighted = self.declare(descent.response.on_rows(searched.sample))
         if self.is_standard:
-            fit, ranges = self._finished(searched)
+            fit, ranges = self._finished(searched, weighted)
         else:
-            declaration = self.declare(descent.response.on_rows(sample))
-            fit, ranges = solve_complete(declaration, descent, point, self.dispatcher)
-        self._report(fit.result, searched, is_late=is_late)
-        signs = signs_by_term(sample, descent.response.signs)
-        return fit, searched.attributes | {"signs_": signs, "unidentified_": ranges}
+            fit, ranges = solve_complete(weighted, descent, point, self.dispatcher)
+        return replace(
+            fit,
+            declaration=self.declare(descent.response.on_rows(self.sample)),
+            claim=self._claim(fit, searched, is_late=is_late),
+            attributes=searched.attributes | {"unidentified_": ranges},
+        )
 
-    def _report(self, result: Result, searched: Searched, *, is_late: bool) -> None:
-        """Set the bound, and say what is missing from a fit that is not optimal."""
+    def _claim(self, fit: Fit, searched: Searched, *, is_late: bool) -> Claim:
+        """Add the proof's bound, and say what is missing from a fit that is not optimal."""
+        claim = fit.claim
         if proof := searched.proof:
-            result.set_bound(min(proof.bound, result.objective))
-            if result.objective <= searched.rounding:
-                result.status, result.gap = "optimal", 0.0  # between two rounding errors, a ratio means nothing
-        elif result.bound is not None and (self._free_terms or self.loss != "squared"):
+            claim = replace(claim, excess=max(claim.objective - proof.bound, 0.0))
+        elif claim.excess is not None and (self._free_terms or self.loss != "squared"):
             # A global solver has seen one model: one pattern of signs, and one set of weights.
-            was_optimal, scope = result.status == "optimal", "signs of the coefficients"
-            result.set_bound(None)
-            if was_optimal:
-                result.message = f"proven for these {scope if self._free_terms else 'weights of the rows'} only"
-                return
-        if result.status != "optimal":
-            effort = "stopped at the time limit" if is_late else f"the best of {self.n_starts} starts"
-            notes = [f"{effort}, not a proven optimum", "" if is_late else self._why_unproven(searched), result.message]
-            result.message = "; ".join(filter(None, notes))
+            claim = replace(claim, excess=None, is_local=False)
+            if fit.result.status == "optimal":
+                scope = "signs of the coefficients" if self._free_terms else "weights of the rows"
+                return replace(claim, message=f"proven for these {scope} only")
+        if is_late:
+            return replace(claim, shortfall=f"{AT_THE_LIMIT}, not a proven optimum")
+        notes = [f"the best of {self.n_starts} starts, not a proven optimum", self._why_unproven(searched)]
+        return replace(claim, shortfall="; ".join(filter(None, notes)))
 
     def _why_unproven(self, searched: Searched) -> str:
         proof, asked = searched.proof, self.dispatcher.limits.gap
@@ -143,7 +162,7 @@ class WeakestFit:
             return "the gap is within the one asked for" if asked is not None and asked > OPTIMAL_GAP else ""
         return "prove=True works on the gap for longer" if proof.is_open else "the proof can get no further"
 
-    def _finished(self, searched: Searched) -> tuple[Fit, Unidentified]:
+    def _finished(self, searched: Searched, declaration: Declaration) -> tuple[Fit, Unidentified]:
         descent, point = searched.found
         dispatcher, stage, message = self.dispatcher, SEARCH, ""
         is_exact = point.loss <= searched.rounding  # the NLP could gain nothing, and is slow to see that
@@ -160,12 +179,25 @@ class WeakestFit:
                 if finished.loss < point.loss:
                     point = min(point, descent.settled(finished), key=lambda p: p.loss)
         z, ranges = smallest_spreads(descent, point.z)
-        predictor = descent.predictor(z)
-        loss = sum(block.loss(self.distance, np.concatenate(predictor.numbers.parts)) for block in descent.blocks)
-        stages = list(dispatcher.stages.values())
-        last = next(record for record in stages if record.name == stage)
-        result = Result("best found", last.solver, last.problem_class, loss, stages, message=message, path=TRACED)
-        return Fit(predictor, result), ranges
+        predictor, coordinates = descent.predictor(z), descent.coordinates
+        last = next(record for record in dispatcher.stages.values() if record.name == stage)
+        claim = Claim(
+            last.solver,
+            last.problem_class,
+            descent.point(z).loss,
+            rounding=max(searched.rounding, descent.reporting_noise),
+            message=message,
+        )
+        problem = problem_to_read(self._without_selectors(declaration), dispatcher.limits)
+        return Fit(declaration, predictor, problem, coordinates.variables(z), coordinates.units, claim), ranges
+
+    def _without_selectors(self, declaration: Declaration) -> Declaration:
+        """A predicted spread is its largest candidate, which meets the max-spread constraints. The loss remains."""
+
+        def formulate(m: Any) -> None:
+            m.objective = pyo.Objective(expr=total(m, lambda i: self.distance.squared(fitted(m, i), observed(m, i))))
+
+        return replace(declaration, formulate=formulate, fingerprint=("T_W's loss", self.distance))
 
 
 def _settled(descent: Descent, point: Point) -> Found:

@@ -1,0 +1,42 @@
+"""What a method is written with: the bases that it extends, and the names that its steps take and give.
+
+The files in `models/` reach the engine and the solvers through these names alone, as a user's own method does.
+"""
+
+from fuzzymodels.core.bases import BandRegressor, LinearRegressor
+from fuzzymodels.core.estimator import Details
+from fuzzymodels.core.level_choice import HIGHEST_H, LevelChoice
+from fuzzymodels.core.regressor import BAND_CRITERIA, FuzzyRegressor
+from fuzzymodels.core.weakest import WeakestRegressor
+from fuzzymodels.core.wrapper import Wrapper
+from fuzzymodels.data.sample import Sample
+from fuzzymodels.declaration.model import Declaration, Model, fitted, fuzzy_input, fuzzy_terms, observed, pure, total
+from fuzzymodels.reductions.fit import Fit, fit_at
+from fuzzymodels.search.optimum import best_centers, optimum
+from fuzzymodels.solvers.dispatch import Dispatcher as Solvers
+
+__all__ = [
+    "BAND_CRITERIA",
+    "HIGHEST_H",
+    "BandRegressor",
+    "Declaration",
+    "Details",
+    "Fit",
+    "FuzzyRegressor",
+    "LevelChoice",
+    "LinearRegressor",
+    "Model",
+    "Sample",
+    "Solvers",
+    "WeakestRegressor",
+    "Wrapper",
+    "best_centers",
+    "fit_at",
+    "fitted",
+    "fuzzy_input",
+    "fuzzy_terms",
+    "observed",
+    "optimum",
+    "pure",
+    "total",
+]
