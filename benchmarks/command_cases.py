@@ -103,7 +103,7 @@ def a_comparison_method(folder):
 def scores_by_a_loop(path):
     """No other library has these methods, so this one uses ours."""
     import fuzzymodels as fm
-    from fuzzymodels.catalog import MODELS
+    from fuzzymodels.common.catalog import MODELS
 
     table = fm.read_table(path)
     X, y = table.drop(columns="y"), table["y"]

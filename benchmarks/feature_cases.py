@@ -15,7 +15,7 @@ from scipy import stats
 from scipy.optimize import linprog
 
 import fuzzymodels as fm
-from fuzzymodels.catalog import MODELS
+from fuzzymodels.common.catalog import MODELS
 
 read_workbook = partial(pd.read_excel, engine="calamine")
 

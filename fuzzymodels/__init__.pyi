@@ -7,6 +7,14 @@ from .analysis.diagnostics import binding_observations, coefficient_ranges, infl
 from .analysis.scorers import scorer
 from .analysis.significance import significance
 from .analysis.sweep import sweep_h
+from .common.errors import (
+    FuzzyModelsError,
+    InfeasibleError,
+    InputError,
+    SolveError,
+    SolverUnavailableError,
+    UnboundedError,
+)
 from .core import (
     BandRegressor,
     Declaration,
@@ -24,7 +32,6 @@ from .core import (
 from .datasets import load_dataset
 from .decisions.embedding import embed
 from .declaration.model import fitted, fuzzy_input, observed, total
-from .errors import FuzzyModelsError, InfeasibleError, InputError, SolveError, SolverUnavailableError, UnboundedError
 from .files.export import export
 from .files.reading import read_table
 from .files.saving import load, save

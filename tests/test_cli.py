@@ -9,10 +9,10 @@ from numpy.testing import assert_allclose
 from support import ROOT, tanaka_by_scipy
 
 import fuzzymodels as fm
-from fuzzymodels.catalog import MODELS
 from fuzzymodels.cli import main
 from fuzzymodels.cli.arguments import parser
 from fuzzymodels.cli.data import input_data, tables_read, training_data
+from fuzzymodels.common.catalog import MODELS
 
 PUPILS = str(ROOT / "fuzzymodels" / "datasets" / "math_achievement.csv")
 SITES = """id,site,temp_max,mid,sd,w
@@ -218,7 +218,7 @@ def test_resampling_shows_progress_on_a_terminal(run, monkeypatch, command):
         def isatty(self):
             return True
 
-    monkeypatch.setattr("fuzzymodels.progress.DELAY", 0)
+    monkeypatch.setattr("fuzzymodels.common.progress.DELAY", 0)
     monkeypatch.setattr(sys, "stderr", Terminal())
     assert "%|" not in run(command)
     assert "%|" in sys.stderr.getvalue()

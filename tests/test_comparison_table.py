@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import fuzzymodels as fm
-from fuzzymodels.catalog import MODELS
 from fuzzymodels.cli import main
+from fuzzymodels.common.catalog import MODELS
 
 CRISP_ONLY = [name for name, kind in MODELS.items() if not getattr(fm, kind).takes_fuzzy_inputs]
 

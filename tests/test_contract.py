@@ -19,7 +19,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import assert_lean_model_is_the_built_one, crisp_data, fuzzy_data, fuzzy_output
 
 import fuzzymodels as fm
-from fuzzymodels.catalog import MODELS
+from fuzzymodels.common.catalog import MODELS
 
 LP, QP = ("highs", "ipopt", "glpk", "scip"), ("highs", "ipopt", "scip")
 PIP = ("highs",)

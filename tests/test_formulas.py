@@ -14,8 +14,8 @@ from sklearn.model_selection import KFold
 from support import parts, random_trapezoids, tanaka_by_scipy
 
 import fuzzymodels as fm
-from fuzzymodels.catalog import MODELS
 from fuzzymodels.cli import main
+from fuzzymodels.common.catalog import MODELS
 from fuzzymodels.files.migrations import checksum
 
 RICH = "bs(a, df=5) + scale(b):site + poly(b, 2) + C(year) + cr(a, df=3, constraints='center'):center(b)"

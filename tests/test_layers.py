@@ -3,11 +3,11 @@ import re
 import pytest
 from support import ROOT
 
-SHARED = ["errors", "arrays", "storage", "spans", "checks", "progress", "tables", "catalog"]
+SHARED = ["common", "matrices"]
 CORE = ["numbers", "solvers", "metrics", "expressions", "data"]
-CORE += ["responses", "declaration", "reductions", "search", "summary"]
+CORE += ["responses", "declaration", "engine", "search", "summary"]
 ORDER = [*SHARED, *CORE, "core", "models", "analysis", "decisions", "plots", "files", "datasets", "cli"]
-INSIDES = {"declaration", "reductions", "search", "models"}
+INSIDES = {"declaration", "engine", "search", "models"}
 FORBIDDEN = {"solvers": {"numbers"}, "metrics": {"solvers"}, "data": {"solvers"}}
 FORBIDDEN |= dict.fromkeys(["analysis", "decisions", "plots", "files", "datasets", "cli"], INSIDES)
 

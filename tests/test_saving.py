@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from support import DATA, crisp_data, fuzzy_data, fuzzy_output
 
 import fuzzymodels as fm
-from fuzzymodels.catalog import MODELS
+from fuzzymodels.common.catalog import MODELS
 
 
 def no_negative_slope(m):

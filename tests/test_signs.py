@@ -12,7 +12,7 @@ from support import fuzzy_data, parts, random_trapezoids
 
 import fuzzymodels as fm
 import fuzzymodels.search.signs
-from fuzzymodels.reductions.chain import Chain
+from fuzzymodels.engine.reduced import Chain
 from fuzzymodels.search.one_sided import OneSided
 from fuzzymodels.search.ray_search import RaySearch
 from fuzzymodels.solvers.dispatch import Dispatcher

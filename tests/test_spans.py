@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from fuzzymodels.spans import Span
+from fuzzymodels.matrices.spans import Span
 
 
 def design(seed):

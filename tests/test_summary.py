@@ -9,9 +9,9 @@ import simulations
 from support import crisp_data, fuzzy_data, fuzzy_output
 
 import fuzzymodels as fm
-from fuzzymodels.catalog import MODELS
+from fuzzymodels.common.catalog import MODELS
+from fuzzymodels.common.tables import ResultTable, latex_text
 from fuzzymodels.expressions.styles import LatexStyle, Style, as_text
-from fuzzymodels.tables import ResultTable, latex_text
 
 AWKWARD = "<b>50% & $x_1$ | *y* ``` \\z"
 

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 from support import DATA, fuzzy_data, parts
 
 import fuzzymodels as fm
-import fuzzymodels.progress
+import fuzzymodels.common.progress
 import fuzzymodels.search.tw.patterns
 from fuzzymodels.search.tw.spreads import best_spreads
 
@@ -300,7 +300,7 @@ def test_a_named_solver_is_not_replaced_in_the_search(solver):
 
 def test_progress_shows_on_a_terminal_only(monkeypatch, capsys):
     termios = pytest.importorskip("termios")
-    monkeypatch.setattr(fuzzymodels.progress, "DELAY", 0)
+    monkeypatch.setattr(fuzzymodels.common.progress, "DELAY", 0)
     fm.TWRegressor(n_starts=1).fit(*fuzzy_data(0))
     assert capsys.readouterr().err == ""
     screen, terminal = os.openpty()

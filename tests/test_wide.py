@@ -12,7 +12,7 @@ from scipy.optimize import linprog
 from support import DATA
 
 import fuzzymodels as fm
-from fuzzymodels.catalog import MODELS
+from fuzzymodels.common.catalog import MODELS
 from fuzzymodels.data import sample
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.model_selection import LeaveOneOut
 
 import fuzzymodels as fm
-from fuzzymodels.catalog import MODELS
+from fuzzymodels.common.catalog import MODELS
 
 HERE = Path(__file__).parent
 sys.path.insert(0, str(HERE.parent))

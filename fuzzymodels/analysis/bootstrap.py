@@ -8,9 +8,9 @@ import numpy as np
 
 from fuzzymodels.analysis.intervals import Draw, Intervals, Key, Resamples
 from fuzzymodels.analysis.resampling import Data, final_step, for_refits, run_all
-from fuzzymodels.checks import check_number
+from fuzzymodels.common.checks import check_number
+from fuzzymodels.common.errors import FuzzyModelsError, SolveError
 from fuzzymodels.core.capabilities import capability
-from fuzzymodels.errors import FuzzyModelsError, SolveError
 
 _SUBSAMPLE_POWER = 0.7  # a subsample has n^0.7 of the n rows
 

@@ -14,9 +14,9 @@ import fuzzymodels
 from fuzzymodels import metrics
 from fuzzymodels.analysis.folds import Comparison
 from fuzzymodels.analysis.resampling import Data, final_step, run_all, take
-from fuzzymodels.arrays import Floats, Ints
-from fuzzymodels.catalog import ALL, MODELS
-from fuzzymodels.errors import FuzzyModelsError, InputError, unknown
+from fuzzymodels.common.arrays import Floats, Ints
+from fuzzymodels.common.catalog import ALL, MODELS
+from fuzzymodels.common.errors import FuzzyModelsError, InputError, unknown
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.construct import as_fuzzy
 from fuzzymodels.solvers.config import SolverChoice, as_settings

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from fuzzymodels.common.tables import ResultTable
 from fuzzymodels.core.capabilities import capability
-from fuzzymodels.tables import ResultTable
 
 
 def conflicts(estimator: Any, X: Any, y: Any, *, sample_weight: Any = None) -> ResultTable:

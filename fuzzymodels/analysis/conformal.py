@@ -9,14 +9,14 @@ from typing import Any, Self
 import numpy as np
 
 from fuzzymodels.analysis.resampling import Data, final_step, take
-from fuzzymodels.arrays import Floats
-from fuzzymodels.checks import check_number
+from fuzzymodels.common.arrays import Floats
+from fuzzymodels.common.checks import check_number
+from fuzzymodels.common.errors import InputError
+from fuzzymodels.common.tables import Remark
 from fuzzymodels.core.estimator import Details, Estimator
 from fuzzymodels.core.wrapper import FinalFit, Wrapper
-from fuzzymodels.errors import InputError
 from fuzzymodels.numbers.construct import as_fuzzy
 from fuzzymodels.numbers.trapezoid import Trapezoid
-from fuzzymodels.tables import Remark
 
 _FLOOR = 0.05  # as a share of the mean width
 _MARGIN = 1e-12  # keeps a row that ties with the chosen score from falling out by rounding

@@ -6,8 +6,8 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
+from fuzzymodels.common.tables import ResultTable
 from fuzzymodels.core.capabilities import capability
-from fuzzymodels.tables import ResultTable
 
 
 def binding_observations(estimator: Any) -> ResultTable:

@@ -6,9 +6,9 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
-from fuzzymodels.errors import InputError, unknown
+from fuzzymodels.common.errors import InputError, unknown
+from fuzzymodels.common.tables import ResultTable
 from fuzzymodels.metrics import CRITERIA
-from fuzzymodels.tables import ResultTable
 
 Scorers = Mapping[tuple[Hashable, int], Callable[[], dict[str, float]]]  # by model and fold; called only on demand
 

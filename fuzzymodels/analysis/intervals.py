@@ -9,11 +9,11 @@ import pandas as pd
 from scipy.sparse import csr_array, eye_array
 from scipy.special import ndtri, stdtrit
 
-from fuzzymodels.arrays import Bools, Floats
-from fuzzymodels.checks import check_number
-from fuzzymodels.errors import InputError, unknown
-from fuzzymodels.storage import without_noise
-from fuzzymodels.tables import ResultTable
+from fuzzymodels.common.arrays import Bools, Floats
+from fuzzymodels.common.checks import check_number
+from fuzzymodels.common.errors import InputError, unknown
+from fuzzymodels.common.tables import ResultTable
+from fuzzymodels.matrices.storage import without_noise
 
 Key = tuple[Hashable, str]
 _CANCELS = 1e-6  # a combination's change along an alias, as a share of its terms' changes

@@ -15,7 +15,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 from sklearn.linear_model import LogisticRegression
 
-from fuzzymodels.arrays import Floats, Ints
+from fuzzymodels.common.arrays import Floats, Ints
 from fuzzymodels.numbers.array import FuzzyArray
 
 _MANY_ROWS = 1000  # among which each has close neighbours

@@ -9,11 +9,11 @@ from joblib import Parallel, delayed
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from fuzzymodels.arrays import Floats
-from fuzzymodels.checks import check_aligned, checked_weights, row_labels
+from fuzzymodels.common.arrays import Floats
+from fuzzymodels.common.checks import check_aligned, checked_weights, row_labels
+from fuzzymodels.common.progress import progress
 from fuzzymodels.data.frames import other_frame
 from fuzzymodels.data.inputs import as_table, checked_output
-from fuzzymodels.progress import progress
 
 Outcome = TypeVar("Outcome")
 

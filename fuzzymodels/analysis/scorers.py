@@ -5,7 +5,7 @@ from typing import Any
 from sklearn.metrics import make_scorer
 
 from fuzzymodels import metrics
-from fuzzymodels.errors import unknown
+from fuzzymodels.common.errors import unknown
 
 
 def scorer(criterion: str | metrics.Criterion) -> Any:

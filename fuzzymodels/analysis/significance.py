@@ -9,12 +9,12 @@ import pandas as pd
 from fuzzymodels import metrics
 from fuzzymodels.analysis.permutations import Shuffler, encoded
 from fuzzymodels.analysis.resampling import Data, final_step, for_refits, run_all
-from fuzzymodels.arrays import Ints
-from fuzzymodels.checks import check_number
+from fuzzymodels.common.arrays import Ints
+from fuzzymodels.common.checks import check_number
+from fuzzymodels.common.errors import FuzzyModelsError
+from fuzzymodels.common.tables import ResultTable
 from fuzzymodels.core.capabilities import capability
 from fuzzymodels.data.inputs import Features, as_table
-from fuzzymodels.errors import FuzzyModelsError
-from fuzzymodels.tables import ResultTable
 
 _TIE = 1e-9  # in R^2
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fuzzymodels.checks import check_number
+from fuzzymodels.common.checks import check_number
+from fuzzymodels.common.errors import InfeasibleError
+from fuzzymodels.common.tables import ResultTable
 from fuzzymodels.core import BAND_CRITERIA
 from fuzzymodels.core.capabilities import capability
-from fuzzymodels.errors import InfeasibleError
-from fuzzymodels.tables import ResultTable
 
 
 def sweep_h(

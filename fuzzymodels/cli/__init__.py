@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import Any
 
 from fuzzymodels.cli.arguments import parser
-from fuzzymodels.errors import FuzzyModelsError, LimitError, SolveError
+from fuzzymodels.common.errors import FuzzyModelsError, LimitError, SolveError
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -4,8 +4,8 @@ from argparse import ArgumentParser
 from typing import Any
 
 from fuzzymodels import __version__
-from fuzzymodels.catalog import ALL, MODELS
 from fuzzymodels.cli.data_arguments import LIST, add_file, add_training_data
+from fuzzymodels.common.catalog import ALL, MODELS
 
 TABLE_FORMATS = {".txt": "text", ".tex": "latex", ".md": "markdown", ".csv": "csv"}
 SUMMARY_FORMATS = {".txt": "text", ".tex": "latex", ".md": "markdown", ".html": "html"}

@@ -8,8 +8,6 @@ from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 import fuzzymodels as fm
-from fuzzymodels.catalog import ALL, MODELS, USUAL
-from fuzzymodels.checks import check_number
 from fuzzymodels.cli.arguments import SUMMARY_FORMATS, TABLE_FORMATS
 from fuzzymodels.cli.comparison import chosen_columns, comparison_text
 from fuzzymodels.cli.data import Training, has_width, input_data, refuse_overwriting, tables_read, training_data
@@ -17,8 +15,10 @@ from fuzzymodels.cli.estimators import estimators
 from fuzzymodels.cli.fit_json import as_json
 from fuzzymodels.cli.output import Output
 from fuzzymodels.cli.picture import blank_figure, draw
+from fuzzymodels.common.catalog import ALL, MODELS, USUAL
+from fuzzymodels.common.checks import check_number
+from fuzzymodels.common.errors import InfeasibleError, InputError
 from fuzzymodels.core import FuzzyRegressor
-from fuzzymodels.errors import InfeasibleError, InputError
 
 
 def fit(arguments: Namespace) -> None:

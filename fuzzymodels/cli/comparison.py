@@ -3,7 +3,7 @@
 from typing import Any
 
 from fuzzymodels.cli.output import Shown, text_cells
-from fuzzymodels.errors import unknown
+from fuzzymodels.common.errors import unknown
 
 _LINE = 120  # characters of a table as text
 

@@ -10,10 +10,10 @@ from typing import Any
 import pandas as pd
 
 from fuzzymodels.cli.estimators import formula_of
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.data.formula import Formula
 from fuzzymodels.data.syntax import parse
 from fuzzymodels.datasets import load_dataset
-from fuzzymodels.errors import InputError
 from fuzzymodels.files.groups import has_suffix
 from fuzzymodels.files.names import name_key
 from fuzzymodels.files.read_options import EVERY_VARIABLE, ReadOptions

@@ -7,11 +7,11 @@ from typing import Any
 import yaml
 
 import fuzzymodels
-from fuzzymodels.catalog import MODELS
+from fuzzymodels.common.catalog import MODELS
+from fuzzymodels.common.errors import InputError, unknown
 from fuzzymodels.core.estimator import Estimator
 from fuzzymodels.core.wrapper import parameter_names
 from fuzzymodels.data.unknowns import Unknowns
-from fuzzymodels.errors import InputError, unknown
 from fuzzymodels.solvers.config import as_settings, yaml_number
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fuzzymodels.errors import unknown
+from fuzzymodels.common.errors import unknown
+from fuzzymodels.common.tables import formatter
 from fuzzymodels.files.atomic import replacing
-from fuzzymodels.tables import formatter
 
 Shown = Callable[[float], str]
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import fuzzymodels as fm
 from fuzzymodels.cli.data import Training
-from fuzzymodels.errors import unknown
+from fuzzymodels.common.errors import unknown
 from fuzzymodels.files.atomic import replacing
 
 

@@ -11,7 +11,7 @@ from fuzzymodels.core.weakest import WeakestRegressor
 from fuzzymodels.core.wrapper import Wrapper
 from fuzzymodels.data.sample import Sample
 from fuzzymodels.declaration.model import Declaration, Model, fitted, fuzzy_input, fuzzy_terms, observed, pure, total
-from fuzzymodels.reductions.fit import Fit, fit_at
+from fuzzymodels.engine.fit import Fit, fit_at
 from fuzzymodels.search.optimum import best_centers, optimum
 from fuzzymodels.solvers.dispatch import Dispatcher as Solvers
 

@@ -5,18 +5,18 @@ from dataclasses import KW_ONLY
 from typing import Any, ClassVar
 
 from fuzzymodels import metrics
-from fuzzymodels.checks import check_flag, check_number
+from fuzzymodels.common.checks import check_flag, check_number
+from fuzzymodels.common.tables import Remark
 from fuzzymodels.core.estimator import Details
 from fuzzymodels.core.regressor import BAND_CRITERIA, FuzzyRegressor
 from fuzzymodels.data.sample import Sample
 from fuzzymodels.declaration.model import Declaration
-from fuzzymodels.reductions.fit import Fit
+from fuzzymodels.engine.fit import Fit
 from fuzzymodels.responses.coefficients import Shape
 from fuzzymodels.search.best_fit import Method
 from fuzzymodels.search.levels import Levels, obeys_scaling_law
 from fuzzymodels.search.signs import Signs
 from fuzzymodels.solvers.dispatch import Dispatcher
-from fuzzymodels.tables import Remark
 
 
 class LinearRegressor(FuzzyRegressor):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fuzzymodels.errors import InputError
+from fuzzymodels.common.errors import InputError
 
 
 def capability(estimator: Any, method: str, purpose: str) -> Any:

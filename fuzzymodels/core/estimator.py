@@ -9,7 +9,9 @@ from sklearn.base import RegressorMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from fuzzymodels import metrics
-from fuzzymodels.checks import check_aligned, check_flag, checked_weights, row_labels
+from fuzzymodels.common.checks import check_aligned, check_flag, checked_weights, row_labels
+from fuzzymodels.common.errors import InputError
+from fuzzymodels.common.tables import NumberFormat
 from fuzzymodels.core.parameters import Parameterised
 from fuzzymodels.data.formula import Formula
 from fuzzymodels.data.inputs import as_table, checked_output
@@ -17,10 +19,8 @@ from fuzzymodels.data.training import LearnedFormula
 from fuzzymodels.data.unknowns import Parameters, Unknowns
 from fuzzymodels.declaration.hooks import Hook
 from fuzzymodels.declaration.model import without_data
-from fuzzymodels.errors import InputError
 from fuzzymodels.solvers.config import SolverChoice
 from fuzzymodels.summary import Summary, summarise
-from fuzzymodels.tables import NumberFormat
 
 Details = tuple[dict[str, str], dict[Hashable, str]]  # a summary's labelled lines, and its notes by term
 Estimates = dict[tuple[Hashable, str], float]  # by term and part

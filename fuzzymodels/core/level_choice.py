@@ -2,15 +2,15 @@
 
 from typing import Any, Self
 
+from fuzzymodels.common.errors import InputError, SolveError
+from fuzzymodels.common.tables import Remark
 from fuzzymodels.core.bases import BandRegressor
 from fuzzymodels.core.estimator import Details, Estimates, Limits, ModelSettings
 from fuzzymodels.core.overridden_build import through_override, waiting_model
 from fuzzymodels.core.wrapper import Wrapper
 from fuzzymodels.declaration.model import is_pure
-from fuzzymodels.errors import InputError, SolveError
 from fuzzymodels.search.credible_level import Level, best_level, level_in, level_model, with_band
 from fuzzymodels.search.levels import Levels
-from fuzzymodels.tables import Remark
 
 HIGHEST_H = 1 - 1e-6  # stands for h < 1
 _PASSED_ON = ("fit_intercept", "formula", "parameters", "solver")  # even to a band that was made without them

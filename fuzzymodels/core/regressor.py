@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from fuzzymodels import metrics
+from fuzzymodels.common.errors import InfeasibleError, InputError, SolveError, SolverUnavailableError
 from fuzzymodels.core.fitted import FittedModel
 from fuzzymodels.core.overridden_build import through_override, waiting_model
 from fuzzymodels.data.inputs import Features, as_table, output_name
@@ -18,13 +19,12 @@ from fuzzymodels.data.training import at_parameters, formula_features, training_
 from fuzzymodels.data.unknowns import Unknowns
 from fuzzymodels.declaration.joint import solved_parameters
 from fuzzymodels.declaration.model import Declaration, is_pure
-from fuzzymodels.errors import InfeasibleError, InputError, SolveError, SolverUnavailableError
-from fuzzymodels.reductions.equations import open_aliases
-from fuzzymodels.reductions.fit import Fit
-from fuzzymodels.reductions.solved import fit_in
+from fuzzymodels.engine.equations import open_aliases
+from fuzzymodels.engine.fit import Fit
+from fuzzymodels.engine.solved import fit_in
 from fuzzymodels.responses.coefficients import FuzzyCoefficients, Shape, shape_of
 from fuzzymodels.responses.response import Prepared, Response
-from fuzzymodels.responses.written import Written
+from fuzzymodels.responses.user_response import Written
 from fuzzymodels.search.best_fit import Method, best_fit
 from fuzzymodels.search.conflicts import Conflict, conflict_of
 from fuzzymodels.search.joint_model import joint_model

@@ -6,14 +6,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fuzzymodels.checks import check_choice, check_number
+from fuzzymodels.common.checks import check_choice, check_number
+from fuzzymodels.common.errors import InputError
+from fuzzymodels.common.tables import Remark
 from fuzzymodels.core.bases import LinearRegressor
 from fuzzymodels.core.estimator import Details
 from fuzzymodels.data.sample import Sample
 from fuzzymodels.declaration.model import Declaration
-from fuzzymodels.errors import InputError
+from fuzzymodels.engine.fit import Fit
 from fuzzymodels.numbers.distance import Distance, as_distance
-from fuzzymodels.reductions.fit import Fit
 from fuzzymodels.responses.aliases import Alias
 from fuzzymodels.responses.weakest import WeakestResponse
 from fuzzymodels.search.ranges import Ranges
@@ -22,7 +23,6 @@ from fuzzymodels.search.tw.fitting import WeakestFit
 from fuzzymodels.search.tw.proving import Prove
 from fuzzymodels.search.tw.robust import LOSSES
 from fuzzymodels.solvers.dispatch import Dispatcher
-from fuzzymodels.tables import Remark
 
 _AT_ZERO = 1e-6  # an end of a support that is this small beside the other
 

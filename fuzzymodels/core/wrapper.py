@@ -6,10 +6,10 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
+from fuzzymodels.common.errors import InfeasibleError
 from fuzzymodels.core.capabilities import capability
 from fuzzymodels.core.estimator import Details, Estimates, Estimator, Limits
 from fuzzymodels.core.fitted import as_series
-from fuzzymodels.errors import InfeasibleError
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.construct import as_fuzzy, trapezoidal
 from fuzzymodels.numbers.trapezoid import Trapezoid

@@ -11,8 +11,8 @@ from typing import Any
 from formulaic.parser import DefaultOperatorResolver
 from formulaic.parser.types import Operator, OrderedSet
 
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.data.inputs import MOST_TERMS
-from fuzzymodels.errors import InputError
 
 _MOST_IN_A_PART = 2 * MOST_TERMS  # the rest of the formula may remove some
 

@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fuzzymodels.common.errors import InputError, unknown
 from fuzzymodels.data.transforms import TRANSFORMS, Basis, State, transformed
-from fuzzymodels.errors import InputError, unknown
 from fuzzymodels.expressions.expr import LEAVES, Apply, Expr, evaluate, on_arrays
 
 # A formula calls a function by numpy's name, and this table gives the operation's.

@@ -11,17 +11,17 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from fuzzymodels.arrays import Floats
-from fuzzymodels.checks import LARGEST, check_finite, row_labels
+from fuzzymodels.common.arrays import Floats
+from fuzzymodels.common.checks import LARGEST, check_finite, row_labels
+from fuzzymodels.common.errors import InputError, unknown
 from fuzzymodels.data.factors import Scope, names_in
 from fuzzymodels.data.inputs import Features, check_term_count, checked_column, level_codes
 from fuzzymodels.data.products import each_column, fuzzy_columns_of, fuzzy_input_of, labels_by_factor
 from fuzzymodels.data.sample import Inputs, suits_sparse_storage
 from fuzzymodels.data.syntax import Parsed, Term, parse
 from fuzzymodels.data.transforms import State
-from fuzzymodels.errors import InputError, unknown
+from fuzzymodels.matrices.storage import Matrix, is_mostly_zero, numbers_of, sparse_row
 from fuzzymodels.numbers.array import FuzzyArray
-from fuzzymodels.storage import Matrix, is_mostly_zero, numbers_of, sparse_row
 
 Values = dict[str, float]  # of a formula's parameters
 

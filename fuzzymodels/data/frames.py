@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fuzzymodels.checks import UNLABELLED
-from fuzzymodels.errors import InputError
+from fuzzymodels.common.checks import UNLABELLED
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.construct import trapezoidal
 from fuzzymodels.numbers.trapezoid import PARTS

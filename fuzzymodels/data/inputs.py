@@ -11,13 +11,13 @@ from pandas.api.types import infer_dtype, is_complex_dtype, is_numeric_dtype
 from scipy.sparse import csc_array, issparse
 from sklearn.utils import column_or_1d
 
-from fuzzymodels.arrays import Floats, Ints
-from fuzzymodels.checks import check_aligned, check_finite, checked_weights, row_labels
+from fuzzymodels.common.arrays import Floats, Ints
+from fuzzymodels.common.checks import check_aligned, check_finite, checked_weights, row_labels
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.data.frames import in_pandas
 from fuzzymodels.data.sample import INTERCEPT, Inputs, Sample
-from fuzzymodels.errors import InputError
+from fuzzymodels.matrices.storage import Matrix
 from fuzzymodels.numbers.array import FuzzyArray
-from fuzzymodels.storage import Matrix
 
 MOST_TERMS = 5000
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
 from fuzzymodels.data.table import SampleTable, Table
-from fuzzymodels.storage import (
+from fuzzymodels.matrices.storage import (
     Matrix,
     column_lengths,
     column_of,

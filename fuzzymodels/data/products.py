@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fuzzymodels.arrays import Floats, Ints
+from fuzzymodels.common.arrays import Floats, Ints
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.data.factors import FUNCTIONS, Scope, names_in, takes_arithmetic, walk
 from fuzzymodels.data.syntax import Factor, Term
 from fuzzymodels.data.transforms import SCALINGS, Basis
-from fuzzymodels.errors import InputError
 from fuzzymodels.expressions.expr import ARITHMETIC, UFUNCS, Expr
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.functions import RISING, STEPS, along_support

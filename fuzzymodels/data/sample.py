@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from fuzzymodels.arrays import Floats, Ints
+from fuzzymodels.common.arrays import Floats, Ints
 from fuzzymodels.data.table import SampleTable
+from fuzzymodels.matrices.storage import Matrix, dense, is_dense, is_mostly_zero, stacked
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.trapezoid import Trapezoid
-from fuzzymodels.storage import Matrix, dense, is_dense, is_mostly_zero, stacked
 
 if TYPE_CHECKING:
     from fuzzymodels.data.formula import Columns, Formula

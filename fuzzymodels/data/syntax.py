@@ -7,9 +7,9 @@ from functools import lru_cache
 from keyword import iskeyword
 from typing import Any
 
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.data.factors import Transform, checked_expr, names_in, transforms_in
 from fuzzymodels.data.inputs import MOST_TERMS
-from fuzzymodels.errors import InputError
 from fuzzymodels.expressions.expr import Expr
 
 # formulaic garbles some names between backticks, and Python changes some letters outside ASCII, such as the micro sign.

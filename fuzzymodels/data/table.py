@@ -7,11 +7,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fuzzymodels.arrays import Floats, Ints, blocks
-from fuzzymodels.numbers.array import FuzzyArray
-from fuzzymodels.numbers.trapezoid import Trapezoid
-from fuzzymodels.spans import Span
-from fuzzymodels.storage import (
+from fuzzymodels.common.arrays import Floats, Ints, blocks
+from fuzzymodels.matrices.spans import Span
+from fuzzymodels.matrices.storage import (
     Matrix,
     column_of,
     dense,
@@ -23,6 +21,8 @@ from fuzzymodels.storage import (
     stacked,
     unit_vector,
 )
+from fuzzymodels.numbers.array import FuzzyArray
+from fuzzymodels.numbers.trapezoid import Trapezoid
 
 _LEAST_SQUARE, _WELL_CONDITIONED, _STRONG = 1e-14, 1e-5, 1e-2  # eigenvalues of a Gram matrix with a unit diagonal
 _ROUNDING = 1e-15  # a sparse column that is closer than this to the span of the others lies in it

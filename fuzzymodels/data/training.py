@@ -6,13 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from fuzzymodels.checks import checked_weights, row_labels
+from fuzzymodels.common.checks import checked_weights, row_labels
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.data.formula import Formula, Values
 from fuzzymodels.data.inputs import Features, checked_sample
 from fuzzymodels.data.sample import Inputs, Sample
 from fuzzymodels.data.syntax import parse
 from fuzzymodels.data.unknowns import Unknowns
-from fuzzymodels.errors import InputError
 
 
 class LearnedFormula(str):

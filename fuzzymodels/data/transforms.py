@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fuzzymodels.errors import InputError
+from fuzzymodels.common.errors import InputError
 
 State = dict[str, Any]
 _BOUNDS = ("lower_bound", "upper_bound")

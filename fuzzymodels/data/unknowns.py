@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
-from fuzzymodels.checks import LARGEST
-from fuzzymodels.errors import InputError
+from fuzzymodels.common.arrays import Floats
+from fuzzymodels.common.checks import LARGEST
+from fuzzymodels.common.errors import InputError
 
 Parameters = Mapping[str, tuple[float, float] | float] | None
 _FINE_POINTS = 256  # of a scan, for each parameter

@@ -6,7 +6,7 @@ from importlib.resources import files
 import numpy as np
 import pandas as pd
 
-from fuzzymodels.errors import unknown
+from fuzzymodels.common.errors import unknown
 from fuzzymodels.files.reading import read_table
 from fuzzymodels.numbers.construct import from_vertices, trapezoidal
 from fuzzymodels.numbers.operations import add, multiply

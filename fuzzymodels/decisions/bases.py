@@ -12,10 +12,10 @@ import numpy as np
 from numpy.polynomial import Polynomial
 from numpy.polynomial.chebyshev import chebpts1
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.data.factors import Transform
 from fuzzymodels.data.transforms import SCALINGS, Basis, State, transformed
-from fuzzymodels.errors import InputError
 from fuzzymodels.expressions.mixed_integer import MixedInteger
 
 _NOISE = 1e-11  # A coefficient that is a smaller share of its column's largest value counts as 0.

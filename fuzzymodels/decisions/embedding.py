@@ -7,11 +7,11 @@ from typing import Any
 import pyomo.core as pyo
 from sklearn.utils.validation import check_is_fitted
 
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.core.wrapper import Wrapper, unwrapped
 from fuzzymodels.data.inputs import MappedFeatures
 from fuzzymodels.decisions.inputs import EmbeddedInputs
 from fuzzymodels.decisions.terms import terms_at
-from fuzzymodels.errors import InputError
 from fuzzymodels.expressions.expr import evaluate
 from fuzzymodels.expressions.intervals import Products
 from fuzzymodels.expressions.mixed_integer import MixedInteger

@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 from pyomo.common.collections import ComponentMap
 
+from fuzzymodels.common.errors import InputError, unknown
 from fuzzymodels.data.inputs import Features
-from fuzzymodels.errors import InputError, unknown
 from fuzzymodels.expressions.operations import changeable_in
 
 

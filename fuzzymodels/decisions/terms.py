@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.data.factors import Scope, Transform, level_position, names_in, takes_arithmetic
 from fuzzymodels.data.formula import Formula
 from fuzzymodels.data.inputs import Features
@@ -17,7 +18,6 @@ from fuzzymodels.data.syntax import Term
 from fuzzymodels.data.transforms import SCALINGS, Basis
 from fuzzymodels.decisions.bases import basis_at
 from fuzzymodels.decisions.inputs import EmbeddedInputs
-from fuzzymodels.errors import InputError
 from fuzzymodels.expressions.expr import evaluate
 from fuzzymodels.expressions.intervals import Intervals
 from fuzzymodels.expressions.mixed_integer import MixedInteger, identity

@@ -16,14 +16,14 @@ from pyomo.common.collections import ComponentMap, ComponentSet
 from pyomo.core.expr import replace_expressions
 from pyomo.core.expr.calculus.diff_with_pyomo import DifferentiationException, reverse_ad
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.declaration.model import expressions_of, row_axis, row_of
-from fuzzymodels.errors import InputError
+from fuzzymodels.matrices.storage import entries
 from fuzzymodels.numbers.trapezoid import Trapezoid
 from fuzzymodels.responses.response import FITTED_PARTS, Prepared
 from fuzzymodels.solvers.compile import Compiled, within_bounds
 from fuzzymodels.solvers.expressions import nodes, summands
-from fuzzymodels.storage import entries
 
 _ADVICE = "predict() could not follow it. State what the model predicts as a Response: see docs/extending.md."
 _CENTRAL = ("center", "core_low", "core_high")

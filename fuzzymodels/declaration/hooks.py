@@ -13,7 +13,7 @@ import pyomo.core as pyo
 from pyomo.core.base.component import ComponentBase
 from pyomo.core.expr.relational_expr import RelationalExpression
 
-from fuzzymodels.errors import FuzzyModelsError, InfeasibleError, InputError
+from fuzzymodels.common.errors import FuzzyModelsError, InfeasibleError, InputError
 
 Hook = Callable[[Any], Any] | None
 RETURNED = {"constraints": "user_constraints", "extend": "extend_constraints"}

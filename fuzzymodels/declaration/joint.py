@@ -14,13 +14,13 @@ import numpy as np
 import pyomo.core as pyo
 from pyomo.core.expr import replace_expressions
 
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.data.factors import names_in
 from fuzzymodels.data.formula import Columns, Formula, Values
 from fuzzymodels.data.products import columns_along, columns_of, fuzzy_input_of
 from fuzzymodels.data.sample import Sample
 from fuzzymodels.declaration.changes import refuse_edits
 from fuzzymodels.declaration.model import expressions_of
-from fuzzymodels.errors import InputError
 from fuzzymodels.expressions.expr import on_arrays
 from fuzzymodels.expressions.smooth import Smooth
 from fuzzymodels.numbers.trapezoid import PARTS, FromCuts, Trapezoid

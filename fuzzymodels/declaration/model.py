@@ -11,12 +11,12 @@ import numpy as np
 import pyomo.core as pyo
 from pyomo.core.expr import replace_expressions
 
+from fuzzymodels.common.errors import FuzzyModelsError, InputError
 from fuzzymodels.data.sample import Sample
 from fuzzymodels.declaration.hooks import Hook, failure, run_hook
-from fuzzymodels.errors import FuzzyModelsError, InputError
+from fuzzymodels.matrices.storage import entries, side_by_side
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
 from fuzzymodels.responses.response import FITTED_PARTS, Key, Prepared
-from fuzzymodels.storage import entries, side_by_side
 
 VALIDITY = {"left": "valid_left", "right": "valid_right", "core": "valid_core"}
 _PURE: WeakSet[Callable[..., None]] = WeakSet()

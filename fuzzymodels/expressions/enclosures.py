@@ -10,7 +10,7 @@ from pyomo.common.errors import PyomoException
 from pyomo.contrib.fbbt import interval
 from pyomo.core import expr
 
-from fuzzymodels.errors import InputError
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.expressions.operations import in_pyomo, is_plain
 
 Range = tuple[float, float]

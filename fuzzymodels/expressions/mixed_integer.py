@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import pyomo.core as pyo
 
-from fuzzymodels.errors import InputError
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.expressions.enclosures import CANCELLED, CONSTANT, Enclosures, Form, Range
 from fuzzymodels.expressions.operations import changeable_in, in_pyomo, is_plain
 

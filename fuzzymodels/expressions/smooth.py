@@ -6,7 +6,7 @@ from typing import Any
 
 import pyomo.core as pyo
 
-from fuzzymodels.errors import InputError
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.expressions.enclosures import Enclosures, Range
 from fuzzymodels.expressions.expr import COMPARISONS
 from fuzzymodels.expressions.operations import in_pyomo, is_plain

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable, Hashable
 
+from fuzzymodels.common.tables import NumberFormat, formatter, latex_percent, latex_text
 from fuzzymodels.expressions.expr import LEAVES, Expr
 from fuzzymodels.numbers.arithmetic import TNorm
 from fuzzymodels.numbers.scalar import FuzzyNumber
-from fuzzymodels.tables import NumberFormat, formatter, latex_percent, latex_text
 
 _LINE = 100  # An equation as text takes several lines if it has more characters than this.
 _PRINTED_LINE = 62  # This many characters fit beside each other in LaTeX's article class.

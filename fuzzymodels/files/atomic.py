@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 
-from fuzzymodels.errors import InputError
+from fuzzymodels.common.errors import InputError
 
 FilePath = str | PathLike[str]
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fuzzymodels.errors import InputError, unknown
+from fuzzymodels.common.errors import InputError, unknown
 from fuzzymodels.files.names import name_key, plain_text
 from fuzzymodels.files.notation import BOOLEANS, Marks, Written, is_number, written
 from fuzzymodels.files.read_options import EVERY_VARIABLE, ReadOptions

@@ -9,7 +9,7 @@ from pyomo.common.errors import PyomoException
 from pyomo.environ import Objective, Var, maximize, minimize  # importing this also registers the writers
 from pyomo.opt import WriterFactory
 
-from fuzzymodels.errors import InputError, unknown
+from fuzzymodels.common.errors import InputError, unknown
 from fuzzymodels.files.atomic import FilePath, replacing
 
 FORMATS = {"lp": "lp", "mps": "mps", "nl": "nl", "gms": "gams", "gams": "gams"}

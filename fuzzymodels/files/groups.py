@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fuzzymodels.errors import InputError
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.files.names import name_key
 from fuzzymodels.files.roles import CENTER, KINDS, ROLES, faults, kind_of, role_of, trapezoid
 from fuzzymodels.files.sheet import Sheet

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from fuzzymodels.errors import InputError
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.files.names import name_key, plain_text
 from fuzzymodels.files.notation import is_number
 from fuzzymodels.files.read_options import ReadOptions

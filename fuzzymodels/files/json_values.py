@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 
-from fuzzymodels.errors import InputError
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.metrics import Total
 from fuzzymodels.numbers.distance import Distance
 from fuzzymodels.responses.response import Response

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from typing import Any
 
-from fuzzymodels.tables import FORMULA_START
+from fuzzymodels.common.tables import FORMULA_START
 
 _FORMULA_GUARD = re.compile("^'" + FORMULA_START)
 _SPACING = re.compile(r"[\s_]+")

@@ -5,7 +5,7 @@ from importlib.util import find_spec
 
 import pandas as pd
 
-from fuzzymodels.errors import InputError
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.files.names import plain_text
 from fuzzymodels.files.sheet import Content, Sheet, binary
 from fuzzymodels.numbers.array import FuzzyArray

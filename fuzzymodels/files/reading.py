@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from fuzzymodels.errors import InputError
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.files.names import name_key
 from fuzzymodels.files.notation import is_number
 from fuzzymodels.files.read_options import EVERY_VARIABLE, Names, ReadOptions, listed

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import pairwise
 from typing import Any
 
-from fuzzymodels.errors import unknown
+from fuzzymodels.common.errors import unknown
 from fuzzymodels.files.names import name_key
 from fuzzymodels.numbers.trapezoid import Trapezoid
 

@@ -12,7 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 
 import fuzzymodels
 from fuzzymodels.analysis.conformal import ConformalRegressor
-from fuzzymodels.catalog import MODELS
+from fuzzymodels.common.catalog import MODELS
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.core import BandRegressor, FuzzyRegressor, LinearRegressor
 from fuzzymodels.core.estimator import Estimator
 from fuzzymodels.core.wrapper import Wrapper, unwrapped
@@ -20,7 +21,6 @@ from fuzzymodels.data.formula import Formula
 from fuzzymodels.data.inputs import Features, MappedFeatures
 from fuzzymodels.data.sample import INTERCEPT
 from fuzzymodels.data.syntax import parse
-from fuzzymodels.errors import InputError
 from fuzzymodels.files.atomic import FilePath, replacing
 from fuzzymodels.files.json_values import MissingHook, decode, encode
 from fuzzymodels.files.migrations import MIGRATIONS, Document, checksum

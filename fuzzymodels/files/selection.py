@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fuzzymodels.errors import InputError, unknown
+from fuzzymodels.common.errors import InputError, unknown
 from fuzzymodels.files.cells import Column, tidied
 from fuzzymodels.files.groups import Variable, could_join, find_variables
 from fuzzymodels.files.names import name_key

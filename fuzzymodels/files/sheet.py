@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 import pandas as pd
 
-from fuzzymodels.errors import InputError
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.files.names import column_letters
 
 MAX_COLUMNS = 10_000

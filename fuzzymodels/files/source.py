@@ -9,7 +9,7 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-from fuzzymodels.errors import InputError
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.files.delimited import text_sheet
 from fuzzymodels.files.parquet import parquet_sheet
 from fuzzymodels.files.read_options import ReadOptions

@@ -7,8 +7,8 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
-from fuzzymodels.arrays import Floats
-from fuzzymodels.errors import InputError
+from fuzzymodels.common.arrays import Floats
+from fuzzymodels.common.errors import InputError
 
 _SUM = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|all", re.IGNORECASE)
 _MEAN = re.compile(r"mean|average|avg", re.IGNORECASE)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from io import BytesIO
 from xml.etree import ElementTree
 
-from fuzzymodels.errors import InputError
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.files.sheet import Content, binary
 
 UNCOMPUTED = "#UNCOMPUTED!"  # stands in such a cell, as a spreadsheet's error code would

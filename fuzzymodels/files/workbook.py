@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from fuzzymodels.errors import InputError, unknown
+from fuzzymodels.common.errors import InputError, unknown
 from fuzzymodels.files.header import HEAD_ROWS, find_header
 from fuzzymodels.files.notation import decimal_mark, is_number
 from fuzzymodels.files.read_options import ReadOptions

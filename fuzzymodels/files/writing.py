@@ -5,14 +5,14 @@ from typing import Any
 
 import pandas as pd
 
-from fuzzymodels.checks import row_labels
+from fuzzymodels.common.checks import row_labels
+from fuzzymodels.common.errors import InputError
+from fuzzymodels.common.tables import ResultTable
 from fuzzymodels.data.frames import in_pandas
-from fuzzymodels.errors import InputError
 from fuzzymodels.files.atomic import replacing
 from fuzzymodels.files.parquet import require_pyarrow
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.construct import as_fuzzy, interval
-from fuzzymodels.tables import ResultTable
 
 _WORKSHEET_ROWS = 2**20
 _SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")

@@ -10,8 +10,8 @@ from typing import Any
 
 import pyomo.core as pyo
 
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.core import FuzzyRegressor, Model, pure, total
-from fuzzymodels.errors import InputError
 
 
 class BoscovichRegressor(FuzzyRegressor):

@@ -14,7 +14,7 @@ from typing import Any
 
 import pyomo.core as pyo
 
-from fuzzymodels.checks import check_flag
+from fuzzymodels.common.checks import check_flag
 from fuzzymodels.core import FuzzyRegressor, Model, Sample, pure, total
 from fuzzymodels.numbers.trapezoid import Trapezoid
 from fuzzymodels.responses.coefficients import add_other_names

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import pyomo.core as pyo
 
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.core import LinearRegressor, Model, fitted, observed, pure, total
-from fuzzymodels.errors import InputError
 
 
 class ChenHsuehRegressor(LinearRegressor):

@@ -16,12 +16,12 @@ from typing import Any
 import numpy as np
 import pyomo.core as pyo
 
+from fuzzymodels.common.errors import UnboundedError
 from fuzzymodels.core import Declaration, Fit, FuzzyRegressor, Model, Sample, Solvers, fit_at, pure, total
-from fuzzymodels.errors import UnboundedError
+from fuzzymodels.matrices.spans import least_squares
+from fuzzymodels.matrices.storage import dense
 from fuzzymodels.responses.parts import line, require_triangles
 from fuzzymodels.responses.response import Key, Response
-from fuzzymodels.spans import least_squares
-from fuzzymodels.storage import dense
 
 _ROUNDING = 1e-12  # as a share of y; a smaller trend is none
 

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import pyomo.core as pyo
 
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.core import FuzzyRegressor, Model, Sample, pure, total
-from fuzzymodels.errors import InputError
 from fuzzymodels.responses.parts import line, require_triangles
 from fuzzymodels.responses.response import Response
 

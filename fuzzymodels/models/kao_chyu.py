@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import pyomo.core as pyo
 
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.core import (
     Declaration,
     Fit,
@@ -28,7 +29,6 @@ from fuzzymodels.core import (
     total,
 )
 from fuzzymodels.data.sample import Inputs, Sample
-from fuzzymodels.errors import InputError
 from fuzzymodels.models.least_squares import squared_center_errors
 from fuzzymodels.numbers.construct import crisp
 from fuzzymodels.responses.minimum import MinResponse

@@ -12,9 +12,9 @@ from typing import Any
 
 import pyomo.core as pyo
 
-from fuzzymodels.checks import check_number
+from fuzzymodels.common.checks import check_number
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.core import LinearRegressor, Model, fitted, observed, pure, total
-from fuzzymodels.errors import InputError
 from fuzzymodels.numbers.distance import Distance, as_distance
 
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import pyomo.core as pyo
 
-from fuzzymodels.checks import check_number
+from fuzzymodels.common.checks import check_number
 from fuzzymodels.core import BandRegressor, Model, observed, pure, total
 
 

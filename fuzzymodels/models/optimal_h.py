@@ -9,7 +9,7 @@ gives z0 = sum_i mu_i / D_i and p0 = sum_i (1 - mu_i) / D_i, and h solves the QP
 
 import pyomo.core as pyo
 
-from fuzzymodels.checks import check_flag
+from fuzzymodels.common.checks import check_flag
 from fuzzymodels.core import HIGHEST_H, BandRegressor, LevelChoice, Model, pure
 from fuzzymodels.models.tanaka import TanakaRegressor
 

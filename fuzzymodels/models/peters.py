@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 import pyomo.core as pyo
 
-from fuzzymodels.checks import check_number
+from fuzzymodels.common.checks import check_number
+from fuzzymodels.common.tables import Remark
 from fuzzymodels.core import (
     BAND_CRITERIA,
     Declaration,
@@ -27,10 +28,9 @@ from fuzzymodels.core import (
     pure,
     total,
 )
+from fuzzymodels.matrices.spans import least_squares
+from fuzzymodels.matrices.storage import dense
 from fuzzymodels.responses.coefficients import Shape
-from fuzzymodels.spans import least_squares
-from fuzzymodels.storage import dense
-from fuzzymodels.tables import Remark
 
 _PRICE = 10  # by default, a row's distance from the band costs as much as so many times that spread
 _LEAST_TOLERANCE = 1e-5  # as a share of y, for data that least squares fits exactly

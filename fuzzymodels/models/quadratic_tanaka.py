@@ -8,7 +8,7 @@ Row i has the fitted centre c_i and the spread s_i, and y_i has the centre y_i a
 
 import pyomo.core as pyo
 
-from fuzzymodels.checks import check_number
+from fuzzymodels.common.checks import check_number
 from fuzzymodels.core import BandRegressor, Model, Sample, observed, pure, total
 from fuzzymodels.responses.coefficients import Shape
 

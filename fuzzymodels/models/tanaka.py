@@ -14,7 +14,7 @@ from typing import Any
 
 import pyomo.core as pyo
 
-from fuzzymodels.checks import check_choice, check_number
+from fuzzymodels.common.checks import check_choice, check_number
 from fuzzymodels.core import BandRegressor, Declaration, Details, Fit, Model, Sample, Solvers, observed, pure, total
 
 PROBLEMS = ("min", "max", "conjunction")

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from fuzzymodels.errors import unknown
+from fuzzymodels.common.errors import unknown
 from fuzzymodels.numbers.functions import RISING, power, quotient, rising
 from fuzzymodels.numbers.intervals import Ends, interval_product
 from fuzzymodels.numbers.trapezoid import Trapezoid

@@ -11,7 +11,7 @@ from pandas.api.extensions import ExtensionArray, ExtensionDtype, no_default, re
 from pandas.api.indexers import check_array_indexer
 from pandas.api.types import is_integer, is_list_like, is_scalar
 
-from fuzzymodels.arrays import Bools, Floats, Ints
+from fuzzymodels.common.arrays import Bools, Floats, Ints
 from fuzzymodels.numbers.arithmetic import Operators
 from fuzzymodels.numbers.scalar import FuzzyNumber
 from fuzzymodels.numbers.trapezoid import Trapezoid

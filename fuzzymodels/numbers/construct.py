@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fuzzymodels.arrays import Bools, Floats
-from fuzzymodels.errors import InputError
+from fuzzymodels.common.arrays import Bools, Floats
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.scalar import FuzzyNumber
 from fuzzymodels.numbers.trapezoid import Trapezoid

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from fuzzymodels.errors import InputError, unknown
+from fuzzymodels.common.errors import InputError, unknown
 from fuzzymodels.numbers.operations import operands
 from fuzzymodels.numbers.trapezoid import Trapezoid
 

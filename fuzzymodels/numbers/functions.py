@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzymodels.errors import InputError
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.numbers.intervals import Ends, holds_zero, interval_power, interval_quotient
 from fuzzymodels.numbers.trapezoid import Trapezoid
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fuzzymodels.errors import InputError, unknown
+from fuzzymodels.common.errors import InputError, unknown
 from fuzzymodels.numbers.construct import as_fuzzy, crisp, from_vertices, triangular
 from fuzzymodels.numbers.scalar import FuzzyNumber
 

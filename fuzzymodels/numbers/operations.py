@@ -3,7 +3,7 @@
 from numbers import Real
 from typing import Any
 
-from fuzzymodels.errors import InputError
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.numbers.arithmetic import TNorm, minus, plus, times
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.construct import as_fuzzy, assemble, crisp

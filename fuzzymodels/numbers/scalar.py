@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzymodels.errors import InputError
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.numbers.arithmetic import Operators
 from fuzzymodels.numbers.trapezoid import Trapezoid
 

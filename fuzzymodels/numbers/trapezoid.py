@@ -4,7 +4,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from fuzzymodels.errors import InputError
+from fuzzymodels.common.errors import InputError
 
 PARTS = ("core_low", "core_high", "left", "right")
 Part = TypeVar("Part", bound=Any)

@@ -6,8 +6,8 @@ import numpy as np
 
 from fuzzymodels import metrics
 from fuzzymodels.analysis.resampling import final_step
+from fuzzymodels.common.errors import InfeasibleError
 from fuzzymodels.core.capabilities import capability
-from fuzzymodels.errors import InfeasibleError
 from fuzzymodels.plots.marks import ACCENT, DATA, FIT, axes, legend
 from fuzzymodels.plots.pipelines import final_inputs
 

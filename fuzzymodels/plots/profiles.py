@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from fuzzymodels.arrays import Floats, Ints
+from fuzzymodels.common.arrays import Floats, Ints
+from fuzzymodels.common.errors import InputError, unknown
 from fuzzymodels.data.formula import Formula
 from fuzzymodels.data.inputs import as_table
-from fuzzymodels.errors import InputError, unknown
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.construct import as_fuzzy, trapezoidal
 from fuzzymodels.numbers.scalar import FuzzyNumber

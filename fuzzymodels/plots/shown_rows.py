@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from fuzzymodels.analysis.resampling import final_step
-from fuzzymodels.arrays import Ints
-from fuzzymodels.checks import row_labels
+from fuzzymodels.common.arrays import Ints
+from fuzzymodels.common.checks import row_labels
 from fuzzymodels.data.inputs import as_table
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.plots.pipelines import final_inputs

@@ -5,12 +5,11 @@ from collections.abc import Hashable, Iterable
 import numpy as np
 from scipy.linalg import qr
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
 from fuzzymodels.data.sample import Sample
-from fuzzymodels.responses.coefficients import SPREADS
-from fuzzymodels.responses.predictors import Coefficients, Predictor
-from fuzzymodels.spans import RANK_TOLERANCE, Span
-from fuzzymodels.storage import (
+from fuzzymodels.matrices.spans import Span
+from fuzzymodels.matrices.storage import (
+    RANK_TOLERANCE,
     Matrix,
     column_lengths,
     entries,
@@ -22,6 +21,8 @@ from fuzzymodels.storage import (
     stacked,
     without_noise,
 )
+from fuzzymodels.responses.coefficients import SPREADS
+from fuzzymodels.responses.predictors import Coefficients, Predictor
 
 Alias = dict[tuple[Hashable, str], float]  # a direction, by term and part
 _INVOLVED = 1e-6  # a term's share in a direction of length 1

@@ -8,16 +8,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pyomo.core as pyo
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
+from fuzzymodels.common.errors import InputError, unknown
 from fuzzymodels.data.sample import Sample
-from fuzzymodels.errors import InputError, unknown
+from fuzzymodels.matrices.storage import column_lengths
 from fuzzymodels.numbers.arithmetic import TNorm
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
 from fuzzymodels.responses.predictors import Coefficients, Predictor
 from fuzzymodels.responses.response import Layout, Prepared
 from fuzzymodels.responses.response import Shape as Shape
-from fuzzymodels.storage import column_lengths
 
 # The variable that stands for each of core_low, core_high, left and right.
 _VARIABLES = {

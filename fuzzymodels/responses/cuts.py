@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
 from fuzzymodels.data.sample import Inputs, Sample
 from fuzzymodels.numbers.construct import trapezoidal
 from fuzzymodels.numbers.trapezoid import Trapezoid

@@ -12,16 +12,16 @@ from typing import Any
 import numpy as np
 import pyomo.core as pyo
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
 from fuzzymodels.data.linear import Linear
 from fuzzymodels.data.sample import Sample
+from fuzzymodels.matrices.storage import Matrix, identity_like, like
 from fuzzymodels.numbers.intervals import interval_product
 from fuzzymodels.numbers.trapezoid import Trapezoid
 from fuzzymodels.responses.coefficients import FuzzyCoefficients, Shape
 from fuzzymodels.responses.predictors import crisp_factors
 from fuzzymodels.responses.rays import NEGATIVE, POSITIVE, ZERO, Rays
 from fuzzymodels.responses.response import FITTED_PARTS, add_by_row, linear_expressions
-from fuzzymodels.storage import Matrix, identity_like, like
 
 CUTS = {"support": (0, 3), "core": (1, 2)}  # their ends, among the four vertices
 _AXES = (*POSITIVE, *NEGATIVE)

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pyomo.core as pyo
 
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.data.sample import Sample
-from fuzzymodels.errors import InputError
 from fuzzymodels.responses.coefficients import declare_coefficients
 from fuzzymodels.responses.response import Response
 

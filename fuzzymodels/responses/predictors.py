@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fuzzymodels.arrays import Floats, blocks
+from fuzzymodels.common.arrays import Floats, blocks
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.data.sample import Inputs
-from fuzzymodels.errors import InputError
 from fuzzymodels.expressions.expr import Expr, check, evaluate
 from fuzzymodels.expressions.styles import Style, as_text
+from fuzzymodels.matrices.storage import Matrix, is_dense
 from fuzzymodels.numbers.arithmetic import TNorm, negative, plus, times
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.construct import trapezoidal
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid, part_of
-from fuzzymodels.storage import Matrix, is_dense
 
 _BLOCK, _EXPR_BLOCK = 8192, 32768  # A prediction takes this many rows at a time.
 _CACHED_ENTRIES = 65_536

@@ -14,7 +14,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
 from fuzzymodels.numbers.intervals import interval_product
 
 Ray = tuple[float, float]

@@ -9,12 +9,12 @@ import numpy as np
 import pyomo.core as pyo
 from pyomo.core.expr import LinearExpression, MonomialTermExpression
 
-from fuzzymodels.arrays import Bools, Floats, Ints
+from fuzzymodels.common.arrays import Bools, Floats, Ints
 from fuzzymodels.data.linear import Linear
 from fuzzymodels.data.sample import Sample
+from fuzzymodels.matrices.storage import Matrix, entries
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
 from fuzzymodels.responses.predictors import Predictor
-from fuzzymodels.storage import Matrix, entries
 
 FITTED_PARTS = ("center", *PARTS)
 Shape = Literal["symmetric", "triangular", "trapezoidal"]

@@ -5,7 +5,7 @@ from typing import Any
 
 from pyomo.common.collections import ComponentSet
 
-from fuzzymodels.errors import InputError
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.expressions.expr import evaluate
 from fuzzymodels.expressions.intervals import Product, Products
 from fuzzymodels.expressions.operations import changeable_in, in_pyomo
@@ -13,8 +13,8 @@ from fuzzymodels.expressions.smooth import KINKS, Smooth
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid, part_of
 from fuzzymodels.responses.minimum import MinResponse
 from fuzzymodels.responses.response import Prepared, linear_expressions
+from fuzzymodels.responses.user_response import Written
 from fuzzymodels.responses.weakest import WeakestResponse
-from fuzzymodels.responses.written import Written
 
 Row = tuple[Trapezoid[Any], dict[tuple[str, int], Any]]  # It has the fitted number, and T_W's candidates by side.
 

@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 import pyomo.core as pyo
 
-from fuzzymodels.arrays import Floats, Ints
+from fuzzymodels.common.arrays import Floats, Ints
 from fuzzymodels.data.sample import Sample
 from fuzzymodels.numbers.distance import Distance
 from fuzzymodels.numbers.trapezoid import Trapezoid

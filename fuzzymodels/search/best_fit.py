@@ -5,13 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from fuzzymodels.common.errors import LimitError
 from fuzzymodels.data.formula import Values
 from fuzzymodels.data.sample import Sample
 from fuzzymodels.data.training import at_parameters
 from fuzzymodels.data.unknowns import Unknowns
 from fuzzymodels.declaration.model import Declaration
-from fuzzymodels.errors import LimitError
-from fuzzymodels.reductions.fit import Fit
+from fuzzymodels.engine.fit import Fit
 from fuzzymodels.search.nonlinear_terms import ParameterSearch, least_squares_starts
 from fuzzymodels.search.optimum import checked
 from fuzzymodels.solvers.dispatch import Dispatcher

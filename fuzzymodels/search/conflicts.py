@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from fuzzymodels.declaration.model import Declaration
-from fuzzymodels.reductions.chain import Chain
-from fuzzymodels.reductions.problem import WHOLE, Problem
+from fuzzymodels.engine.problem import WHOLE, Problem
+from fuzzymodels.engine.reduced import Chain
 from fuzzymodels.responses.minimum import MinResponse
 from fuzzymodels.responses.weakest import WeakestResponse
 from fuzzymodels.search.feasibility import Conflict as Conflict

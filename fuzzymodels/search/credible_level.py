@@ -9,9 +9,9 @@ import numpy as np
 import pyomo.core as pyo
 
 from fuzzymodels import metrics
+from fuzzymodels.common.errors import InputError, SolveError
 from fuzzymodels.declaration.model import Easing, Model, add_data
-from fuzzymodels.errors import InputError, SolveError
-from fuzzymodels.reductions.chain import Chain
+from fuzzymodels.engine.reduced import Chain
 from fuzzymodels.responses.coefficients import SPREADS
 from fuzzymodels.responses.response import FITTED_PARTS, add_by_row
 from fuzzymodels.search.levels import Levels

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats, Ints
-from fuzzymodels.reductions.ties import FAR
+from fuzzymodels.common.arrays import Floats, Ints
+from fuzzymodels.engine.ties import FAR
+from fuzzymodels.matrices.storage import dense
 from fuzzymodels.solvers.program import Program
-from fuzzymodels.storage import dense
 
 # For rows and a cost whose largest entries are 1:
 _PIVOT = 1e-9

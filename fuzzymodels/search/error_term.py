@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import brentq
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
 from fuzzymodels.numbers.arithmetic import negative
 from fuzzymodels.numbers.trapezoid import Trapezoid
 from fuzzymodels.solvers.branching import Tree

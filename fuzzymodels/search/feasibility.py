@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
-from fuzzymodels.errors import InfeasibleError
-from fuzzymodels.reductions.chain import NO_ROWS, Chain
+from fuzzymodels.common.arrays import Floats
+from fuzzymodels.common.errors import InfeasibleError
+from fuzzymodels.engine.reduced import NO_ROWS, Chain
 from fuzzymodels.solvers.conflict import irreducible
 
 _STRUCTURE = ("core_order", "on_rays", "at_least")  # constraints that only define the model's own variables

@@ -5,8 +5,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
-from fuzzymodels.errors import InfeasibleError, LimitError, SolveError
+from fuzzymodels.common.arrays import Floats
+from fuzzymodels.common.errors import InfeasibleError, LimitError, SolveError
 
 Found = TypeVar("Found")
 NOT_ALL_SEARCHED = "No signs were found at which the model is feasible, but not all were searched: give signs=."

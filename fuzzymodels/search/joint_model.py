@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pyomo.core as pyo
 
+from fuzzymodels.common.errors import FuzzyModelsError
 from fuzzymodels.data.formula import Values
 from fuzzymodels.data.sample import Sample
 from fuzzymodels.data.training import at_parameters
 from fuzzymodels.declaration.joint import Joint
 from fuzzymodels.declaration.model import Declaration
-from fuzzymodels.errors import FuzzyModelsError
-from fuzzymodels.reductions.fit import Fit
+from fuzzymodels.engine.fit import Fit
 from fuzzymodels.search.best_fit import Method
 from fuzzymodels.solvers.compile import within_bounds
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzymodels.arrays import Bools, Floats, Ints
+from fuzzymodels.common.arrays import Bools, Floats, Ints
 from fuzzymodels.search.best_rows import BestRows
 from fuzzymodels.search.dual_simplex import BreakdownError, DualSimplex
 from fuzzymodels.solvers.conditioning import Frame

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import optimize
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
 
 INCONSISTENT = 1e-12  # the dual's residual below which the constraints have no solution
 NNLS_ROUNDS = 30  # for each variable

@@ -7,14 +7,14 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from fuzzymodels import metrics
+from fuzzymodels.common.errors import InfeasibleError, LimitError
+from fuzzymodels.common.progress import progress
 from fuzzymodels.data.sample import Sample
 from fuzzymodels.data.unknowns import Unknowns
 from fuzzymodels.declaration.model import Declaration, Easing
-from fuzzymodels.errors import InfeasibleError, LimitError
+from fuzzymodels.engine.fit import Fit
+from fuzzymodels.engine.paths import problem_to_read
 from fuzzymodels.numbers.array import FuzzyArray
-from fuzzymodels.progress import progress
-from fuzzymodels.reductions.fit import Fit
-from fuzzymodels.reductions.paths import problem_to_read
 from fuzzymodels.responses.minimum import MinResponse
 from fuzzymodels.responses.predictors import Coefficients
 from fuzzymodels.search.best_fit import Method, best_fit

@@ -14,12 +14,12 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from scipy.optimize import least_squares, minimize
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
+from fuzzymodels.common.errors import FuzzyModelsError, InputError, LimitError, SolveError, UnboundedError
+from fuzzymodels.common.progress import progress
 from fuzzymodels.data.formula import Columns, Formula, Values
 from fuzzymodels.data.sample import Sample
 from fuzzymodels.data.unknowns import Unknowns
-from fuzzymodels.errors import FuzzyModelsError, InputError, LimitError, SolveError, UnboundedError
-from fuzzymodels.progress import progress
 from fuzzymodels.solvers.limits import AT_THE_LIMIT, Limits
 
 Outcome = TypeVar("Outcome")

@@ -7,13 +7,13 @@ The user's constraints are left out, so the signs are only a proposal.
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats, Ints
-from fuzzymodels.errors import SolveError
-from fuzzymodels.reductions.chain import Chain
+from fuzzymodels.common.arrays import Floats, Ints
+from fuzzymodels.common.errors import SolveError
+from fuzzymodels.engine.reduced import Chain
+from fuzzymodels.matrices.storage import dense
 from fuzzymodels.responses.minimum import CUTS, MinResponse
 from fuzzymodels.search.flips import flip_signs
 from fuzzymodels.search.least_distance import nonnegative_fit
-from fuzzymodels.storage import dense
 
 _STEPS = np.triu(np.ones((4, 4)))  # of a positive coefficient, by their vertices
 _WORK = 3e10  # patterns x rows x columns^2; a few seconds

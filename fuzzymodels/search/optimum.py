@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from fuzzymodels.common.errors import InfeasibleError, InputError, SolveError, SolverUnavailableError
 from fuzzymodels.declaration.model import Declaration
-from fuzzymodels.errors import InfeasibleError, InputError, SolveError, SolverUnavailableError
-from fuzzymodels.reductions.chain import Chain
-from fuzzymodels.reductions.fit import Fit
-from fuzzymodels.reductions.report import fit_of
+from fuzzymodels.engine.fit import Fit
+from fuzzymodels.engine.reduced import Chain
+from fuzzymodels.engine.report import fit_of
 from fuzzymodels.responses.response import Key
 from fuzzymodels.search.outliers import fit_without_outliers, worst_rows
 from fuzzymodels.search.signs import best_signs, has_open_signs, with_likely_signs

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
+from fuzzymodels.common.errors import InfeasibleError, InputError, LimitError, UnboundedError
+from fuzzymodels.common.progress import progress
 from fuzzymodels.declaration.model import Declaration
-from fuzzymodels.errors import InfeasibleError, InputError, LimitError, UnboundedError
-from fuzzymodels.progress import progress
-from fuzzymodels.reductions.chain import NO_ROWS, Chain, Optimum
-from fuzzymodels.reductions.fit import Fit
-from fuzzymodels.reductions.report import fit_after_search, tie_breaks, zoomed_optimum
+from fuzzymodels.engine.fit import Fit
+from fuzzymodels.engine.reduced import NO_ROWS, Chain, Optimum
+from fuzzymodels.engine.report import fit_after_search, tie_breaks, zoomed_optimum
 from fuzzymodels.responses.weakest import WeakestResponse
 from fuzzymodels.search.best_rows import BestRows, Rows
 from fuzzymodels.search.dual_simplex import BreakdownError

@@ -4,10 +4,10 @@ from collections.abc import Hashable, Mapping
 
 import numpy as np
 
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.declaration.model import Declaration
-from fuzzymodels.errors import InputError
-from fuzzymodels.reductions.chain import Chain
-from fuzzymodels.reductions.ties import FAR, Goal, free_directions
+from fuzzymodels.engine.reduced import Chain
+from fuzzymodels.engine.ties import FAR, Goal, free_directions
 from fuzzymodels.solvers.dispatch import Dispatcher
 
 Estimates = Mapping[tuple[Hashable, str], float]

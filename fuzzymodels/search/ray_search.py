@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from fuzzymodels.arrays import Bools, Floats
-from fuzzymodels.errors import InfeasibleError, LimitError, SolveError, UnboundedError
-from fuzzymodels.reductions.chain import Chain, Optimum
-from fuzzymodels.reductions.report import zoomed_optimum
+from fuzzymodels.common.arrays import Bools, Floats
+from fuzzymodels.common.errors import InfeasibleError, LimitError, SolveError, UnboundedError
+from fuzzymodels.engine.reduced import Chain, Optimum
+from fuzzymodels.engine.report import zoomed_optimum
 from fuzzymodels.responses.minimum import MinResponse
 from fuzzymodels.search.one_sided import OneSided, is_least_squares
 from fuzzymodels.solvers.branching import Tree

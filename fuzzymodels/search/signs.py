@@ -7,20 +7,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
+from fuzzymodels.common.errors import InfeasibleError, InputError, SolveError, unknown
 from fuzzymodels.data.sample import Sample
 from fuzzymodels.declaration.model import Declaration
-from fuzzymodels.errors import InfeasibleError, InputError, SolveError, unknown
-from fuzzymodels.reductions.chain import Chain, Optimum
-from fuzzymodels.reductions.fit import Fit
-from fuzzymodels.reductions.report import fit_after_search
+from fuzzymodels.engine.fit import Fit
+from fuzzymodels.engine.reduced import Chain, Optimum
+from fuzzymodels.engine.report import fit_after_search
+from fuzzymodels.matrices.spans import least_squares
 from fuzzymodels.responses import rays
 from fuzzymodels.responses.coefficients import Shape
 from fuzzymodels.responses.minimum import CUTS, MinResponse
 from fuzzymodels.search.flips import NOT_ALL_SEARCHED
 from fuzzymodels.search.ray_search import RaySearch, is_interior, is_quick
 from fuzzymodels.solvers.dispatch import Dispatcher
-from fuzzymodels.spans import least_squares
 
 Signs = Mapping[Hashable, int | None] | Sequence[int | None] | None
 

@@ -15,7 +15,7 @@ from pyomo.common.modeling import unique_component_name
 from pyomo.core.expr import LinearExpression, MonomialTermExpression, native_types
 from pyomo.repn import generate_standard_repn
 
-from fuzzymodels.errors import InputError
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.solvers.expressions import as_square, is_abs, is_fixed, summands
 
 BLOCK = "absolute"

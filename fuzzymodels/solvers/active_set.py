@@ -18,10 +18,10 @@ from scipy.linalg import lu_solve
 from scipy.linalg.lapack import dgetrf
 from scipy.sparse.linalg import splu
 
-from fuzzymodels.arrays import Floats, Ints
+from fuzzymodels.common.arrays import Floats, Ints
+from fuzzymodels.matrices.storage import Matrix, dense, is_crowded
 from fuzzymodels.solvers.limits import Limits
 from fuzzymodels.solvers.program import Program, Solution
-from fuzzymodels.storage import Matrix, dense, is_crowded
 
 _GUESSES, _REFINEMENTS = 8, 10
 _RIDGE = 1e-9  # makes the system regular where rows are dependent or directions flat; refinement removes its effect

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fuzzymodels.arrays import Floats
-from fuzzymodels.errors import InputError
+from fuzzymodels.common.arrays import Floats
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.solvers.certificate import certificate_of
 from fuzzymodels.solvers.compile import Compiled, component_key
 from fuzzymodels.solvers.conditioning import Frame

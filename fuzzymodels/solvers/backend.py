@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
-from fuzzymodels.errors import InfeasibleError, InputError, LimitError, SolveError, UnboundedError
+from fuzzymodels.common.arrays import Floats
+from fuzzymodels.common.errors import InfeasibleError, InputError, LimitError, SolveError, UnboundedError
 from fuzzymodels.solvers.config import SolverSpec
 from fuzzymodels.solvers.limits import Limits
 from fuzzymodels.solvers.program import Program

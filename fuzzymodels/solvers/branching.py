@@ -9,11 +9,11 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
-from fuzzymodels.errors import InfeasibleError, LimitError
+from fuzzymodels.common.arrays import Floats
+from fuzzymodels.common.errors import InfeasibleError, LimitError
+from fuzzymodels.matrices.storage import row_sizes
 from fuzzymodels.solvers.limits import EXACT_GAP, Limits
 from fuzzymodels.solvers.program import Program
-from fuzzymodels.storage import row_sizes
 
 Node = TypeVar("Node")
 Found = TypeVar("Found")

@@ -20,12 +20,23 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import qr, solve_triangular
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
+from fuzzymodels.matrices.spans import Span
+from fuzzymodels.matrices.storage import (
+    RANK_TOLERANCE,
+    Matrix,
+    compact,
+    dense,
+    diagonal,
+    entries,
+    from_entries,
+    is_dense,
+    scaled_columns,
+    scaled_rows,
+    stacked,
+)
 from fuzzymodels.solvers.limits import EXACT_GAP
-from fuzzymodels.solvers.matrices import diagonal, from_entries
 from fuzzymodels.solvers.program import Program, Solution
-from fuzzymodels.spans import RANK_TOLERANCE, Span
-from fuzzymodels.storage import Matrix, compact, dense, entries, is_dense, scaled_columns, scaled_rows, stacked
 
 _SUM_ERROR = 1e-13  # of a sum over the data, as a share of its summands
 _PRODUCT_ERROR = 1e-15  # of a Hessian's product with the variables, likewise

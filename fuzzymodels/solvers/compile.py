@@ -13,14 +13,13 @@ from pyomo.repn import generate_standard_repn
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from fuzzymodels.arrays import Floats
-from fuzzymodels.errors import InputError
+from fuzzymodels.common.arrays import Floats
+from fuzzymodels.common.errors import InputError
+from fuzzymodels.matrices.storage import Matrix, from_entries, scaled_rows, stored
 from fuzzymodels.solvers.absolute import AbsoluteValues, direction_of, has_abs
 from fuzzymodels.solvers.expressions import as_square, is_fixed, summands
-from fuzzymodels.solvers.matrices import from_entries, stored
 from fuzzymodels.solvers.nonlinear import OBJECTIVE, Nonlinear, Products, Smooth
 from fuzzymodels.solvers.program import Program, Squares
-from fuzzymodels.storage import Matrix, scaled_rows
 
 _UNDERSTOOD = {
     *(pyo.Block, pyo.Var, pyo.Constraint, pyo.Objective, pyo.Expression, pyo.Param, pyo.Suffix, pyo.SOSConstraint),

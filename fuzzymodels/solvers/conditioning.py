@@ -11,16 +11,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from fuzzymodels.arrays import Bools, Floats, Ints
-from fuzzymodels.solvers.matrices import WIDE, diagonal, from_entries, unit_rows
-from fuzzymodels.solvers.program import Program, Solution, Source
-from fuzzymodels.spans import RANK_TOLERANCE, Span
-from fuzzymodels.storage import (
+from fuzzymodels.common.arrays import Bools, Floats, Ints
+from fuzzymodels.matrices.spans import Span
+from fuzzymodels.matrices.storage import (
+    RANK_TOLERANCE,
+    WIDE,
     Matrix,
     column_lengths,
     counts_by_column,
     dense,
+    diagonal,
     entries,
+    from_entries,
     is_dense,
     is_mostly_zero,
     row_sizes,
@@ -28,7 +30,9 @@ from fuzzymodels.storage import (
     scaled_rows,
     side_by_side,
     stacked,
+    unit_rows,
 )
+from fuzzymodels.solvers.program import Program, Solution, Source
 
 _NEARLY_DEPENDENT = 1e-3  # the distance of a column of length 1 from the span of the others
 _FREE_ROOM = 1e3  # a variable this far from its bounds may be mixed with others

@@ -12,8 +12,8 @@ from typing import Any
 
 import yaml
 
-from fuzzymodels.checks import check_number
-from fuzzymodels.errors import InputError, unknown
+from fuzzymodels.common.checks import check_number
+from fuzzymodels.common.errors import InputError, unknown
 
 PROBLEM_CLASSES = ("LP", "MILP", "QP", "NLP", "MINLP")
 ENVIRONMENT_VARIABLE = "FUZZYMODELS_SOLVERS"

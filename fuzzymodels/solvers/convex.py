@@ -8,16 +8,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from fuzzymodels.arrays import Bools, Floats
-from fuzzymodels.errors import InfeasibleError, LimitError, SolveError, UnboundedError
+from fuzzymodels.common.arrays import Bools, Floats
+from fuzzymodels.common.errors import InfeasibleError, LimitError, SolveError, UnboundedError
+from fuzzymodels.matrices.storage import diagonal, is_dense, stacked, stored
 from fuzzymodels.solvers.conditioning import Frame
 from fuzzymodels.solvers.limits import EXACT_GAP
-from fuzzymodels.solvers.matrices import diagonal, stored
 from fuzzymodels.solvers.optimality import EXACT, ROUNDING, TOLERANCE, Examination, Verdict, is_feasible
 from fuzzymodels.solvers.program import Program, Solution, Squares
 from fuzzymodels.solvers.runner import Runner
 from fuzzymodels.solvers.scaling import FAR_LIMIT, constraint_sizes, variable_scales
-from fuzzymodels.storage import is_dense, stacked
 
 _FRAMES, _REFINEMENTS = 6, 3
 _DOMINANT = 1e4  # a multiplier this many times the largest error is settled, and would hide that error

@@ -13,12 +13,12 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
+from fuzzymodels.matrices.spans import null_space
+from fuzzymodels.matrices.storage import Matrix, dense, entries, from_entries, row_sizes, scaled_rows, stored
 from fuzzymodels.solvers.limits import EXACT_GAP, Limits
-from fuzzymodels.solvers.matrices import from_entries, null_space, stored
 from fuzzymodels.solvers.program import Program, Solution
 from fuzzymodels.solvers.scaling import normalised
-from fuzzymodels.storage import Matrix, dense, entries, row_sizes, scaled_rows
 
 _TOUCHING = 1e-5  # a wall's distance
 _PRESSED = 1e-5  # a multiplier's share of the terms of some variable's stationarity

@@ -6,8 +6,8 @@ from itertools import chain
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
-from fuzzymodels.errors import LimitError, SolveError, SolverUnavailableError
+from fuzzymodels.common.arrays import Floats
+from fuzzymodels.common.errors import LimitError, SolveError, SolverUnavailableError
 from fuzzymodels.solvers.backend import Backend
 from fuzzymodels.solvers.config import SolverChoice, load_config
 from fuzzymodels.solvers.convex import solve_convex

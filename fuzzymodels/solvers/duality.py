@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats, Ints
+from fuzzymodels.common.arrays import Floats, Ints
+from fuzzymodels.matrices.storage import entries
 from fuzzymodels.solvers.program import Program
-from fuzzymodels.storage import entries
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
+from fuzzymodels.matrices.storage import WIDE, counts_by_column, diagonal, entries, is_dense, without_noise
 from fuzzymodels.solvers.active_set import binding_sides
 from fuzzymodels.solvers.backend import Answer, Backend, has_diverged, imported, seconds_allowed
 from fuzzymodels.solvers.limits import Limits
-from fuzzymodels.solvers.matrices import WIDE, diagonal
 from fuzzymodels.solvers.program import Program
-from fuzzymodels.storage import counts_by_column, entries, is_dense, without_noise
 
 _OLDEST = (1, 16, 1)  # earlier releases report wrong answers to some QPs as optimal
 # The QP solver takes a curvature below 1e-7 for none. These two keep every curvature well above that.

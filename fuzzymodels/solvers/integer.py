@@ -9,13 +9,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
-from fuzzymodels.errors import InfeasibleError, LimitError, SolveError, SolverUnavailableError, UnboundedError
+from fuzzymodels.common.arrays import Floats
+from fuzzymodels.common.errors import InfeasibleError, LimitError, SolveError, SolverUnavailableError, UnboundedError
+from fuzzymodels.matrices.storage import diagonal
 from fuzzymodels.solvers.branching import Box, Tree, branch_on_integers
 from fuzzymodels.solvers.conditioning import Frame
 from fuzzymodels.solvers.convex import feasible_point, solve_convex
 from fuzzymodels.solvers.limits import EXACT_GAP, OPTIMAL_GAP
-from fuzzymodels.solvers.matrices import diagonal
 from fuzzymodels.solvers.optimality import is_feasible
 from fuzzymodels.solvers.program import Program, Solution, Source
 from fuzzymodels.solvers.runner import Run, Runner

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from fuzzymodels.matrices.storage import Matrix, dense, is_mostly_zero
 from fuzzymodels.solvers.backend import Answer, Backend, imported
 from fuzzymodels.solvers.limits import Limits
 from fuzzymodels.solvers.program import Program
-from fuzzymodels.storage import Matrix, dense, is_mostly_zero
 
 _MOST_ITERATIONS = 100  # unless the user sets a limit, a run that reaches this has broken down
 

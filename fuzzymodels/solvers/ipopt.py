@@ -13,14 +13,13 @@ from typing import Any, TextIO
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from fuzzymodels.arrays import Floats, Ints
-from fuzzymodels.errors import InputError
+from fuzzymodels.common.arrays import Floats, Ints
+from fuzzymodels.common.errors import InputError
+from fuzzymodels.matrices.storage import diagonal, entries
 from fuzzymodels.solvers.backend import Answer, Backend, has_diverged, imported
 from fuzzymodels.solvers.limits import Limits
-from fuzzymodels.solvers.matrices import diagonal
 from fuzzymodels.solvers.nonlinear import OBJECTIVE
 from fuzzymodels.solvers.program import Program
-from fuzzymodels.storage import entries
 
 _LOCK = threading.Lock()  # MUMPS, Ipopt's linear solver, is not thread-safe
 _SOLVED, _ACCEPTABLE, _INFEASIBLE, _TINY_STEP, _DIVERGING, _STOPPED, _FEASIBLE_SQUARE_PROBLEM = range(7)

@@ -10,8 +10,8 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from fuzzymodels.arrays import Bools, Floats
-from fuzzymodels.errors import InfeasibleError, LimitError, SolveError, SolverUnavailableError, UnboundedError
+from fuzzymodels.common.arrays import Bools, Floats
+from fuzzymodels.common.errors import InfeasibleError, LimitError, SolveError, SolverUnavailableError, UnboundedError
 from fuzzymodels.solvers.certificate import Certificate
 from fuzzymodels.solvers.compile import Compiled
 from fuzzymodels.solvers.limits import EXACT_GAP, OPTIMAL_GAP, relative_gap

@@ -4,7 +4,7 @@ import math
 import time
 from dataclasses import dataclass, field, replace
 
-from fuzzymodels.errors import LimitError
+from fuzzymodels.common.errors import LimitError
 
 OPTIMAL_GAP = 1e-3  # the largest proven gap that is called optimal after a search or branching
 EXACT_GAP = 1e-6  # the same for an LP or a convex QP, and where a search stops unless the user says otherwise

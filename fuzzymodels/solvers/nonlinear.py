@@ -16,9 +16,9 @@ from pyomo.core.expr import (
 from pyomo.core.expr.calculus.diff_with_pyomo import DifferentiationException, reverse_sd
 from scipy import sparse
 
-from fuzzymodels.arrays import Bools, Floats, Ints
-from fuzzymodels.errors import InputError
-from fuzzymodels.storage import entries
+from fuzzymodels.common.arrays import Bools, Floats, Ints
+from fuzzymodels.common.errors import InputError
+from fuzzymodels.matrices.storage import entries
 
 OBJECTIVE = 0  # function 0 is the objective, and function i + 1 is constraint row i
 

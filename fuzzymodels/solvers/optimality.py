@@ -14,12 +14,11 @@ from functools import cached_property
 
 import numpy as np
 
-from fuzzymodels.arrays import Bools, Floats
+from fuzzymodels.common.arrays import Bools, Floats
+from fuzzymodels.matrices.storage import Matrix, entries, from_entries
 from fuzzymodels.solvers.limits import EXACT_GAP
-from fuzzymodels.solvers.matrices import from_entries
 from fuzzymodels.solvers.nonlinear import OBJECTIVE
 from fuzzymodels.solvers.program import Program, Solution
-from fuzzymodels.storage import Matrix, entries
 
 ROUNDING = 1e-14  # the error of a sum of floats, as a share of its summands
 EXACT = 1e-11  # an error below this is not worth another solve

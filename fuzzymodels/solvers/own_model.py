@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import pyomo.core as pyo
 
-from fuzzymodels.arrays import Floats
-from fuzzymodels.errors import InfeasibleError, InputError, LimitError, SolveError, UnboundedError
+from fuzzymodels.common.arrays import Floats
+from fuzzymodels.common.errors import InfeasibleError, InputError, LimitError, SolveError, UnboundedError
 from fuzzymodels.solvers.absolute import without_abs
 from fuzzymodels.solvers.compile import Compiled
 from fuzzymodels.solvers.dispatch import FIT, Dispatcher

@@ -12,9 +12,9 @@ import numpy as np
 from scipy.linalg import lstsq
 from scipy.optimize import nnls
 
-from fuzzymodels.arrays import Floats, Ints
+from fuzzymodels.common.arrays import Floats, Ints
+from fuzzymodels.matrices.spans import null_space
 from fuzzymodels.solvers.limits import Limits
-from fuzzymodels.solvers.matrices import null_space
 from fuzzymodels.solvers.program import Program, Solution
 
 _SOLVER_GAP = 1e-6  # a solver may stop this far from a wall that it means to touch

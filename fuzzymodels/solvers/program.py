@@ -5,10 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from fuzzymodels.arrays import Bools, Floats, Ints
-from fuzzymodels.solvers.matrices import padded, product_without_noise, stored
+from fuzzymodels.common.arrays import Bools, Floats, Ints
+from fuzzymodels.matrices.storage import (
+    Matrix,
+    compact,
+    entries,
+    padded,
+    product_without_noise,
+    row_sizes,
+    scaled_columns,
+    stacked,
+    stored,
+    without_noise,
+)
 from fuzzymodels.solvers.nonlinear import OBJECTIVE, Nonlinear
-from fuzzymodels.storage import Matrix, compact, entries, row_sizes, scaled_columns, stacked, without_noise
 
 _HOLDS = 1e-6  # a row of constants may miss its limit by this share of its terms, as a solver's answer does
 _CANCELLED = 1e-13  # a sum that is this small beside its summands is zero

@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 from pyomo.common.log import LoggingIntercept
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
+from fuzzymodels.matrices.storage import entries, is_dense, without_noise
 from fuzzymodels.solvers.backend import Answer, Backend, imported, seconds_allowed
 from fuzzymodels.solvers.limits import Limits
 from fuzzymodels.solvers.nonlinear import OBJECTIVE, combinations
 from fuzzymodels.solvers.program import Program
-from fuzzymodels.storage import entries, is_dense, without_noise
 
 _LOCK = threading.Lock()  # Pyomo's interfaces share temporary files and capture the process's output
 _SOLVED = ("optimal", "locallyOptimal", "globallyOptimal")

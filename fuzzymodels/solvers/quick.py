@@ -5,14 +5,13 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from fuzzymodels.errors import LimitError, SolveError
+from fuzzymodels.common.errors import LimitError, SolveError
+from fuzzymodels.matrices.storage import dense, is_zero, stored
 from fuzzymodels.solvers.conditioning import Frame
 from fuzzymodels.solvers.dispatch import FIT, Dispatcher
 from fuzzymodels.solvers.duality import Dual
 from fuzzymodels.solvers.interior import Piqp
-from fuzzymodels.solvers.matrices import stored
 from fuzzymodels.solvers.program import Program, Solution, Squares
-from fuzzymodels.storage import dense, is_zero
 
 _WIDE_QP = 150  # variables from which an interior point is quicker than a verified solve
 _INTERIOR_ERROR = 2e-9  # of an interior point's objective, as a share of the largest slope or curvature

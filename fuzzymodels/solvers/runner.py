@@ -7,18 +7,17 @@ from functools import cached_property
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
-from fuzzymodels.errors import InfeasibleError, LimitError, SolveError
+from fuzzymodels.common.arrays import Floats
+from fuzzymodels.common.errors import InfeasibleError, LimitError, SolveError
+from fuzzymodels.matrices.storage import WIDE, dense, is_dense, row_sizes
 from fuzzymodels.solvers.active_set import on_active_set
 from fuzzymodels.solvers.backend import Answer, Backend
 from fuzzymodels.solvers.limits import Limits
-from fuzzymodels.solvers.matrices import WIDE
 from fuzzymodels.solvers.optimality import Examination, Verdict
 from fuzzymodels.solvers.polish import polish
 from fuzzymodels.solvers.program import Program, Solution
 from fuzzymodels.solvers.result import Stage
 from fuzzymodels.solvers.scaling import Normalised, normalised
-from fuzzymodels.storage import dense, is_dense, row_sizes
 
 # In the normalised program:
 _FEASIBLE = 1e-6

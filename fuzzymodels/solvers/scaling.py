@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats, Ints
+from fuzzymodels.common.arrays import Floats, Ints
+from fuzzymodels.matrices.storage import entries, row_sizes, scaled_columns, scaled_rows, without_noise
 from fuzzymodels.solvers.nonlinear import OBJECTIVE
 from fuzzymodels.solvers.program import Program
-from fuzzymodels.storage import entries, row_sizes, scaled_columns, scaled_rows, without_noise
 
 FAR_LIMIT = 1e10  # in units of size 1; a limit further away only harms a solver, so it is left out at first
 _ROUNDING = 1e-13  # a distance this small beside its row's terms says nothing of any variable's size

@@ -7,8 +7,8 @@ from itertools import islice
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
-from fuzzymodels.errors import InfeasibleError, LimitError, SolveError, UnboundedError
+from fuzzymodels.common.arrays import Floats
+from fuzzymodels.common.errors import InfeasibleError, LimitError, SolveError, UnboundedError
 from fuzzymodels.solvers.backend import Answer
 from fuzzymodels.solvers.convex import feasible_point, solve_convex
 from fuzzymodels.solvers.curvature import Surroundings

@@ -9,8 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from fuzzymodels.arrays import Bools, Floats
-from fuzzymodels.errors import SolveError
+from fuzzymodels.common.arrays import Bools, Floats
+from fuzzymodels.common.errors import SolveError
 from fuzzymodels.solvers.convex import solve_convex
 from fuzzymodels.solvers.optimality import ROUNDING, Examination, is_feasible
 from fuzzymodels.solvers.program import Program

@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from fuzzymodels.common.tables import NumberFormat
 from fuzzymodels.summary.content import Content
 from fuzzymodels.summary.layouts import as_html, as_latex, as_markdown, as_plain_text
-from fuzzymodels.tables import NumberFormat
 
 
 class Summary(str):

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fuzzymodels.common.errors import InputError
+from fuzzymodels.common.tables import NumberFormat, Remark, formatter, written
 from fuzzymodels.data.formula import Formula
-from fuzzymodels.errors import InputError
 from fuzzymodels.expressions.styles import Style
 from fuzzymodels.responses.predictors import Predictor
 from fuzzymodels.solvers.limits import EXACT_GAP
-from fuzzymodels.tables import NumberFormat, Remark, formatter, written
 
 NOT_IDENTIFIED = "not identified"
 _SAME_FIT = 1e-4  # the share of the largest estimate by which two solves of one problem may differ

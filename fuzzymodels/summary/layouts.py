@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import pandas as pd
 
+from fuzzymodels.common.tables import formatter, latex_text, markdown_text, without_mathjax, written
 from fuzzymodels.expressions.styles import LatexStyle, Style
 from fuzzymodels.summary.content import Content
-from fuzzymodels.tables import formatter, latex_text, markdown_text, without_mathjax, written
 
 _EQUATION = "white-space: pre-wrap; font-family: monospace; margin: 1em 0"  # Jupyter's own font would not align it
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fuzzymodels.arrays import Bools, Floats
+from fuzzymodels.common.arrays import Bools, Floats
 from fuzzymodels.search.least_distance import nonnegative_fit
 from fuzzymodels.search.proof.boxes import Boxes
 from fuzzymodels.search.proof.elimination import solved

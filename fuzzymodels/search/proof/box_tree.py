@@ -5,7 +5,7 @@ from itertools import count
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
 from fuzzymodels.search.proof.box_qp import BoxQP
 from fuzzymodels.search.proof.boxes import Boxes
 from fuzzymodels.search.proof.effort import Effort

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fuzzymodels.arrays import Bools, Floats, Ints
+from fuzzymodels.common.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ The least of these chords is the concave envelope of t. No level above the secon
 
 import numpy as np
 
-from fuzzymodels.arrays import Bools, Floats
+from fuzzymodels.common.arrays import Bools, Floats
 from fuzzymodels.responses.weakest import two_largest
 from fuzzymodels.search.proof.boxes import Boxes
 from fuzzymodels.search.proof.scaled_loss import ScaledLoss, weighted_sum

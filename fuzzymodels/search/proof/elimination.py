@@ -5,7 +5,7 @@ numpy's own solver calls LAPACK once for each system, which at these sizes costs
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
 
 
 def solved(matrices: Floats, right_sides: Floats) -> Floats:

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from fuzzymodels.arrays import Bools, Floats
+from fuzzymodels.common.arrays import Bools, Floats
 from fuzzymodels.search.proof.frame import DEPENDENT, independent
 from fuzzymodels.search.proof.scaled_loss import ScaledLoss
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from fuzzymodels.arrays import Bools, Floats, Ints
+from fuzzymodels.common.arrays import Bools, Floats, Ints
 from fuzzymodels.numbers.distance import Distance
 from fuzzymodels.responses.weakest import Sides
 from fuzzymodels.search.proof.scaled_loss import ScaledLoss

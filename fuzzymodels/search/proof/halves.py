@@ -8,7 +8,7 @@ core_low <= core_high. For any prices p >= 0 of those, a feasible point has
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
 from fuzzymodels.search.proof.box_tree import BoxTree
 from fuzzymodels.search.proof.boxes import Boxes
 from fuzzymodels.search.proof.effort import Effort

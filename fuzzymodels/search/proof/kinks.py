@@ -15,7 +15,7 @@ On a side whose residual u is positive, that adds u (diag D - D p') to the Hessi
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
 from fuzzymodels.search.proof.scaled_loss import ScaledLoss, weighted_sum
 
 KEPT_SHARE = 0.1  # a step leaves at least this much of a share's stiffness, so that it can return

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from fuzzymodels.arrays import Floats, blocks
+from fuzzymodels.common.arrays import Floats, blocks
 from fuzzymodels.search.least_distance import least_distance, least_squares_step
 from fuzzymodels.search.proof.scaled_loss import ScaledLoss, largest_shares
 

@@ -8,7 +8,7 @@ from collections.abc import Generator, Iterator
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
 from fuzzymodels.search.proof.box_tree import BoxTree
 from fuzzymodels.search.proof.boxes import Boxes
 from fuzzymodels.search.proof.effort import Effort

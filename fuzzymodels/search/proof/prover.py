@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fuzzymodels.arrays import blocks
+from fuzzymodels.common.arrays import blocks
 from fuzzymodels.search.proof.effort import LOST_CAUSE_SHARE, Effort, is_within_reach, is_worth_more
 from fuzzymodels.search.proof.incumbent import Incumbent
 from fuzzymodels.search.proof.sign_bounds import CoreBounds

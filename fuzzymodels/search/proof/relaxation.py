@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fuzzymodels.arrays import Bools, Floats
+from fuzzymodels.common.arrays import Bools, Floats
 from fuzzymodels.search.proof.box_qp import BoxQP, Steps
 from fuzzymodels.search.proof.boxes import Boxes
 from fuzzymodels.search.proof.chords import TINY, Chords

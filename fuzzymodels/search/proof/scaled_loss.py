@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ No term on the right is negative, so at a better point none exceeds S = cutoff -
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
 from fuzzymodels.search.proof.boxes import Boxes
 from fuzzymodels.search.proof.elimination import solved
 from fuzzymodels.search.proof.relaxation import Minorant

@@ -12,7 +12,7 @@ sign. The bound is then a non-negative least squares. It leaves out all other co
 import numpy as np
 from scipy import linalg
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
 from fuzzymodels.search.least_distance import nonnegative_fit
 from fuzzymodels.search.proof.frame import DEPENDENT
 from fuzzymodels.search.proof.statement import Statement

@@ -10,7 +10,7 @@ from itertools import count
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
 from fuzzymodels.search.proof.effort import Effort
 from fuzzymodels.search.proof.incumbent import Incumbent
 from fuzzymodels.search.proof.pattern_proof import PatternProof

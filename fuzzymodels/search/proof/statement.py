@@ -19,11 +19,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
+from fuzzymodels.matrices.storage import dense
 from fuzzymodels.numbers.distance import Distance
 from fuzzymodels.responses.weakest import Sides
 from fuzzymodels.solvers.program import Program
-from fuzzymodels.storage import dense
 
 
 @dataclass(frozen=True)

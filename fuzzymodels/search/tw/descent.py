@@ -16,11 +16,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fuzzymodels.arrays import Bools, Floats, Ints, blocks
+from fuzzymodels.common.arrays import Bools, Floats, Ints, blocks
+from fuzzymodels.common.errors import SolveError
 from fuzzymodels.data.sample import Sample
-from fuzzymodels.errors import SolveError
+from fuzzymodels.engine.coordinates import SNAPPED, Coordinates
+from fuzzymodels.matrices.storage import dense, is_dense
 from fuzzymodels.numbers.distance import Distance
-from fuzzymodels.reductions.coordinates import SNAPPED, Coordinates
 from fuzzymodels.responses.predictors import Coefficients
 from fuzzymodels.responses.weakest import Sides, WeakestResponse
 from fuzzymodels.search.tw.quadratics import LocalModels
@@ -28,7 +29,6 @@ from fuzzymodels.search.tw.small_qps import SmallQPs
 from fuzzymodels.search.tw.spreads import best_spreads
 from fuzzymodels.solvers.dispatch import Dispatcher
 from fuzzymodels.solvers.program import Program
-from fuzzymodels.storage import dense, is_dense
 
 SEARCH = "search"
 ROUGH, FINE = 1e-4, 1e-7  # shares of the loss below which a gain ends a descent

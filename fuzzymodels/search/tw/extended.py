@@ -7,13 +7,13 @@ import numpy as np
 import pyomo.core as pyo
 from pyomo.core.expr import identify_variables
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
+from fuzzymodels.common.errors import InputError, SolveError
 from fuzzymodels.declaration.changes import refuse_disagreement, refuse_edits
 from fuzzymodels.declaration.model import Declaration
-from fuzzymodels.errors import InputError, SolveError
-from fuzzymodels.reductions.coordinates import Coordinates
-from fuzzymodels.reductions.fit import Fit
-from fuzzymodels.reductions.paths import whole
+from fuzzymodels.engine.coordinates import Coordinates
+from fuzzymodels.engine.fit import Fit
+from fuzzymodels.engine.paths import whole
 from fuzzymodels.responses.weakest import WeakestResponse
 from fuzzymodels.search.tw.descent import Descent, Point
 from fuzzymodels.search.tw.finish import (

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
 from fuzzymodels.declaration.model import Declaration
-from fuzzymodels.reductions.coordinates import Coordinates
+from fuzzymodels.engine.coordinates import Coordinates
 from fuzzymodels.responses.weakest import SIDES, WeakestResponse
 from fuzzymodels.search.tw.descent import Descent, Point
 from fuzzymodels.solvers.compile import Compiled, component_key

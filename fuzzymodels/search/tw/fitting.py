@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pyomo.core as pyo
 
+from fuzzymodels.common.errors import InputError, LimitError, SolveError, SolverUnavailableError
+from fuzzymodels.common.progress import progress
 from fuzzymodels.data.sample import Sample
 from fuzzymodels.declaration.model import Declaration, fitted, observed, total
-from fuzzymodels.errors import InputError, LimitError, SolveError, SolverUnavailableError
+from fuzzymodels.engine.fit import Fit
+from fuzzymodels.engine.paths import MOST_WRITTEN_ROWS, problem_to_read
 from fuzzymodels.numbers.distance import Distance
-from fuzzymodels.progress import progress
-from fuzzymodels.reductions.fit import Fit
-from fuzzymodels.reductions.paths import MOST_WRITTEN_ROWS, problem_to_read
 from fuzzymodels.responses.weakest import WeakestResponse
 from fuzzymodels.search.proof import Proof
 from fuzzymodels.search.signs import Signs, starting_signs

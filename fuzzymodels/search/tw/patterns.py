@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
 from fuzzymodels.data.sample import Sample
+from fuzzymodels.engine.coordinates import Coordinates
 from fuzzymodels.numbers.distance import Distance
-from fuzzymodels.reductions.coordinates import Coordinates
 from fuzzymodels.responses.weakest import WeakestResponse
 from fuzzymodels.search.flips import flip_signs
 from fuzzymodels.search.signs import Signs, starting_signs

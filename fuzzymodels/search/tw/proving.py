@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
-from fuzzymodels.progress import gap_progress
+from fuzzymodels.common.arrays import Floats
+from fuzzymodels.common.progress import gap_progress
 from fuzzymodels.responses.weakest import Sides, WeakestResponse
 from fuzzymodels.search.proof import AUTOMATIC_ALLOWANCE, LinearLimits, Proof, Solution, Statement, prove
 from fuzzymodels.search.stages import own_stage

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from fuzzymodels.arrays import Bools, Floats, Ints
+from fuzzymodels.common.arrays import Bools, Floats, Ints
+from fuzzymodels.matrices.storage import padded
 from fuzzymodels.numbers.distance import Distance
 from fuzzymodels.responses.weakest import Sides, two_largest
-from fuzzymodels.solvers.matrices import padded
 from fuzzymodels.solvers.program import Program
 
 _PULL = 1e-9  # towards the point, beside the largest curvature; it keeps in place what the loss does not see

@@ -4,9 +4,9 @@ from contextlib import suppress
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
+from fuzzymodels.common.errors import LimitError
 from fuzzymodels.data.sample import Sample
-from fuzzymodels.errors import LimitError
 from fuzzymodels.search.signs import Signs
 from fuzzymodels.search.tw.descent import ROUGH, Descent, Point
 from fuzzymodels.search.tw.patterns import Search

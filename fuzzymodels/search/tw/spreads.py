@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
 
 
 @np.errstate(over="ignore", invalid="ignore")  # a piece that starts astronomically far out is never the best

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
-from fuzzymodels.errors import LimitError, SolveError
+from fuzzymodels.common.arrays import Floats
+from fuzzymodels.common.errors import LimitError, SolveError
 from fuzzymodels.search.tw.descent import ROUGH, Descent, Point
 
 # As multiples of the loss to beat: beyond these, no more starts and no more neighbours are tried.

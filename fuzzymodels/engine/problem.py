@@ -8,10 +8,10 @@ from typing import Literal
 import numpy as np
 import pyomo.core as pyo
 
-from fuzzymodels.arrays import Floats, Ints
+from fuzzymodels.common.arrays import Floats, Ints
 from fuzzymodels.data.linear import Linear
 from fuzzymodels.declaration.model import Declaration, droppable_constraints, row_axis
-from fuzzymodels.reductions.trace import Sense, Trace, excess
+from fuzzymodels.engine.trace import Sense, Trace, excess
 from fuzzymodels.solvers.compile import Compiled
 
 TRACED, WHOLE, DIRECT = "traced", "whole", "direct"

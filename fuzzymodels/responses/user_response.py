@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 import pyomo.core as pyo
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
+from fuzzymodels.common.errors import FuzzyModelsError, InputError, unknown
 from fuzzymodels.data.linear import Linear, NotLinearError
 from fuzzymodels.data.sample import Sample
-from fuzzymodels.errors import FuzzyModelsError, InputError, unknown
 from fuzzymodels.expressions.expr import Expr, evaluate, leaves
 from fuzzymodels.expressions.operations import in_pyomo
 from fuzzymodels.expressions.symbols import Stops, Symbol, tree_of
+from fuzzymodels.matrices.storage import column_of, used_columns
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
 from fuzzymodels.responses.predictors import PartExpressions, Predictor
 from fuzzymodels.responses.response import Layout, Prepared, Response, add_by_row
 from fuzzymodels.solvers.compile import component_key
-from fuzzymodels.storage import column_of, used_columns
 
 
 class SymbolicInputs:

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pyomo.core as pyo
 
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.declaration.changes import refuse_disagreement
 from fuzzymodels.declaration.model import Declaration, droppable_constraints
-from fuzzymodels.errors import InputError
-from fuzzymodels.reductions.coordinates import Coordinates
-from fuzzymodels.reductions.fit import Fit
-from fuzzymodels.reductions.paths import whole
-from fuzzymodels.reductions.problem import Problem
+from fuzzymodels.engine.coordinates import Coordinates
+from fuzzymodels.engine.fit import Fit
+from fuzzymodels.engine.paths import whole
+from fuzzymodels.engine.problem import Problem
 from fuzzymodels.responses.coefficients import FuzzyCoefficients
 from fuzzymodels.responses.predictors import Predictor
 from fuzzymodels.solvers.last_check import Claim, broken_constraint

@@ -5,14 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
+from fuzzymodels.common.errors import SolveError
 from fuzzymodels.data.linear import Linear
 from fuzzymodels.data.table import Table
-from fuzzymodels.errors import SolveError
-from fuzzymodels.reductions.summed_rows import SummedRows
-from fuzzymodels.solvers.matrices import padded, stored
+from fuzzymodels.engine.summed_rows import SummedRows
+from fuzzymodels.matrices.storage import Matrix, padded, scaled_rows, stored, used_columns
 from fuzzymodels.solvers.program import Program, Solution
-from fuzzymodels.storage import Matrix, scaled_rows, used_columns
 
 _NARROWEST = 1e-7  # zone
 _TIED_ZONE = 0.3  # times the share and a large error: tied rows must not shrink the zone ahead of the other terms

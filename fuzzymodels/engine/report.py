@@ -6,21 +6,21 @@ from functools import partial
 
 import numpy as np
 
-from fuzzymodels.arrays import Bools, Floats
+from fuzzymodels.common.arrays import Bools, Floats
+from fuzzymodels.common.errors import SolveError, SolverUnavailableError
 from fuzzymodels.data.linear import Linear
 from fuzzymodels.declaration.changes import refuse_disagreement
-from fuzzymodels.errors import SolveError, SolverUnavailableError
-from fuzzymodels.reductions.chain import NO_ROWS, Chain, Goals, Optimum
-from fuzzymodels.reductions.coordinates import SMALLEST_UNIT
-from fuzzymodels.reductions.fit import Fit
-from fuzzymodels.reductions.problem import WHOLE
-from fuzzymodels.reductions.ties import Goal
+from fuzzymodels.engine.coordinates import SMALLEST_UNIT
+from fuzzymodels.engine.fit import Fit
+from fuzzymodels.engine.problem import WHOLE
+from fuzzymodels.engine.reduced import NO_ROWS, Chain, Goals, Optimum
+from fuzzymodels.engine.ties import Goal
+from fuzzymodels.matrices.storage import column_of, row_sizes, scaled_rows
 from fuzzymodels.solvers.api import by_component
 from fuzzymodels.solvers.limits import AT_THE_LIMIT
 from fuzzymodels.solvers.nonlinear import OBJECTIVE
 from fuzzymodels.solvers.result import Indexed
 from fuzzymodels.solvers.scaling import constraint_sizes
-from fuzzymodels.storage import column_of, row_sizes, scaled_rows
 
 _ZOOMS, _BLURRED = 3, 1e-3  # a fit whose typical error is a smaller share of the unit is solved again
 _TIGHT = 1e-7

@@ -5,25 +5,29 @@ from functools import cached_property
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
 from fuzzymodels.data.linear import Linear
-from fuzzymodels.responses.response import Layout, Prepared
-from fuzzymodels.solvers.matrices import NEGLIGIBLE, diagonal, padded, stored
-from fuzzymodels.solvers.program import Program
-from fuzzymodels.solvers.scaling import variable_scales
-from fuzzymodels.spans import RANK_TOLERANCE, Span
-from fuzzymodels.storage import (
+from fuzzymodels.matrices.spans import Span
+from fuzzymodels.matrices.storage import (
+    NEGLIGIBLE,
+    RANK_TOLERANCE,
     Matrix,
     dense,
+    diagonal,
     is_dense,
     like,
+    padded,
     scaled_columns,
     scaled_rows,
     side_by_side,
     stacked,
+    stored,
     unit_vector,
     without_noise,
 )
+from fuzzymodels.responses.response import Layout, Prepared
+from fuzzymodels.solvers.program import Program
+from fuzzymodels.solvers.scaling import variable_scales
 
 SMALLEST_UNIT = 1e-5  # as a share of y: the solvers' tolerance of 1e-9 is then just above rounding
 _SMALLEST_NONLINEAR_UNIT = 1e-2  # a nonlinear model gets no polish, and Ipopt converges poorly far from its origin

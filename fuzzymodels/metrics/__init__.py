@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats, blocks
-from fuzzymodels.checks import check_aligned, check_finite, checked_weights, row_labels
-from fuzzymodels.errors import InputError
+from fuzzymodels.common.arrays import Floats, blocks
+from fuzzymodels.common.checks import check_aligned, check_finite, checked_weights, row_labels
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.construct import as_fuzzy
 from fuzzymodels.numbers.distance import DISTANCES

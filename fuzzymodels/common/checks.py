@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fuzzymodels.arrays import Floats
-from fuzzymodels.errors import InputError, unknown
+from fuzzymodels.common.arrays import Floats
+from fuzzymodels.common.errors import InputError, unknown
 
 LARGEST = 1e100  # squares of the data must not overflow
 _PERMUTATION_TEST = "permutation_test_score"

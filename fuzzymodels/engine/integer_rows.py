@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
-from fuzzymodels.errors import InfeasibleError, LimitError, SolveError, SolverUnavailableError
+from fuzzymodels.common.arrays import Floats
+from fuzzymodels.common.errors import InfeasibleError, LimitError, SolveError, SolverUnavailableError
 from fuzzymodels.solvers.branching import Box, Tree, branch_on_integers
 from fuzzymodels.solvers.limits import EXACT_GAP
 from fuzzymodels.solvers.program import Program
 
 if TYPE_CHECKING:
-    from fuzzymodels.reductions.chain import Chain, Goals, Optimum
+    from fuzzymodels.engine.reduced import Chain, Goals, Optimum
 
 _FEW_INTEGERS = 50  # with more, a solver's cuts and presolve are worth more than cheap nodes
 

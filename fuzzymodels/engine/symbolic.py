@@ -17,9 +17,9 @@ from pyomo.core.base.component import ComponentBase
 from pyomo.core.base.set import OrderedScalarSet
 
 from fuzzymodels.declaration.model import row_axis
+from fuzzymodels.engine.state import without_state
 from fuzzymodels.expressions.symbols import Stops, Symbol
 from fuzzymodels.numbers.trapezoid import PARTS
-from fuzzymodels.reductions.state import without_state
 from fuzzymodels.responses.response import FITTED_PARTS, Prepared
 
 _IS_TRACING = ContextVar("is_tracing", default=False)

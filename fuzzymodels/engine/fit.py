@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
 from fuzzymodels.data.sample import Sample
 from fuzzymodels.declaration.model import Declaration
+from fuzzymodels.engine.paths import problem_to_read
+from fuzzymodels.engine.problem import Problem
+from fuzzymodels.engine.reading import Reader
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.trapezoid import Trapezoid
-from fuzzymodels.reductions.paths import problem_to_read
-from fuzzymodels.reductions.problem import Problem
-from fuzzymodels.reductions.reading import Reader
 from fuzzymodels.responses.predictors import Predictor, clipped
 from fuzzymodels.responses.response import Key
 from fuzzymodels.solvers.api import by_component

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from fuzzymodels.declaration.model import Declaration
-from fuzzymodels.reductions.fit import Fit
+from fuzzymodels.engine.fit import Fit
+from fuzzymodels.matrices.storage import entries, row_sizes
 from fuzzymodels.responses.aliases import Alias, aliases, left_open
 from fuzzymodels.solvers.compile import Compiled
-from fuzzymodels.storage import entries, row_sizes
 
 
 def open_aliases(fit: Fit) -> list[Alias]:

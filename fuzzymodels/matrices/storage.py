@@ -6,9 +6,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fuzzymodels.arrays import Floats, Ints
+from fuzzymodels.common.arrays import Floats, Ints
 
 Matrix = Any  # numpy.ndarray, or a scipy.sparse array
+DENSE_COLUMNS = 450  # for fewer variables, sparse storage is mostly overhead
+WIDE = 80  # variables from which an interior point is found sooner than a vertex
+RANK_TOLERANCE = 1e-12  # columns of size 1 that come closer than this to dependence are dependent
+NEGLIGIBLE = 10 * RANK_TOLERANCE
 _SPARSE_SHARE = 0.25  # of the entries
 _DENSE_ADVANTAGE = 50  # dense products make so many multiplications in the time of a sparse one
 _SPACING, _ENOUGH_ENTRIES = 101, 1000  # a prime, so as not to fall in step with the columns
@@ -168,3 +172,52 @@ def row_sizes(matrix: Matrix) -> Floats:
 def column_lengths(matrix: Matrix) -> Floats:
     lengths: Floats = np.sqrt((matrix**2).sum(axis=0))
     return lengths
+
+
+def stored(matrix: Matrix) -> Matrix:
+    """The matrix in the storage that suits its width."""
+    if matrix.shape[1] > DENSE_COLUMNS:
+        return sparse.csr_array(matrix)
+    return matrix if is_dense(matrix) else matrix.toarray()
+
+
+def from_entries(rows: Any, columns: Any, values: Any, shape: tuple[int, int]) -> Matrix:
+    """A matrix from coordinates; repeated ones add up."""
+    where = np.asarray(rows, dtype=np.intp), np.asarray(columns, dtype=np.intp)
+    if shape[1] > DENSE_COLUMNS:
+        return sparse.csr_array((np.asarray(values, dtype=float), where), shape=shape)
+    matrix = np.zeros(shape)
+    np.add.at(matrix, where, values)
+    return matrix
+
+
+def diagonal(values: Floats) -> Matrix:
+    return np.diag(values) if len(values) <= DENSE_COLUMNS else sparse.diags_array(values, format="csr")
+
+
+def padded(matrix: Matrix, shape: tuple[int, int], first_column: int = 0) -> Matrix:
+    """The matrix inside a larger one of zeros."""
+    if matrix.shape == shape:
+        return matrix
+    if is_dense(matrix) and shape[1] <= DENSE_COLUMNS:
+        larger = np.zeros(shape)
+        larger[: len(matrix), first_column : first_column + matrix.shape[1]] = matrix
+        return larger
+    rows, columns, values = entries(matrix)
+    return from_entries(rows, first_column + columns, values, shape)
+
+
+def unit_rows(columns: Ints, size: int) -> Matrix:
+    """The rows of the identity that pick these columns."""
+    return from_entries(np.arange(len(columns)), columns, np.ones(len(columns)), (len(columns), size))
+
+
+def product_without_noise(matrix: Matrix, basis: Matrix) -> Matrix:
+    """matrix @ basis, with zeros for entries that are negligible both beside their summands and in their row."""
+    if len(basis.nonzero()[0]) == np.count_nonzero(basis.diagonal()):
+        return scaled_columns(matrix, basis.diagonal())
+    product = stored(matrix @ basis)
+    rows, columns, values = entries(product)
+    summands = (abs(matrix) @ abs(basis))[rows, columns] if len(rows) else values
+    kept = np.abs(values) > NEGLIGIBLE * np.minimum(summands, row_sizes(product)[rows])
+    return from_entries(rows[kept], columns[kept], values[kept], product.shape)

@@ -4,11 +4,10 @@ from copy import copy
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats, Ints
+from fuzzymodels.common.arrays import Floats, Ints
 from fuzzymodels.data.linear import Linear
-from fuzzymodels.solvers.matrices import from_entries, stored
+from fuzzymodels.matrices.storage import column_of, entries, from_entries, scaled_rows, stored, used_columns
 from fuzzymodels.solvers.program import Program
-from fuzzymodels.storage import column_of, entries, scaled_rows, used_columns
 
 _ZERO, _GROSS = 1e-9, 1e8  # errors, in units of the expression's typical slope
 _TIED, _MANY_TIES = 1e-3, 0.02  # shares of a large error, and of the rows

@@ -5,13 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fuzzymodels.arrays import Bools, Floats
-from fuzzymodels.solvers.limits import EXACT_GAP
-from fuzzymodels.solvers.matrices import null_space, stored
-from fuzzymodels.solvers.optimality import is_feasible, objective_rounding
-from fuzzymodels.solvers.program import Program, Solution, Squares
-from fuzzymodels.spans import Span
-from fuzzymodels.storage import (
+from fuzzymodels.common.arrays import Bools, Floats
+from fuzzymodels.matrices.spans import Span, null_space
+from fuzzymodels.matrices.storage import (
     Matrix,
     dense,
     entries,
@@ -21,8 +17,12 @@ from fuzzymodels.storage import (
     scaled_columns,
     scaled_rows,
     stacked,
+    stored,
     without_noise,
 )
+from fuzzymodels.solvers.limits import EXACT_GAP
+from fuzzymodels.solvers.optimality import is_feasible, objective_rounding
+from fuzzymodels.solvers.program import Program, Solution, Squares
 
 _NO_EFFECT = 1e-9  # beside the largest entry of a goal or a row
 _LEEWAY = 100  # times the objective's rounding

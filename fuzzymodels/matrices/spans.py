@@ -9,12 +9,24 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import qr
 from scipy.sparse.linalg import splu
 
-from fuzzymodels.arrays import Floats, Ints, blocks
-from fuzzymodels.storage import Matrix, column_lengths, row_sizes, scaled_columns, scaled_rows, without_noise
+from fuzzymodels.common.arrays import Floats, Ints, blocks
+from fuzzymodels.matrices.storage import (
+    RANK_TOLERANCE,
+    Matrix,
+    column_lengths,
+    dense,
+    entries,
+    is_crowded,
+    is_dense,
+    row_sizes,
+    scaled_columns,
+    scaled_rows,
+    without_noise,
+)
 
-RANK_TOLERANCE = 1e-12  # columns of size 1 that come closer than this to dependence are dependent
 _FIRM = 1e-5  # the least squared distance of a firm column of length 1 from the span of those before it
 _RIDGE = 1e-12  # keeps the pivot of a dependent column off 0
 _NO_SHARE = 1e-14  # in a column of length 1
@@ -129,3 +141,27 @@ class Span:
         self._factorise(ridge=0.0)
         upper = sparse.csc_array(self._lu.U)
         return sparse.csr_array(scaled_rows(upper[:, self._lu.perm_c], 1 / np.sqrt(upper.diagonal())) @ self.shares)
+
+
+def null_space(matrix: Matrix, tolerance: float = 1e-9) -> Matrix:
+    """Columns that span the directions along which every row, of size about 1, stays constant."""
+    rows, size = matrix.shape
+    if is_dense(matrix):
+        if matrix.size == 0:
+            return np.eye(size)
+        directions, triangle, _ = qr(matrix.T, pivoting=True, check_finite=False)
+        return directions[:, np.count_nonzero(np.abs(triangle.diagonal()) > tolerance) :]
+    if is_crowded(matrix):
+        return sparse.csr_array(null_space(dense(matrix), tolerance))
+    # A variable in just one row, such as a slack, is solved for. That leaves a smaller core.
+    row, column, value = entries(matrix)
+    alone = np.flatnonzero((np.bincount(column, minlength=size)[column] == 1) & (abs(value) > tolerance))
+    pivots = alone[np.unique(row[alone], return_index=True)[1]]
+    core = matrix[np.setdiff1d(np.arange(rows), row[pivots])]
+    in_core = np.flatnonzero(row_sizes(core.T) > tolerance)
+    free = np.setdiff1d(np.arange(size), np.union1d(in_core, column[pivots]))
+    identity = sparse.eye_array(size, format="csc")
+    basis = sparse.hstack([identity[:, in_core] @ Span(core[:, in_core], tolerance).null, identity[:, free]])
+    solved = scaled_rows(matrix[row[pivots]], -1 / value[pivots]) @ basis
+    directions = basis + identity[:, column[pivots]] @ solved
+    return scaled_columns(directions, 1 / row_sizes(directions.T))

@@ -9,12 +9,12 @@ import numpy as np
 import pyomo.core as pyo
 from pyomo.core.expr import EqualityExpression, InequalityExpression, RangedExpression, is_potentially_variable
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.declaration.model import VALIDITY, Declaration
-from fuzzymodels.errors import InputError
+from fuzzymodels.engine.symbolic import Recording, RowRule, SymbolicModel
 from fuzzymodels.expressions.expr import Expr
 from fuzzymodels.expressions.symbols import UntraceableError, tree_of
-from fuzzymodels.reductions.symbolic import Recording, RowRule, SymbolicModel
 from fuzzymodels.solvers.compile import Compiled
 from fuzzymodels.solvers.expressions import as_square, is_abs, is_fixed, nodes, summands
 

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pyomo.core as pyo
 
-from fuzzymodels.arrays import Floats
+from fuzzymodels.common.arrays import Floats
+from fuzzymodels.common.errors import FuzzyModelsError, InputError
 from fuzzymodels.declaration.changes import refuse_edits, refuse_shifts
 from fuzzymodels.declaration.model import Declaration
-from fuzzymodels.errors import FuzzyModelsError, InputError
+from fuzzymodels.engine.forms import with_data
+from fuzzymodels.engine.problem import DIRECT, WHOLE, Problem
+from fuzzymodels.engine.trace import trace
 from fuzzymodels.expressions.symbols import UntraceableError
-from fuzzymodels.reductions.forms import with_data
-from fuzzymodels.reductions.problem import DIRECT, WHOLE, Problem
-from fuzzymodels.reductions.trace import trace
 from fuzzymodels.solvers.compile import Compiled, component_key, within_bounds
 from fuzzymodels.solvers.limits import Limits
 

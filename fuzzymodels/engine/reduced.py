@@ -7,25 +7,24 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from fuzzymodels.arrays import Bools, Floats, Ints
+from fuzzymodels.common.arrays import Bools, Floats, Ints
+from fuzzymodels.common.errors import SolveError, UnboundedError
 from fuzzymodels.data.linear import Linear
 from fuzzymodels.declaration.model import Declaration
-from fuzzymodels.errors import SolveError, UnboundedError
-from fuzzymodels.reductions.coordinates import SNAPPED, Coordinates
-from fuzzymodels.reductions.integer_rows import integer_optimum
-from fuzzymodels.reductions.paths import problem_of
-from fuzzymodels.reductions.problem import TRACED, Problem, Relation, Sum
-from fuzzymodels.reductions.smoothing import smoothed_optimum
-from fuzzymodels.reductions.summed_rows import SummedRows
-from fuzzymodels.reductions.ties import FAR, Goal, best_optimum
-from fuzzymodels.reductions.working_set import WorkingSet, rows_of
+from fuzzymodels.engine.coordinates import SNAPPED, Coordinates
+from fuzzymodels.engine.integer_rows import integer_optimum
+from fuzzymodels.engine.paths import problem_of
+from fuzzymodels.engine.problem import TRACED, Problem, Relation, Sum
+from fuzzymodels.engine.smoothing import smoothed_optimum
+from fuzzymodels.engine.summed_rows import SummedRows
+from fuzzymodels.engine.ties import FAR, Goal, best_optimum
+from fuzzymodels.engine.working_set import WorkingSet, rows_of
+from fuzzymodels.matrices.storage import WIDE, column_of, outer_like, padded, stacked, stored, unit_vector
 from fuzzymodels.solvers.certificate import Certificate
 from fuzzymodels.solvers.dispatch import FIT, Dispatcher
-from fuzzymodels.solvers.matrices import WIDE, padded, stored
 from fuzzymodels.solvers.own_model import REMAINDER, needs_own_model, solve_own_model
 from fuzzymodels.solvers.program import Program, Solution, Squares
 from fuzzymodels.solvers.unbounded import DivergedError
-from fuzzymodels.storage import column_of, outer_like, stacked, unit_vector
 
 _TOLERANCE = 1e-9
 NO_ROWS: frozenset[int] = frozenset()

@@ -9,7 +9,7 @@ from typing import Any, Self
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from fuzzymodels.errors import InputError
+from fuzzymodels.common.errors import InputError
 
 NumberFormat = str | Callable[[float], str] | None
 

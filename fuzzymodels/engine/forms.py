@@ -9,15 +9,15 @@ import pyomo.core as pyo
 
 from fuzzymodels.data.linear import Linear, NotLinearError
 from fuzzymodels.declaration.model import Declaration
+from fuzzymodels.engine.problem import TRACED, Problem, Relation, Sum
+from fuzzymodels.engine.symbolic import placeholder
+from fuzzymodels.engine.trace import Term, Trace, TracedRule
 from fuzzymodels.expressions.expr import Expr, as_data, evaluate
 from fuzzymodels.expressions.symbols import UntraceableError
-from fuzzymodels.reductions.problem import TRACED, Problem, Relation, Sum
-from fuzzymodels.reductions.symbolic import placeholder
-from fuzzymodels.reductions.trace import Term, Trace, TracedRule
+from fuzzymodels.matrices.storage import column_of, row_sizes
 from fuzzymodels.responses.response import linear_expressions
 from fuzzymodels.solvers.compile import Compiled
 from fuzzymodels.solvers.limits import Limits
-from fuzzymodels.storage import column_of, row_sizes
 
 _MOST_ABS = 4  # in one constraint, which becomes one for each choice of their signs
 

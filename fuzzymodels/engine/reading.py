@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 import pyomo.core as pyo
 
-from fuzzymodels.arrays import Floats, blocks
+from fuzzymodels.common.arrays import Floats, blocks
+from fuzzymodels.engine.problem import Problem
+from fuzzymodels.engine.trace import Term, Trace, TracedRule
 from fuzzymodels.expressions.expr import Expr, evaluate
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
-from fuzzymodels.reductions.problem import Problem
-from fuzzymodels.reductions.trace import Term, Trace, TracedRule
 from fuzzymodels.solvers.last_check import Reading, broken_constraint
 from fuzzymodels.solvers.optimality import ROUNDING, TOLERANCE
 

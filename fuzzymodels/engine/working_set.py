@@ -4,11 +4,10 @@ from collections.abc import Collection
 
 import numpy as np
 
-from fuzzymodels.arrays import Floats, Ints
-from fuzzymodels.reductions.problem import Relation
-from fuzzymodels.solvers.matrices import stored
+from fuzzymodels.common.arrays import Floats, Ints
+from fuzzymodels.engine.problem import Relation
+from fuzzymodels.matrices.storage import Matrix, column_of, stacked, stored
 from fuzzymodels.solvers.program import Program
-from fuzzymodels.storage import Matrix, column_of, stacked
 
 _BROKEN, _BINDING = 1e-9, 1e-7  # in units of a relation's typical slope
 _NEARLY_BROKEN = 1.0

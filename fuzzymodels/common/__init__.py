@@ -1,0 +1,1 @@
+"""These small pieces serve every part of the package."""

@@ -1,0 +1,1 @@
+"""These modules work on matrices in dense or in sparse storage."""
