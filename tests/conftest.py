@@ -6,7 +6,7 @@ os.environ.setdefault("MPLBACKEND", "Agg")
 import pytest
 
 import fuzzymodels as fm
-from fuzzymodels.solvers.dispatch import Dispatcher
+from fuzzymodels.solvers.dispatch import Solvers
 
 
 def pytest_addoption(parser):
@@ -15,7 +15,7 @@ def pytest_addoption(parser):
 
 def pytest_runtest_setup(item):
     for mark in item.iter_markers("needs"):
-        if not Dispatcher().installed(mark.args[0]):
+        if not Solvers().installed(mark.args[0]):
             outcome = pytest.fail if item.config.getoption("--require-solvers") else pytest.skip
             outcome(f"{mark.args[0]} is not installed")
 

@@ -8,7 +8,7 @@ import pytest
 
 import fuzzymodels as fm
 from fuzzymodels.solvers.compile import Compiled
-from fuzzymodels.solvers.dispatch import Dispatcher
+from fuzzymodels.solvers.dispatch import Solvers
 from fuzzymodels.solvers.ipopt import Ipopt
 from fuzzymodels.solvers.pyomo_solver import PyomoSolver
 
@@ -57,7 +57,7 @@ MINIMA = {
 def test_a_stationary_point_that_is_no_minimum_is_left(name, warm):
     build, least = NO_MINIMA[name]
     program = Compiled(build()).program
-    found = Dispatcher().solve(program, warm=warm)
+    found = Solvers().solve(program, warm=warm)
     assert found.is_local
     assert program.objective(found.x) == pytest.approx(least, rel=1e-5, abs=1e-5)
 

@@ -12,11 +12,11 @@ from support import fuzzy_data, parts, random_trapezoids
 
 import fuzzymodels as fm
 import fuzzymodels.search.signs
-from fuzzymodels.engine.reduced import Chain
+from fuzzymodels.engine.reduced import ReducedProblem
 from fuzzymodels.search.one_sided import OneSided
 from fuzzymodels.search.ray_search import RaySearch
-from fuzzymodels.solvers.dispatch import Dispatcher
-from fuzzymodels.solvers.quick import QuickDispatcher
+from fuzzymodels.solvers.dispatch import Solvers
+from fuzzymodels.solvers.quick import QuickSolvers
 
 BOTH = [fm.LeastSquaresRegressor, fm.LeastAbsoluteRegressor]
 
@@ -185,7 +185,7 @@ def test_the_duals_of_the_most_credible_h_are_slopes_of_its_credibility(part):
 
 
 def without_quick_solves(monkeypatch):
-    monkeypatch.setattr(QuickDispatcher, "solve", Dispatcher.solve)
+    monkeypatch.setattr(QuickSolvers, "solve", Solvers.solve)
 
 
 def many_intervals(seed, rows, columns, level):
@@ -232,7 +232,7 @@ def test_non_negative_steps_give_the_loss_of_each_pattern_of_signs(trapezoids):
     y = y + fm.interval(0, 1) if trapezoids else y
     estimator = fm.LeastSquaresRegressor("xu-li")
     declaration = estimator.declaration(estimator.sample(X, y), fm.Solvers())
-    one_sided = OneSided(declaration.response, Chain.of(declaration, fm.Solvers()))
+    one_sided = OneSided(declaration.response, ReducedProblem.of(declaration, fm.Solvers()))
     for signs in itertools.product([1, -1], repeat=3):
         fitted = estimator.set_params(signs=[*signs, None]).fit(X, y)
         assert one_sided.attempt(np.array([0, *signs, 0]), np.inf)[0] == pytest.approx(fitted.objective_)

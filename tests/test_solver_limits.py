@@ -14,7 +14,7 @@ import fuzzymodels as fm
 from fuzzymodels.solvers import runner
 from fuzzymodels.solvers.active_set import on_active_set
 from fuzzymodels.solvers.compile import Compiled
-from fuzzymodels.solvers.dispatch import Dispatcher
+from fuzzymodels.solvers.dispatch import Solvers
 from fuzzymodels.solvers.limits import Limits
 from fuzzymodels.solvers.polish import polish
 from fuzzymodels.solvers.program import Program
@@ -72,7 +72,7 @@ def test_ipopts_own_limit_leaves_a_point_of_a_nonlinear_model():
 
 @pytest.mark.needs("scip")
 def test_a_time_limit_does_not_reach_the_next_solve():
-    program, scip = Compiled(knapsack(pyo.UnitInterval)).program, Dispatcher().installed("scip")
+    program, scip = Compiled(knapsack(pyo.UnitInterval)).program, Solvers().installed("scip")
     with suppress(fm.SolveError):
         scip.solve(program, Limits(time_limit=1e-9), False)
     answer = scip.solve(program, Limits(), False)
@@ -120,7 +120,7 @@ def test_a_point_whose_polish_is_cut_short_is_the_best_found(monkeypatch):
         return polish(*arguments)
 
     monkeypatch.setattr(runner, "polish", late)
-    found = Dispatcher().solve(least_squares_in_a_box(np.eye(2), np.array([1.0, -1.0])))
+    found = Solvers().solve(least_squares_in_a_box(np.eye(2), np.array([1.0, -1.0])))
     assert found.was_stopped
     assert found.x == pytest.approx([1, 0], abs=1e-6)
 

@@ -11,7 +11,7 @@ from support import crisp_data, parts
 
 import fuzzymodels as fm
 from fuzzymodels.solvers.compile import Compiled
-from fuzzymodels.solvers.dispatch import Dispatcher
+from fuzzymodels.solvers.dispatch import Solvers
 from fuzzymodels.solvers.program import Program
 
 EVERY_LP_SOLVER = ["highs", *(pytest.param(name, marks=pytest.mark.needs(name)) for name in ("ipopt", "glpk", "scip"))]
@@ -182,7 +182,7 @@ def test_a_qp_that_aborts_plain_highs():
     free, cost = np.full(3, np.inf), np.array([2e-8, 2.8e-8, -2.167e-3])
     limits = -np.array([1.486, 1.262] * 2), np.full(4, np.inf)
     program = Program(np.r_[rows, -rows], *limits, -free, free, free < 0, np.zeros(3), cost, np.eye(3))
-    assert_allclose(Dispatcher("highs").solve(program).x, -cost, atol=1e-12)
+    assert_allclose(Solvers("highs").solve(program).x, -cost, atol=1e-12)
 
 
 def test_threads(solver):

@@ -365,4 +365,4 @@ def test_a_batch_of_steps_is_exact_and_agrees_with_the_solver(low):
     for start, gram, optimum in zip(z, grams, optima, strict=True):
         program = descent.models.around(descent.program, start, gram)
         assert program.violation(optimum) < 1e-7
-        assert program.objective(optimum) == pytest.approx(program.objective(descent.dispatcher.solve(program).x))
+        assert program.objective(optimum) == pytest.approx(program.objective(descent.solvers.solve(program).x))

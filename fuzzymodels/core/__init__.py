@@ -13,7 +13,7 @@ from fuzzymodels.data.sample import Sample
 from fuzzymodels.declaration.model import Declaration, Model, fitted, fuzzy_input, fuzzy_terms, observed, pure, total
 from fuzzymodels.engine.fit import Fit, fit_at
 from fuzzymodels.search.optimum import best_centers, optimum
-from fuzzymodels.solvers.dispatch import Dispatcher as Solvers
+from fuzzymodels.solvers.dispatch import Solvers
 
 __all__ = [
     "BAND_CRITERIA",

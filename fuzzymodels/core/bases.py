@@ -16,7 +16,7 @@ from fuzzymodels.responses.coefficients import Shape
 from fuzzymodels.search.best_fit import Method
 from fuzzymodels.search.levels import Levels, obeys_scaling_law
 from fuzzymodels.search.signs import Signs
-from fuzzymodels.solvers.dispatch import Dispatcher
+from fuzzymodels.solvers.dispatch import Solvers
 
 
 class LinearRegressor(FuzzyRegressor):
@@ -60,7 +60,7 @@ class BandRegressor(FuzzyRegressor):
         return {"h": Remark(self.h_, default="g")}, {}
 
     def fits_by_level(self, X: Any, y: Any, sample_weight: Any = None) -> Levels:
-        solvers, sample = Dispatcher(self.solver), self.sample(X, y, sample_weight)
+        solvers, sample = Solvers(self.solver), self.sample(X, y, sample_weight)
 
         def method_at(h: float) -> Method:
             at_h = copy(self)

@@ -23,8 +23,8 @@ from fuzzymodels.engine.equations import open_aliases
 from fuzzymodels.engine.fit import Fit
 from fuzzymodels.engine.solved import fit_in
 from fuzzymodels.responses.coefficients import FuzzyCoefficients, Shape, shape_of
-from fuzzymodels.responses.response import Prepared, Response
-from fuzzymodels.responses.user_response import Written
+from fuzzymodels.responses.response import BoundResponse, Response
+from fuzzymodels.responses.user_response import UserResponse
 from fuzzymodels.search.best_fit import Method, best_fit
 from fuzzymodels.search.conflicts import Conflict, conflict_of
 from fuzzymodels.search.joint_model import joint_model
@@ -34,7 +34,7 @@ from fuzzymodels.search.outliers import influences
 from fuzzymodels.search.ranges import Ranges, ranges_over_optima
 from fuzzymodels.search.signs import open_response, signs_by_term
 from fuzzymodels.solvers.absolute import linearise
-from fuzzymodels.solvers.dispatch import Dispatcher
+from fuzzymodels.solvers.dispatch import Solvers
 
 BAND_CRITERIA = (metrics.total_uncertainty, metrics.mean_membership, metrics.confidence_index, metrics.credibility)
 DISTANCE_CRITERIA = (metrics.r2, metrics.error_index, metrics.similarity, metrics.distance_criterion)
@@ -72,7 +72,7 @@ class FuzzyRegressor(FittedModel):
         """Return the shape of the fuzzy coefficients: by default triangles, unless the data has a core."""
         return shape_of(sample)
 
-    def response(self, sample: Sample) -> Response | Prepared:
+    def response(self, sample: Sample) -> Response | BoundResponse:
         """Return what the model predicts: by default fuzzy coefficients times the inputs, under the min t-norm."""
         return open_response(sample, self.coefficient_shape(sample), getattr(self, "signs", None))
 
@@ -80,7 +80,7 @@ class FuzzyRegressor(FittedModel):
         """Add the constraints and the objective to the Pyomo model m, which has the data and `fit_*`."""
         raise InputError(f"{type(self).__name__} states no problem: subclass it and write formulate(self, m).")
 
-    def declaration(self, sample: Sample, solvers: Dispatcher) -> Declaration:
+    def declaration(self, sample: Sample, solvers: Solvers) -> Declaration:
         """Return all that the model is made from. An override adds first stages, and defaults from the data."""
         kind = type(self)
         fingerprint: Any = None
@@ -103,11 +103,11 @@ class FuzzyRegressor(FittedModel):
             fingerprint=fingerprint,
         )
 
-    def choose(self, declaration: Declaration, solvers: Dispatcher) -> Declaration:
+    def choose(self, declaration: Declaration, solvers: Solvers) -> Declaration:
         """Return the declaration with the choices that a fit makes: its signs, its exempt rows and its start."""
         return with_choices(declaration, solvers)
 
-    def solve(self, declaration: Declaration, solvers: Dispatcher) -> Fit:
+    def solve(self, declaration: Declaration, solvers: Solvers) -> Fit:
         """Return the declaration's optimum. An override brings an algorithm of its own."""
         return on_solvers(declaration, solvers)
 
@@ -123,7 +123,7 @@ class FuzzyRegressor(FittedModel):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to inputs X and a crisp or fuzzy y. A weight multiplies its row's term, and 0 removes the row."""
-        solvers = Dispatcher(self.solver)
+        solvers = Solvers(self.solver)
         return self.take_fit(best_fit(self.method(solvers), self.sample(X, y, sample_weight)), solvers)
 
     def build(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
@@ -139,7 +139,7 @@ class FuzzyRegressor(FittedModel):
 
     def fit_from(self, model: Any, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Take the fit from a model that `build` made for this data, and that you changed or solved yourself."""
-        solvers = Dispatcher(self.solver)
+        solvers = Solvers(self.solver)
         method, sample = self.method(solvers), self.sample(X, y, sample_weight)
         if method.unknowns.free and hasattr(model, "parameter"):
             with solved_parameters(model) as values:
@@ -161,12 +161,12 @@ class FuzzyRegressor(FittedModel):
             )
         return sample
 
-    def method(self, solvers: Dispatcher) -> Method:
+    def method(self, solvers: Solvers) -> Method:
         """Return the steps as the plain functions that a search calls."""
         declare, solve = partial(self.declaration, solvers=solvers), partial(self.solve, solvers=solvers)
         return Method(declare, solve, Unknowns.of(self.parameters), solvers)
 
-    def take_fit(self, fit: Fit, solvers: Dispatcher) -> Self:
+    def take_fit(self, fit: Fit, solvers: Solvers) -> Self:
         """Become the fitted estimator of a fit that has passed the last check."""
         sample, result = fit.sample, fit.result
         attributes = self.attributes(fit) | {
@@ -191,7 +191,7 @@ class FuzzyRegressor(FittedModel):
 
     def influences(self, X: Any, y: Any, sample_weight: Any = None) -> pd.Series:
         """Return for each row the share by which the optimum improves without that row's constraints."""
-        solvers = Dispatcher(self.solver)
+        solvers = Solvers(self.solver)
         declaration = self.method(solvers).at_best_parameters(self.sample(X, y, sample_weight))
         sample, found = declaration.sample, influences(declaration, partial(self.choose, solvers=solvers), solvers)
         if found is None:
@@ -202,7 +202,7 @@ class FuzzyRegressor(FittedModel):
 
     def ranges(self, X: Any, y: Any, sample_weight: Any = None) -> Ranges:
         """Return each estimate's range over all optima. The estimator must have been fitted to this data."""
-        solvers = Dispatcher(self.solver)
+        solvers = Solvers(self.solver)
         declaration = self.method(solvers).at_best_parameters(self.sample(X, y, sample_weight))
         return ranges_over_optima(self.choose(declaration, solvers), solvers, self.response_.estimates())
 
@@ -211,14 +211,14 @@ class FuzzyRegressor(FittedModel):
         try:
             clone(self).fit(X, y, sample_weight)
         except InfeasibleError:
-            solvers = Dispatcher(self.solver)
+            solvers = Solvers(self.solver)
             if found := conflict_of(self.declaration(self.sample(X, y, sample_weight), solvers), solvers):
                 return found
             raise
         return []
 
     def _complete_model(self, X: Any, y: Any, sample_weight: Any) -> Any:
-        solvers = Dispatcher(self.solver)
+        solvers = Solvers(self.solver)
         method = self.method(solvers).changing(override=None)  # an override is applied by its own call of this
         sample, fit = self.sample(X, y, sample_weight), None
         if method.unknowns.free:
@@ -228,12 +228,12 @@ class FuzzyRegressor(FittedModel):
         declaration = self.choose(method.declare(sample), solvers)
         return joint_model(declaration, method, fit) if method.unknowns.free else declaration.pyomo()
 
-    def _response_for(self, sample: Sample) -> Prepared:
+    def _response_for(self, sample: Sample) -> BoundResponse:
         """Bind the response to the sample, and refuse the settings that it would ignore."""
         response, name = self.response(sample), type(self).__name__
-        if not isinstance(response, Response | Prepared):
+        if not isinstance(response, Response | BoundResponse):
             raise InputError(f"response() must return a Response, such as fm.LinearParts(), not {response!r}.")
-        bound = Written(response, sample) if isinstance(response, Response) else response
+        bound = UserResponse(response, sample) if isinstance(response, Response) else response
         if getattr(self, "signs", None) is not None and not isinstance(bound, FuzzyCoefficients):
             raise InputError(f"signs= needs fuzzy coefficients, which the response of {name} does not have.")
         nearest = next(kind for kind in type(self).__mro__ if {"coefficient_shape", "response"} & vars(kind).keys())

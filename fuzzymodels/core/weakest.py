@@ -22,7 +22,7 @@ from fuzzymodels.search.signs import starting_signs
 from fuzzymodels.search.tw.fitting import WeakestFit
 from fuzzymodels.search.tw.proving import Prove
 from fuzzymodels.search.tw.robust import LOSSES
-from fuzzymodels.solvers.dispatch import Dispatcher
+from fuzzymodels.solvers.dispatch import Solvers
 
 _AT_ZERO = 1e-6  # an end of a support that is this small beside the other
 
@@ -45,13 +45,13 @@ class WeakestRegressor(LinearRegressor):
     def response(self, sample: Sample) -> WeakestResponse:
         return WeakestResponse(sample, starting_signs(sample, self.signs)[0])
 
-    def choose(self, declaration: Declaration, solvers: Dispatcher) -> Declaration:
+    def choose(self, declaration: Declaration, solvers: Solvers) -> Declaration:
         return self.search(declaration, solvers).chosen()
 
-    def solve(self, declaration: Declaration, solvers: Dispatcher) -> Fit:
+    def solve(self, declaration: Declaration, solvers: Solvers) -> Fit:
         return self.search(declaration, solvers).run()
 
-    def search(self, declaration: Declaration, solvers: Dispatcher) -> WeakestFit:
+    def search(self, declaration: Declaration, solvers: Solvers) -> WeakestFit:
         is_standard = declaration.is_written_by(type(self).searched_model)
         settings = as_distance(self.distance), self.signs, self.n_starts, self.random_state, self.loss, self.prove
         return WeakestFit(declaration, solvers, is_standard, *settings)

@@ -32,7 +32,7 @@ class Linear:
     """For the variables v, row i is `table.columns[:, i] @ form @ [v, 1]`. A sparse table has sparse forms.
 
     Arithmetic with numbers only changes the small matrix `form`. Arithmetic with a column of data makes columns
-    that the table lacks: `extra` has them with their rows of the form, until `settled` tabulates them.
+    that the table lacks: `extra` has them with their rows of the form, until `tabulated` tabulates them.
     """
 
     __array_ufunc__ = None
@@ -79,7 +79,7 @@ class Linear:
 
         return Linear(wide(self.form), self.table, tuple((columns, wide(form)) for columns, form in self.extra))
 
-    def settled(self) -> "Linear":
+    def tabulated(self) -> "Linear":
         """Without `extra`, as the methods below need it."""
         if not self.extra:
             return self

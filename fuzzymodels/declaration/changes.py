@@ -21,7 +21,7 @@ from fuzzymodels.common.errors import InputError
 from fuzzymodels.declaration.model import expressions_of, row_axis, row_of
 from fuzzymodels.matrices.storage import entries
 from fuzzymodels.numbers.trapezoid import Trapezoid
-from fuzzymodels.responses.response import FITTED_PARTS, Prepared
+from fuzzymodels.responses.response import FITTED_PARTS, BoundResponse
 from fuzzymodels.solvers.compile import Compiled, within_bounds
 from fuzzymodels.solvers.expressions import nodes, summands
 
@@ -41,7 +41,9 @@ def refuse_edits(m: Any) -> None:
             raise InputError(f"{name} was edited, and {_ADVICE}")
 
 
-def refuse_disagreement(m: Any, response: Prepared, predicted: Trapezoid[Floats], *, every_row: bool = False) -> None:
+def refuse_disagreement(
+    m: Any, response: BoundResponse, predicted: Trapezoid[Floats], *, every_row: bool = False
+) -> None:
     """After a solve: fitted parts that are variables, as under T_W, must have come out as the response says."""
     size = max(np.abs(predicted.parts[2:]).max(), _AGREEMENT * np.abs(predicted.parts).max())
     for part in FITTED_PARTS:
@@ -65,11 +67,11 @@ class _Piece:
     limits: tuple[Any, ...] = ()
 
 
-def refuse_shifts(compiled: Compiled, response: Prepared) -> None:
+def refuse_shifts(compiled: Compiled, response: BoundResponse) -> None:
     m = compiled.model
     if all(m.component(f"fit_{part}") is not None for part in FITTED_PARTS):
         with _Inspection(compiled, response) as inspection:
-            for row, pieces in inspection.suspects().items():
+            for row, pieces in inspection.rows_to_examine().items():
                 inspection.examine(row, pieces)
             inspection.conclude()
 
@@ -77,7 +79,7 @@ def refuse_shifts(compiled: Compiled, response: Prepared) -> None:
 class _Inspection:
     """Differentiates some rows' pieces at an arbitrary point. The variables get their values back afterwards."""
 
-    def __init__(self, compiled: Compiled, response: Prepared) -> None:
+    def __init__(self, compiled: Compiled, response: BoundResponse) -> None:
         self.compiled, self.m, self.sample = compiled, compiled.model, response.sample
         self.centers = ComponentSet(compiled.variables[column] for column in response.center_columns)
         self.shared = ComponentSet(self._shared_variables(len(response.keys)))
@@ -136,7 +138,7 @@ class _Inspection:
             if not pyo.is_fixed(term) and term.is_expression_type():
                 yield None, _Piece(objective.name, term, (int(np.sign(pyo.value(factor) * self.compiled.sense)),))
 
-    def suspects(self) -> dict[Any, list[_Piece]]:
+    def rows_to_examine(self) -> dict[Any, list[_Piece]]:
         """Some rows for each shared variable and some more, with all their pieces."""
         positions = self.sample.positions
         chosen = set(positions[np.linspace(0, len(positions) - 1, _SAMPLED_ROWS).astype(int)].tolist())

@@ -24,7 +24,7 @@ from fuzzymodels.declaration.model import expressions_of
 from fuzzymodels.expressions.expr import on_arrays
 from fuzzymodels.expressions.smooth import Smooth
 from fuzzymodels.numbers.trapezoid import PARTS, FromCuts, Trapezoid
-from fuzzymodels.responses.response import FITTED_PARTS, Prepared
+from fuzzymodels.responses.response import FITTED_PARTS, BoundResponse
 from fuzzymodels.responses.varying import fitted_rows
 
 Vertices = tuple[Any, ...]  # These are the four of a fuzzy number, in rising order.
@@ -62,7 +62,7 @@ class Joint:
         m.parameter = pyo.Var(list(self.free), bounds=self.free, initialize=lambda _, name: self.formula.values[name])
         return m.parameter
 
-    def restate(self, m: Any, response: Prepared) -> None:
+    def restate(self, m: Any, response: BoundResponse) -> None:
         """The model gets the variables `parameter`, and whatever depends on them is written in them."""
         if m.component("varying_x") is None:
             raise InputError("This estimator does not build its model with formulate(), so it has no joint model.")

@@ -16,7 +16,7 @@ from fuzzymodels.data.sample import Sample
 from fuzzymodels.declaration.hooks import Hook, failure, run_hook
 from fuzzymodels.matrices.storage import entries, side_by_side
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
-from fuzzymodels.responses.response import FITTED_PARTS, Key, Prepared
+from fuzzymodels.responses.response import FITTED_PARTS, BoundResponse, Key
 
 VALIDITY = {"left": "valid_left", "right": "valid_right", "core": "valid_core"}
 _PURE: WeakSet[Callable[..., None]] = WeakSet()
@@ -92,7 +92,7 @@ def _without_collection() -> Iterator[None]:
 
 
 @dataclass(frozen=True)
-class Declared:
+class AsDeclared:
     """What a complete model was like before `formulate` and `extend` could change it; kept on the model."""
 
     fitted: dict[str, tuple[Any, list[Any]]]  # each fit_* component, and its expressions
@@ -123,7 +123,7 @@ class Declaration:
     """
 
     title: str
-    response: Prepared
+    response: BoundResponse
     formulate: Callable[[Any], None]
     h: float | None = None
     constraints: Hook = None
@@ -206,7 +206,7 @@ class Declaration:
         except Exception as error:
             raise failure("formulate()", m, error) from error
         names = [c.name for c in m.component_objects(pyo.Constraint) if row_axis(m, c) is not None]
-        m.as_declared = Declared(as_declared, [name for name in names if name not in VALIDITY.values()])
+        m.as_declared = AsDeclared(as_declared, [name for name in names if name not in VALIDITY.values()])
         run_hook(m, "extend", self.extend)
         self.ease(m)
         if self.start:

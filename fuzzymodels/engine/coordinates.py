@@ -25,7 +25,7 @@ from fuzzymodels.matrices.storage import (
     unit_vector,
     without_noise,
 )
-from fuzzymodels.responses.response import Layout, Prepared
+from fuzzymodels.responses.response import BoundResponse, Layout
 from fuzzymodels.solvers.program import Program
 from fuzzymodels.solvers.scaling import variable_scales
 
@@ -57,7 +57,7 @@ class Coordinates:
     is_at_zero: bool = False  # whether the origin is the user's own, so that hardly any digits are lost to it
 
     @classmethod
-    def of(cls, response: Prepared, program: Program, probe: Program | None = None, *, mix: bool) -> "Coordinates":
+    def of(cls, response: BoundResponse, program: Program, probe: Program | None = None, *, mix: bool) -> "Coordinates":
         """For a program whose leading variables are the response's.
 
         Without `mix`, the solver layer mixes columns where it must, and knows which constraints allow that.

@@ -19,7 +19,7 @@ from fuzzymodels.responses.predictors import Predictor, clipped
 from fuzzymodels.responses.response import Key
 from fuzzymodels.solvers.api import by_component
 from fuzzymodels.solvers.compile import component_key
-from fuzzymodels.solvers.dispatch import Dispatcher
+from fuzzymodels.solvers.dispatch import Solvers
 from fuzzymodels.solvers.last_check import Claim, Outcome, last_check
 from fuzzymodels.solvers.limits import AT_THE_LIMIT
 from fuzzymodels.solvers.result import Indexed, Result
@@ -88,7 +88,7 @@ class Fit:
 def fit_at(
     declaration: Declaration,
     values: Mapping[Key, float],
-    solvers: Dispatcher,
+    solvers: Solvers,
     algorithm: str,
     objective: float,
     *,

@@ -136,4 +136,4 @@ class _Forms:
 def _checked(expression: Linear) -> Linear:
     if not expression.is_finite:
         raise UntraceableError("a rule is undefined in some row")
-    return expression.settled()
+    return expression.tabulated()

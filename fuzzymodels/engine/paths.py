@@ -37,7 +37,7 @@ def problem_to_read(declaration: Declaration, limits: Limits, path: str = DIRECT
             found = trace(declaration)
             if found.compiled is not None:
                 return Problem(declaration, found.compiled, path, trace=found)
-    return replace(problem_of(declaration, limits.lifted()), path=path, reason="")
+    return replace(problem_of(declaration, limits.without_time_limit()), path=path, reason="")
 
 
 def traced(declaration: Declaration, limits: Limits) -> Problem:

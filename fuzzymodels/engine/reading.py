@@ -59,7 +59,7 @@ class Reader:
             if response.sample.x.fuzzy or part in response.log_parts or response.output is None:
                 stated = np.array([pyo.value(component[i]) for i in response.sample.positions])
             else:
-                stated = getattr(response.output, part).settled().values(self.x)
+                stated = getattr(response.output, part).tabulated().values(self.x)
             error = np.abs(stated - getattr(self.fitted, part)).max()
             if not (error <= TOLERANCE * self._level or error <= ROUNDING * self._summands):
                 return f"the prediction differs from the model's fit_{part} by {error:.3g}"

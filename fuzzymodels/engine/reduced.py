@@ -21,7 +21,7 @@ from fuzzymodels.engine.ties import FAR, Goal, best_optimum
 from fuzzymodels.engine.working_set import WorkingSet, rows_of
 from fuzzymodels.matrices.storage import WIDE, column_of, outer_like, padded, stacked, stored, unit_vector
 from fuzzymodels.solvers.certificate import Certificate
-from fuzzymodels.solvers.dispatch import FIT, Dispatcher
+from fuzzymodels.solvers.dispatch import FIT, Solvers
 from fuzzymodels.solvers.own_model import REMAINDER, needs_own_model, solve_own_model
 from fuzzymodels.solvers.program import Program, Solution, Squares
 from fuzzymodels.solvers.unbounded import DivergedError
@@ -35,13 +35,13 @@ Goals = Callable[[], Iterable[Goal]]
 class Optimum:
     """A point z in scaled variables that holds on all rows, and the solve behind it, before any tie-break.
 
-    `chain` gives that point again without branching, since its integers are fixed.
+    `reduced` gives that point again without branching, since its integers are fixed.
     """
 
     z: Floats
     program: Program
     solution: Solution
-    chain: "Chain"
+    reduced: "ReducedProblem"
     members: Ints  # of the working set, and
     summed: list[SummedRows]  # the groups of rows, when it was solved
     tie_failure: str = ""
@@ -60,7 +60,7 @@ class Optimum:
         """The bound, if its proof holds in the user's variables too. A search may rest on no other."""
         if self.bound is None:
             return -np.inf
-        proof = self.certificate(self.chain.coordinates.variables(self.solution.x), self.solution.x)
+        proof = self.certificate(self.reduced.coordinates.variables(self.solution.x), self.solution.x)
         is_verified = proof is None or (proof.value >= self.bound - proof.allowed_gap and proof.holds)
         return self.bound if is_verified else -np.inf
 
@@ -68,24 +68,24 @@ class Optimum:
         """The solver's multipliers, on the same rows in the user's variables x. z has the rows' own variables."""
         if self.program.nonlinear or self.solution.row_duals is None:
             return None
-        program = self.chain.as_declared(self)
+        program = self.reduced.as_declared(self)
         return Certificate(program, np.append(x, z[len(x) :]), self.solution.row_duals)
 
 
-class Chain:
+class ReducedProblem:
     """`base` is the problem in scaled variables, without what holds or sums over rows. Those enter as needed.
 
     Rows are numbered as in the sample. Those that a method takes as `dropped` lose their constraints.
     """
 
-    def __init__(self, problem: Problem, dispatcher: Dispatcher) -> None:
-        self.problem, self.dispatcher, self.is_auxiliary = problem, dispatcher, False
+    def __init__(self, problem: Problem, solvers: Solvers) -> None:
+        self.problem, self.solvers, self.is_auxiliary = problem, solvers, False
         self.can_restate = True  # a changed base would be lost
         compiled, declaration = problem.compiled, problem.declaration
         program, self.choice = problem.compiled.program, None
-        if needs_own_model(compiled, dispatcher):
-            self.choice = solve_own_model(compiled, dispatcher)
-            program, self.dispatcher, self.is_auxiliary = self.choice.program, dispatcher.overtime(), True
+        if needs_own_model(compiled, solvers):
+            self.choice = solve_own_model(compiled, solvers)
+            program, self.solvers, self.is_auxiliary = self.choice.program, solvers.without_time_limit(), True
         self._is_plain = problem.path == TRACED and declaration.is_pure and declaration.is_reduced
         coordinates = Coordinates.of(declaration.response, program, _probe(problem, program), mix=self._is_plain)
         self.declared = _with_sums(program, problem.sums, lambda expression: expression)
@@ -100,9 +100,9 @@ class Chain:
         self.restate(coordinates)
 
     @classmethod
-    def of(cls, declaration: Declaration, dispatcher: Dispatcher) -> "Chain":
+    def of(cls, declaration: Declaration, solvers: Solvers) -> "ReducedProblem":
         """Every row keeps its constraints here, since a solve is told which rows to drop."""
-        return cls(problem_of(replace(declaration, exempt=NO_ROWS), dispatcher.limits), dispatcher)
+        return cls(problem_of(replace(declaration, exempt=NO_ROWS), solvers.limits), solvers)
 
     def restate(self, coordinates: Coordinates) -> None:
         """State the problem in the given coordinates."""
@@ -113,7 +113,7 @@ class Chain:
         ):
             self.base = replace(self.base, is_conditioned=True)
         self.problem_class = self.base.problem_class
-        self.dispatcher.choose(self.problem_class, auxiliary=self.is_auxiliary)
+        self.solvers.choose(self.problem_class, auxiliary=self.is_auxiliary)
         relations = [replace(r, expression=coordinates.scaled(r.expression)) for r in self.problem.relations]
         self.working_set = (
             WorkingSet(relations, self.problem.declaration.sample.table.extreme_rows) if relations else None
@@ -131,7 +131,7 @@ class Chain:
     def _group_rows(self) -> None:
         start, costly = self.base.start, [rows for rows in self.summed if rows.cost]
         if not all(rows.is_small for rows in costly):
-            solve = partial(self.dispatcher.by_class().solve, stage="start", auxiliary=True, exact=False)
+            solve = partial(self.solvers.by_class().solve, stage="start", auxiliary=True, exact=False)
             start = smoothed_optimum(self.base.relaxed().expanded(), costly, solve)
         for rows in self.summed:
             rows.start(start)
@@ -168,29 +168,31 @@ class Chain:
         """The objective may change by this much when the estimates lose their noise."""
         return self.objective_noise + SNAPPED**2 * float(self.base.curvatures().max())
 
-    def changed(self, base: Program) -> "Chain":
+    def changed(self, base: Program) -> "ReducedProblem":
         """With another base, whose leading rows and variables are the same. The rows found so far are shared."""
         other = copy(self)
         other.base, other.can_restate = base, False
         return other
 
-    def regrouped(self) -> "Chain":
+    def regrouped(self) -> "ReducedProblem":
         """With groups of summed rows that are its own, and that suit the optimum of its base."""
         other = copy(self)
         other.summed = [copy(rows) for rows in self.summed]
         other._group_rows()
         return other
 
-    def overtime(self) -> "Chain":
+    def without_time_limit(self) -> "ReducedProblem":
         other = copy(self)
-        other.dispatcher = self.dispatcher.overtime()
+        other.solvers = self.solvers.without_time_limit()
         return other
 
-    def with_fixed(self, fixed: Bools, z: Floats) -> "Chain":
-        """What remains once those variables are settled: an auxiliary step, which no time limit cuts short."""
+    def with_fixed(self, fixed: Bools, z: Floats) -> "ReducedProblem":
+        """What remains once those variables are fixed: an auxiliary step, which no time limit cuts short."""
         base, size = self.base, self.base.size
-        other = self.changed(base.with_fixed(fixed[:size], np.where(fixed[:size], z[:size], base.start))).overtime()
-        other.dispatcher, other.is_auxiliary = other.dispatcher.by_class(), True
+        other = self.changed(
+            base.with_fixed(fixed[:size], np.where(fixed[:size], z[:size], base.start))
+        ).without_time_limit()
+        other.solvers, other.is_auxiliary = other.solvers.by_class(), True
         return other
 
     def program(self, dropped: Collection[int] = NO_ROWS) -> Program:
@@ -239,13 +241,13 @@ class Chain:
 
     def _choose_rows(self, rows: WorkingSet, dropped: Collection[int]) -> None:
         """Quick guesses find the rows that a wide problem needs, so that the solver runs once, and on few."""
-        while (guess := self.dispatcher.guess(self.program(dropped))) is not None:
+        while (guess := self.solvers.guess(self.program(dropped))) is not None:
             if not rows.refine(guess, dropped):
                 return rows.keep_tightest()
 
     def on_known_rows(self, dropped: Collection[int], stage: str) -> Optimum:
         """A relaxation's optimum, which other rows may break."""
-        solve = partial(self.dispatcher.solve, stage=stage, auxiliary=self.is_auxiliary)
+        solve = partial(self.solvers.solve, stage=stage, auxiliary=self.is_auxiliary)
         while True:
             program = self.program(dropped)
             try:
@@ -259,7 +261,7 @@ class Chain:
                     raise
 
     def _break_tie(self, program: Program) -> Solution:
-        return self.dispatcher.overtime().solve(program, "tie-break", auxiliary=True)
+        return self.solvers.without_time_limit().solve(program, "tie-break", auxiliary=True)
 
     def refine(self, z: Floats, dropped: Collection[int]) -> bool:
         """Learn the rows that z breaks. Returns whether there were any."""

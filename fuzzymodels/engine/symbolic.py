@@ -20,7 +20,7 @@ from fuzzymodels.declaration.model import row_axis
 from fuzzymodels.engine.state import without_state
 from fuzzymodels.expressions.symbols import Stops, Symbol
 from fuzzymodels.numbers.trapezoid import PARTS
-from fuzzymodels.responses.response import FITTED_PARTS, Prepared
+from fuzzymodels.responses.response import FITTED_PARTS, BoundResponse
 
 _IS_TRACING = ContextVar("is_tracing", default=False)
 # Pyomo logs each error in a rule, but a stopped trace is no error of the user's.
@@ -135,7 +135,7 @@ class SymbolicModel(pyo.ConcreteModel):  # type: ignore[misc]
     _recording: Recording | None = None
 
     @contextmanager
-    def recording(self, response: Prepared, *, is_trusted: bool) -> Iterator[Recording]:
+    def recording(self, response: BoundResponse, *, is_trusted: bool) -> Iterator[Recording]:
         stop = Stops()
         record = Recording(stop, Row(stop, "a rule looks at its row"), is_trusted)
         self._add_symbols(record, response)
@@ -149,7 +149,7 @@ class SymbolicModel(pyo.ConcreteModel):  # type: ignore[misc]
             self.__dict__["_recording"] = None
             _IS_TRACING.reset(token)
 
-    def _add_symbols(self, record: Recording, response: Prepared) -> None:
+    def _add_symbols(self, record: Recording, response: BoundResponse) -> None:
         sample, stop, rows = response.sample, record.stop, Rows(dimen=1)
         rows.construct()
         rows.stop = stop

@@ -14,7 +14,7 @@ from fuzzymodels.common.errors import InputError
 from fuzzymodels.declaration.model import VALIDITY, Declaration
 from fuzzymodels.engine.symbolic import Recording, RowRule, SymbolicModel
 from fuzzymodels.expressions.expr import Expr
-from fuzzymodels.expressions.symbols import UntraceableError, tree_of
+from fuzzymodels.expressions.symbols import UntraceableError, expr_of
 from fuzzymodels.solvers.compile import Compiled
 from fuzzymodels.solvers.expressions import as_square, is_abs, is_fixed, nodes, summands
 
@@ -171,11 +171,11 @@ def _terms(expression: Any, leaf: Callable[[Any], Expr]) -> list[Term]:
         square = None if is_fixed(node) else as_square(node)
         if square:
             base = square[1].arg(0) if is_abs(square[1]) else square[1]
-            terms.append(Term("square", tree_of(factor * square[0], leaf), tree_of(base, leaf)))
+            terms.append(Term("square", expr_of(factor * square[0], leaf), expr_of(base, leaf)))
         elif is_abs(node) and not is_fixed(node):
-            terms.append(Term("abs", tree_of(factor, leaf), tree_of(node.arg(0), leaf)))
+            terms.append(Term("abs", expr_of(factor, leaf), expr_of(node.arg(0), leaf)))
         else:
-            linear.append(tree_of(factor * node, leaf))
+            linear.append(expr_of(factor * node, leaf))
     return [Term("linear", 1.0, ["+", *linear]), *terms] if linear else terms
 
 

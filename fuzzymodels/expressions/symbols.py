@@ -67,7 +67,7 @@ class Symbol(NumericValue):  # type: ignore[misc]
         self._look()
 
 
-def tree_of(node: Any, variable: Callable[[Any], Expr]) -> Expr:
+def expr_of(node: Any, variable: Callable[[Any], Expr]) -> Expr:
     """A Pyomo expression becomes an Expr, in which `variable` gives the leaf of each Pyomo variable."""
     if is_plain(node):
         return float(node)
@@ -77,7 +77,7 @@ def tree_of(node: Any, variable: Callable[[Any], Expr]) -> Expr:
         raise UntraceableError(f"it holds a {type(node).__name__}, which is no number")
     if not node.is_expression_type():
         return variable(node) if node.is_variable_type() else float(pyo.value(node))
-    arguments = [tree_of(argument, variable) for argument in node.args]
+    arguments = [expr_of(argument, variable) for argument in node.args]
     if node.is_named_expression_type():
         return arguments[0]
     if isinstance(node, expr.NegationExpression):

@@ -11,7 +11,7 @@ import pandas as pd
 
 from fuzzymodels.common.errors import InputError, unknown
 from fuzzymodels.files.names import name_key, plain_text
-from fuzzymodels.files.notation import BOOLEANS, Marks, Written, is_number, written
+from fuzzymodels.files.notation import BOOLEANS, Marks, UserResponse, is_number, written
 from fuzzymodels.files.read_options import EVERY_VARIABLE, ReadOptions
 from fuzzymodels.files.roles import CENTER, faults, trapezoid
 from fuzzymodels.files.sheet import Sheet
@@ -101,7 +101,7 @@ class Column:
             raise InputError(self._not_a_number(cell))
         return self._written_parts(cell, found)
 
-    def _written_parts(self, cell: str, found: Written) -> Parts:
+    def _written_parts(self, cell: str, found: UserResponse) -> Parts:
         numbers = [self._marks.number(text) for text in found.numbers]
         if None in numbers:
             raise InputError(

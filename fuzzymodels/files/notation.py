@@ -23,28 +23,28 @@ _COULD_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _OTHER_MARK = {".": ",", ",": "."}
 
 
-class Written(NamedTuple):
+class UserResponse(NamedTuple):
     """The numbers in a cell, still as text, and their roles. A bare tuple does not say its roles."""
 
     numbers: list[str]
     roles: tuple[str, ...] | None
 
 
-def written(cell: str) -> Written | None:
+def written(cell: str) -> UserResponse | None:
     """`3`, `[2, 4]`, `3 ± 1`, `3 -1/+2`, `[2, 4] -1/+2` or `(3, 1)`; None for any other text."""
     cell = cell.replace("\u2212", "-")
     if _CRISP.fullmatch(cell):
-        return Written([cell], (CENTER,))
+        return UserResponse([cell], (CENTER,))
     if wrapped := _REPR.fullmatch(cell):
         cell = wrapped[1]
     if printed := _PRINTED.fullmatch(cell):
         core = [printed["center"]] if printed["center"] else _members(printed["core"])
         spreads = [printed[side] or printed["spread"] or "0" for side in ("left", "right")]
         if printed["center"] or len(core) == 2:
-            return Written([core[0], core[-1], *spreads], ("core_min", "core_max", "left_spread", "right_spread"))
+            return UserResponse([core[0], core[-1], *spreads], ("core_min", "core_max", "left_spread", "right_spread"))
     bare = _TUPLE.fullmatch(cell)
     members = _members(bare[1] or bare[2]) if bare else []
-    return Written(members, None) if len(members) > 1 else None
+    return UserResponse(members, None) if len(members) > 1 else None
 
 
 def _members(text: str) -> list[str]:

@@ -64,22 +64,20 @@ class Span:
         basis, shares = identity[:, owners], identity[:, owners].T
         dependent = [np.flatnonzero(lengths == 0)]
         null = [identity[:, dependent[0]]]
-        while len(suspects := np.flatnonzero(self._factorise() < _FIRM)):
-            firm, near = np.setdiff1d(np.arange(len(self.owners)), suspects), self.columns[:, suspects]
+        while len(leaning := np.flatnonzero(self._factorise() < _FIRM)):
+            firm, near = np.setdiff1d(np.arange(len(self.owners)), leaning), self.columns[:, leaning]
             self.columns, self._gram = self.columns[:, firm], self._gram[firm][:, firm]
             self._factorise()
             leanings, residuals = self.regressions(near)
-            directions, sizes = basis[:, suspects] - basis[:, firm] @ leanings, column_lengths(residuals)
+            directions, sizes = basis[:, leaning] - basis[:, firm] @ leanings, column_lengths(residuals)
             is_real = sizes > tolerance * row_sizes(directions.T)
             null.append(directions[:, ~is_real])
-            dependent.append(self.owners[suspects[~is_real]])
-            kept, sizes = suspects[is_real], sizes[is_real]
+            dependent.append(self.owners[leaning[~is_real]])
+            kept, sizes = leaning[is_real], sizes[is_real]
             self.owners = self.owners[np.append(firm, kept)]
             self.columns = sparse.hstack([self.columns, scaled_columns(residuals[:, is_real], 1 / sizes)], format="csc")
             basis = sparse.hstack([basis[:, firm], scaled_columns(directions[:, is_real], 1 / sizes)], format="csc")
-            shares = sparse.vstack(
-                [shares[firm] + leanings @ shares[suspects], scaled_rows(shares[kept], sizes)], "csr"
-            )
+            shares = sparse.vstack([shares[firm] + leanings @ shares[leaning], scaled_rows(shares[kept], sizes)], "csr")
             if not len(kept):
                 break
             self._gram = self.columns.T @ self.columns
@@ -113,11 +111,11 @@ class Span:
             products = (self.columns.T @ targets[:, block]).toarray()
             inside = (products * self._lu.solve(products)).sum(axis=0)
             close.append(block.start + np.flatnonzero(1 - inside < _FIRM + most**2))
-        suspects = np.concatenate(close)
-        slopes, residuals = self.regressions(targets[:, suspects])
+        leaning = np.concatenate(close)
+        slopes, residuals = self.regressions(targets[:, leaning])
         distances = column_lengths(residuals)
         kept = (least < distances) & (distances < most)
-        return suspects[kept], slopes[:, kept], distances[kept]
+        return leaning[kept], slopes[:, kept], distances[kept]
 
     def _solved(self, targets: Matrix) -> Matrix:
         return sparse.csr_array(without_noise(self._lu.solve((self.columns.T @ targets).toarray()), _NO_SHARE / 10))

@@ -17,7 +17,7 @@ import pyomo.core as pyo
 from fuzzymodels.core import BandRegressor, LinearRegressor, Model, Sample, fitted, observed, pure, total
 from fuzzymodels.responses.coefficients import Shape
 from fuzzymodels.responses.cuts import CutResponse, cut_inputs
-from fuzzymodels.responses.response import Prepared
+from fuzzymodels.responses.response import BoundResponse
 from fuzzymodels.search.signs import open_response
 
 
@@ -40,7 +40,7 @@ class SakawaYanoRegressor(BandRegressor, LinearRegressor):
     def coefficient_shape(self, sample: Sample) -> Shape:
         return "symmetric"
 
-    def response(self, sample: Sample) -> Prepared:
+    def response(self, sample: Sample) -> BoundResponse:
         return CutResponse(
             open_response(cut_inputs(sample, self.h), self.coefficient_shape(sample), self.signs), self.h, sample
         )

@@ -16,7 +16,7 @@ from fuzzymodels.numbers.arithmetic import TNorm
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
 from fuzzymodels.responses.predictors import Coefficients, Predictor
-from fuzzymodels.responses.response import Layout, Prepared
+from fuzzymodels.responses.response import BoundResponse, Layout
 from fuzzymodels.responses.response import Shape as Shape
 
 # The variable that stands for each of core_low, core_high, left and right.
@@ -51,7 +51,7 @@ def add_other_names(m: Any, coefficient: Callable[[Hashable], Trapezoid[Any]]) -
             m.add_component(name, pyo.Expression(m.terms, initialize=by_term))
 
 
-class FuzzyCoefficients(Prepared):
+class FuzzyCoefficients(BoundResponse):
     """The variables are all terms of the first name in `names`, then all terms of the next.
 
     `columns` is a fuzzy number of their positions. `signs` is 1 or -1 for a term whose support must stay on

@@ -98,7 +98,7 @@ class MinResponse(FuzzyCoefficients):
             linear = getattr(self.output, part)
             # Triangular and symmetric fits repeat their parts.
             expressions = next((known for other, known in written if linear.is_same(other)), None)
-            written.append((linear, expressions or linear_expressions(linear.settled().matrix()[:, :-1], variables)))
+            written.append((linear, expressions or linear_expressions(linear.tabulated().matrix()[:, :-1], variables)))
             add_by_row(m, f"fit_{part}", written[-1][1])
 
     @cached_property

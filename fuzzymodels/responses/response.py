@@ -65,7 +65,7 @@ class Layout:
     is_spread: Bools
 
 
-class Prepared:
+class BoundResponse:
     """A response for one sample. `keys` lists its variables, in the order of every vector of values."""
 
     keys: list[Key]
@@ -82,7 +82,7 @@ class Prepared:
         """The sample that the response was asked for, where the model's own `sample` has other inputs."""
         return self.sample
 
-    def on_rows(self, sample: Sample) -> "Prepared":
+    def on_rows(self, sample: Sample) -> "BoundResponse":
         """The same response, for some of the rows."""
         raise NotImplementedError
 

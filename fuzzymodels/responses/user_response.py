@@ -14,11 +14,11 @@ from fuzzymodels.data.linear import Linear, NotLinearError
 from fuzzymodels.data.sample import Sample
 from fuzzymodels.expressions.expr import Expr, evaluate, leaves
 from fuzzymodels.expressions.operations import in_pyomo
-from fuzzymodels.expressions.symbols import Stops, Symbol, tree_of
+from fuzzymodels.expressions.symbols import Stops, Symbol, expr_of
 from fuzzymodels.matrices.storage import column_of, used_columns
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
 from fuzzymodels.responses.predictors import PartExpressions, Predictor
-from fuzzymodels.responses.response import Layout, Prepared, Response, add_by_row
+from fuzzymodels.responses.response import BoundResponse, Layout, Response, add_by_row
 from fuzzymodels.solvers.compile import component_key
 
 
@@ -43,7 +43,7 @@ class SymbolicInputs:
         return Symbol(["x", column, part], self._stop)
 
 
-class Written(Prepared):
+class UserResponse(BoundResponse):
     def __init__(self, response: Response, sample: Sample) -> None:
         super().__init__(sample)
         self.response, name = response, type(response).__name__
@@ -81,9 +81,9 @@ class Written(Prepared):
         if not isinstance(parts, tuple | list) or len(parts) not in (3, 4):
             raise InputError("output() must return (center, left, right) or (core_low, core_high, left, right).")
         parts = (parts[0], *parts) if len(parts) == 3 else parts
-        return Trapezoid(*(tree_of(part, lambda variable: ["variable", position[id(variable)]]) for part in parts))
+        return Trapezoid(*(expr_of(part, lambda variable: ["variable", position[id(variable)]]) for part in parts))
 
-    def on_rows(self, sample: Sample) -> "Written":
+    def on_rows(self, sample: Sample) -> "UserResponse":
         other = copy(self)
         other.sample = sample
         vars(other).pop("output", None)
@@ -141,8 +141,8 @@ class Written(Prepared):
             return Layout(np.empty((0, 0)), np.empty(0), nothing, nothing, np.empty(0), nothing > 0)
         table, size = self.sample.table, len(self.keys)
         root = np.sqrt(table.sums[0])
-        error = (self.output.center - Linear.of_data(table.y.center, table, size)).settled().factor() / root
-        effects = [part.settled().slopes() ** 2 for part in self.output.parts]
+        error = (self.output.center - Linear.of_data(table.y.center, table, size)).tabulated().factor() / root
+        effects = [part.tabulated().slopes() ** 2 for part in self.output.parts]
         for side, part in enumerate(PARTS):
             if part in self.log_parts:  # a unit of its logarithm moves a spread by its own size
                 effects[side] *= (table.sums @ getattr(table.y, part) / table.sums[0]) ** 2 or 1.0

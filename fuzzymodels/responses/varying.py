@@ -12,16 +12,16 @@ from fuzzymodels.expressions.operations import changeable_in, in_pyomo
 from fuzzymodels.expressions.smooth import KINKS, Smooth
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid, part_of
 from fuzzymodels.responses.minimum import MinResponse
-from fuzzymodels.responses.response import Prepared, linear_expressions
-from fuzzymodels.responses.user_response import Written
+from fuzzymodels.responses.response import BoundResponse, linear_expressions
+from fuzzymodels.responses.user_response import UserResponse
 from fuzzymodels.responses.weakest import WeakestResponse
 
 Row = tuple[Trapezoid[Any], dict[tuple[str, int], Any]]  # It has the fitted number, and T_W's candidates by side.
 
 
-def fitted_rows(m: Any, response: Prepared, rows: list[list[Any]]) -> Iterator[Row]:
+def fitted_rows(m: Any, response: BoundResponse, rows: list[list[Any]]) -> Iterator[Row]:
     """Each row's crisp or fuzzy terms give its fit. The coefficients have the signs that the model m keeps."""
-    if isinstance(response, Written):
+    if isinstance(response, UserResponse):
         return _of_expressions(m, response, rows)
     if isinstance(response, WeakestResponse):
         return _under_weakest(m, response, rows)
@@ -30,7 +30,7 @@ def fitted_rows(m: Any, response: Prepared, rows: list[list[Any]]) -> Iterator[R
     raise InputError(f"The response {type(response).__name__} cannot be written in a formula's parameters.")
 
 
-def _of_expressions(m: Any, response: Written, rows: list[list[Any]]) -> Iterator[Row]:
+def _of_expressions(m: Any, response: UserResponse, rows: list[list[Any]]) -> Iterator[Row]:
     variables, smooth = response.variables(m), Smooth()
     coefficients = ComponentSet(variables)
     first_input = 1 if response.sample.has_intercept else 0

@@ -14,7 +14,7 @@ from fuzzymodels.declaration.model import Declaration
 from fuzzymodels.engine.fit import Fit
 from fuzzymodels.search.nonlinear_terms import ParameterSearch, least_squares_starts
 from fuzzymodels.search.optimum import checked
-from fuzzymodels.solvers.dispatch import Dispatcher
+from fuzzymodels.solvers.dispatch import Solvers
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Method:
     declare: Callable[[Sample], Declaration]
     solve: Callable[[Declaration], Fit]
     unknowns: Unknowns
-    solvers: Dispatcher
+    solvers: Solvers
 
     def fit(self, sample: Sample) -> Fit:
         """The parameters keep the values that the sample has."""

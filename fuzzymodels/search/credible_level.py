@@ -11,7 +11,7 @@ import pyomo.core as pyo
 from fuzzymodels import metrics
 from fuzzymodels.common.errors import InputError, SolveError
 from fuzzymodels.declaration.model import Easing, Model, add_data
-from fuzzymodels.engine.reduced import Chain
+from fuzzymodels.engine.reduced import ReducedProblem
 from fuzzymodels.responses.coefficients import SPREADS
 from fuzzymodels.responses.response import FITTED_PARTS, add_by_row
 from fuzzymodels.search.levels import Levels
@@ -91,7 +91,7 @@ def _chosen(levels: Levels, model_for: Callable[[Levels], Any]) -> Level:
     if not pyo.value(m.z0 + m.p0) > 0:
         claim = Claim("", "", 0.0, excess=0.0, message="an exact fit has no finite credibility, so h is 0")
         return _level(levels, float(m.h.value), claim, m)
-    found = solve_with(levels.solvers.overtime(), m, "credibility", auxiliary=True)
+    found = solve_with(levels.solvers.without_time_limit(), m, "credibility", auxiliary=True)
     excess = None if found.bound is None else abs(found.bound - found.objective)
     return _level(levels, float(m.h.value), Claim("", "", found.objective, excess, message=found.message), m)
 
@@ -128,7 +128,7 @@ def _eased_duals(levels: Levels, level: Level, model_for: Callable[[Levels], Any
     # A refit holds a formula's parameters, so where they move with h it would measure that as well.
     if not duals or (levels.has_free_parameters and not levels.follow_scaling_law):
         return duals
-    reduced = Chain.of(replace(band.declaration, h=0.0 if levels.follow_scaling_law else level.h), solvers)
+    reduced = ReducedProblem.of(replace(band.declaration, h=0.0 if levels.follow_scaling_law else level.h), solvers)
     compiled, step = reduced.problem.compiled, _STEP if levels.follow_scaling_law else _STEP_IF_SEARCHED
     steps = step * constraint_sizes(reduced.base) * np.where(reduced.base.row_upper < np.inf, 1, -1)
     step_of = {compiled.row_key(row): steps[row] for row in range(len(compiled.constraints))}

@@ -19,7 +19,7 @@ from scipy.optimize import brentq
 from fuzzymodels.common.arrays import Floats
 from fuzzymodels.numbers.arithmetic import negative
 from fuzzymodels.numbers.trapezoid import Trapezoid
-from fuzzymodels.solvers.branching import Tree
+from fuzzymodels.solvers.branching import BranchAndBound
 from fuzzymodels.solvers.limits import Limits
 
 Gap = tuple[Any, Any]  # a difference of two cuts' ends, at the levels 1 and 0; it is linear between them
@@ -118,7 +118,7 @@ def _best_spread(line: Trapezoid[Any], y: Trapezoid[Any], weights: Floats, limit
         bound = min(halves(middle)[0] + tangent * (end - middle) - halves(end)[1] for end in ends)
         return bound, [(ends[0], middle), (middle, ends[1])] if tree.can_gain(bound) else []
 
-    tree = Tree[tuple[float, float], float](replace(limits, log=False), noise * weights.sum())
+    tree = BranchAndBound[tuple[float, float], float](replace(limits, log=False), noise * weights.sum())
     best, excess = tree.search((least, most), visit)
 
     def descent(spread: float) -> float:

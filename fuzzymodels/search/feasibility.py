@@ -8,7 +8,7 @@ import numpy as np
 
 from fuzzymodels.common.arrays import Floats
 from fuzzymodels.common.errors import InfeasibleError
-from fuzzymodels.engine.reduced import NO_ROWS, Chain
+from fuzzymodels.engine.reduced import NO_ROWS, ReducedProblem
 from fuzzymodels.solvers.conflict import irreducible
 
 _STRUCTURE = ("core_order", "on_rays", "at_least")  # constraints that only define the model's own variables
@@ -16,9 +16,9 @@ Item = tuple[str, int]  # ("constraint", row of the program) or ("bound", column
 Conflict = list[tuple[str, Any, str]]  # the kind, name and statement of each member
 
 
-def is_feasible(chain: Chain, dropped: Collection[int] = NO_ROWS) -> bool:
-    trial = chain.changed(chain.base.without_objective())
-    trial.summed = [rows for rows in chain.summed if rows.limit]
+def is_feasible(reduced: ReducedProblem, dropped: Collection[int] = NO_ROWS) -> bool:
+    trial = reduced.changed(reduced.base.without_objective())
+    trial.summed = [rows for rows in reduced.summed if rows.limit]
     try:
         trial.solve(dropped, stage="feasibility")
     except InfeasibleError:
@@ -26,14 +26,14 @@ def is_feasible(chain: Chain, dropped: Collection[int] = NO_ROWS) -> bool:
     return True
 
 
-def conflicting_rows(chain: Chain, dropped: Collection[int] = NO_ROWS) -> list[int]:
-    """After an infeasible solve: rows that cannot all be satisfied together with the chain's base."""
-    program, rows = chain.program(dropped).without_objective(), chain.droppable_rows()
+def conflicting_rows(reduced: ReducedProblem, dropped: Collection[int] = NO_ROWS) -> list[int]:
+    """After an infeasible solve: rows that cannot all be satisfied together with the problem's base."""
+    program, rows = reduced.program(dropped).without_objective(), reduced.droppable_rows()
 
     def allows(kept: list[int]) -> bool:
         try:
             others = np.flatnonzero((rows >= 0) & ~np.isin(rows, kept))
-            chain.dispatcher.solve(program.without_rows(others), "feasibility", auxiliary=True, exact=False)
+            reduced.solvers.solve(program.without_rows(others), "feasibility", auxiliary=True, exact=False)
         except InfeasibleError:
             return False
         return True
@@ -41,27 +41,27 @@ def conflicting_rows(chain: Chain, dropped: Collection[int] = NO_ROWS) -> list[i
     return irreducible(sorted(set(rows[rows >= 0].tolist()) - set(dropped)), allows)
 
 
-def conflict_in(chain: Chain) -> Conflict:
-    """Of an infeasible chain: members that cannot all hold, but can without any one of them."""
-    compiled, sample = chain.problem.compiled, chain.problem.declaration.sample
+def conflict_in(reduced: ReducedProblem) -> Conflict:
+    """Of an infeasible problem: members that cannot all hold, but can without any one of them."""
+    compiled, sample = reduced.problem.compiled, reduced.problem.declaration.sample
     rows = [
         row
-        for row in np.flatnonzero(chain.problem.droppable_rows < 0).tolist()
+        for row in np.flatnonzero(reduced.problem.droppable_rows < 0).tolist()
         if compiled.row_key(row)[0] not in _STRUCTURE and compiled.is_own(compiled.constraints[row])
     ]
-    columns, least = _chosen_bounds(chain)
+    columns, least = _chosen_bounds(reduced)
     items = [("constraint", row) for row in rows] + [("bound", column) for column in columns]
 
-    def only(kept: list[Item]) -> Chain:
-        lower, upper, relaxed = chain.base.lower.copy(), chain.base.upper.copy(), set(items) - set(kept)
+    def only(kept: list[Item]) -> ReducedProblem:
+        lower, upper, relaxed = reduced.base.lower.copy(), reduced.base.upper.copy(), set(items) - set(kept)
         freed = [index for kind, index in relaxed if kind == "bound"]
         lower[freed], upper[freed] = least[freed], np.inf
-        base = replace(chain.base, lower=lower, upper=upper)
-        return chain.changed(base.without_rows([index for kind, index in relaxed if kind == "constraint"]))
+        base = replace(reduced.base, lower=lower, upper=upper)
+        return reduced.changed(base.without_rows([index for kind, index in relaxed if kind == "constraint"]))
 
     # Constraints that conflict among themselves are the simpler explanation, so look there first.
     everyone = range(len(sample))
-    dropped = everyone if not is_feasible(chain, everyone) else ()
+    dropped = everyone if not is_feasible(reduced, everyone) else ()
     found = irreducible(items, lambda kept: is_feasible(only(kept), dropped))
     conflict: Conflict = []
     for kind, index in found:
@@ -76,12 +76,12 @@ def conflict_in(chain: Chain) -> Conflict:
     return conflict
 
 
-def _chosen_bounds(chain: Chain) -> tuple[list[int], Floats]:
-    """The columns whose bounds someone chose, and each column's least value without them, in the chain's units.
+def _chosen_bounds(reduced: ReducedProblem) -> tuple[list[int], Floats]:
+    """The columns whose bounds someone chose, and each column's least value without them, in scaled units.
 
     That a spread is not negative is no choice, nor that a binary variable lies between 0 and 1.
     """
-    compiled, coordinates = chain.problem.compiled, chain.coordinates
+    compiled, coordinates = reduced.problem.compiled, reduced.coordinates
     program, (origin, basis) = compiled.program, coordinates.substitution
     spreads, least = np.flatnonzero(coordinates.layout.is_spread), np.full(program.size, -np.inf)
     least[spreads] = np.minimum(program.lower[spreads], 0.0)

@@ -19,7 +19,7 @@ from fuzzymodels.responses.minimum import MinResponse
 from fuzzymodels.responses.predictors import Coefficients
 from fuzzymodels.search.best_fit import Method, best_fit
 from fuzzymodels.solvers.compile import Compiled
-from fuzzymodels.solvers.dispatch import Dispatcher
+from fuzzymodels.solvers.dispatch import Solvers
 from fuzzymodels.solvers.limits import Limits
 
 _GRID = [*(np.arange(40) / 40).tolist(), 0.99, 0.999]
@@ -34,7 +34,7 @@ class Levels:
 
     method_at: Callable[[float], Method]
     sample: Sample
-    solvers: Dispatcher
+    solvers: Solvers
     follow_scaling_law: bool
     _fits: dict[float, Fit] = field(default_factory=dict, init=False, repr=False)
 

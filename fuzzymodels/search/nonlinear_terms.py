@@ -74,16 +74,16 @@ class ParameterSearch(Generic[Outcome]):
     _bar: Any = None
 
     def run(self, starts: list[Floats]) -> Outcome:
-        settled: list[Floats] = []
+        known_minima: list[Floats] = []
         with suppress(LimitError), progress(None, "searching the parameters") as self._bar:
             for point in (*starts, *self.unknowns.scan(_COARSE_POINTS)):
                 self._objective(point)
             for start in _local_minima(np.array(list(self._seen)), np.array(list(self._seen.values()))):
                 if self._is_same_minimum(start, starts):
-                    settled.append(start)
+                    known_minima.append(start)
                 else:
                     self._descend(start, _FIRST_STEP, _ROUGH)
-            if self._best is None or not _is_among(self._best[1], settled):
+            if self._best is None or not _is_among(self._best[1], known_minima):
                 self._refine()
         if self._best is not None:
             return self._best[2]

@@ -9,7 +9,7 @@ import numpy as np
 
 from fuzzymodels.common.arrays import Floats, Ints
 from fuzzymodels.common.errors import SolveError
-from fuzzymodels.engine.reduced import Chain
+from fuzzymodels.engine.reduced import ReducedProblem
 from fuzzymodels.matrices.storage import dense
 from fuzzymodels.responses.minimum import CUTS, MinResponse
 from fuzzymodels.search.flips import flip_signs
@@ -19,22 +19,22 @@ _STEPS = np.triu(np.ones((4, 4)))  # of a positive coefficient, by their vertice
 _WORK = 3e10  # patterns x rows x columns^2; a few seconds
 
 
-def is_least_squares(response: MinResponse, chain: Chain) -> bool:
-    base = chain.base
-    has_other_terms = base.cost.any() or base.hessian is not None or base.nonlinear or chain.summed
+def is_least_squares(response: MinResponse, reduced: ReducedProblem) -> bool:
+    base = reduced.base
+    has_other_terms = base.cost.any() or base.hessian is not None or base.nonlinear or reduced.summed
     is_plain = base.size == len(response.keys) and response.shape != "symmetric"
     return base.squares is not None and is_plain and not has_other_terms
 
 
 class OneSided:
-    """For the relaxation `chain` of a model that `is_least_squares`."""
+    """For the relaxation `reduced` of a model that `is_least_squares`."""
 
-    def __init__(self, response: MinResponse, chain: Chain) -> None:
-        squares, lift = chain.base.squares, chain.coordinates.lift(len(response.keys))
+    def __init__(self, response: MinResponse, reduced: ReducedProblem) -> None:
+        squares, lift = reduced.base.squares, reduced.coordinates.lift(len(response.keys))
         assert squares is not None
         residuals = np.linalg.solve(lift.T, np.column_stack([dense(squares.matrix), squares.constant]).T).T
         residuals = np.linalg.qr(residuals, mode="r")
-        self.target, self.limits, self.work = -residuals[:, -1], chain.dispatcher.limits, 0.0
+        self.target, self.limits, self.work = -residuals[:, -1], reduced.solvers.limits, 0.0
         self.free = sorted({each.term for each in response.chains})
         terms, sides = zip(*(_steps(response, sign) for sign in (1, -1)), strict=True)
         columns = residuals[:, :-1] @ np.hstack(sides)

@@ -7,22 +7,22 @@ from functools import partial
 from fuzzymodels.common.errors import InfeasibleError, InputError, SolveError, SolverUnavailableError
 from fuzzymodels.declaration.model import Declaration
 from fuzzymodels.engine.fit import Fit
-from fuzzymodels.engine.reduced import Chain
+from fuzzymodels.engine.reduced import ReducedProblem
 from fuzzymodels.engine.report import fit_of
 from fuzzymodels.responses.response import Key
 from fuzzymodels.search.outliers import fit_without_outliers, worst_rows
 from fuzzymodels.search.signs import best_signs, has_open_signs, with_likely_signs
-from fuzzymodels.solvers.dispatch import Dispatcher
+from fuzzymodels.solvers.dispatch import Solvers
 from fuzzymodels.solvers.last_check import first_to_pass
 
 
-def optimum(declaration: Declaration, solvers: Dispatcher) -> Fit:
+def optimum(declaration: Declaration, solvers: Solvers) -> Fit:
     """Return the optimum of a declaration, once it has passed the last check. A first stage calls this."""
     return checked(partial(on_solvers, solvers=solvers), declaration)
 
 
 def best_centers(
-    declaration: Declaration, formulate: Callable[..., None], solvers: Dispatcher, stage: str = "first stage"
+    declaration: Declaration, formulate: Callable[..., None], solvers: Solvers, stage: str = "first stage"
 ) -> dict[Key, float]:
     """Solve a first stage, and return the variables that move the fitted centres, for a declaration's `fixed`.
 
@@ -45,24 +45,26 @@ def checked(solve: Callable[[Declaration], Fit], declaration: Declaration) -> Fi
         raise InfeasibleError(f"{error} {declaration.advice}".strip()) from None
 
 
-def on_solvers(declaration: Declaration, solvers: Dispatcher) -> Fit:
+def on_solvers(declaration: Declaration, solvers: Solvers) -> Fit:
     if not has_open_signs(declaration):
-        chain = Chain.of(declaration, solvers)
+        reduced = ReducedProblem.of(declaration, solvers)
         if declaration.most_exempt:
-            return fit_without_outliers(chain, declaration.most_exempt)
-        return fit_of(chain, declaration.exempt)
+            return fit_without_outliers(reduced, declaration.most_exempt)
+        return fit_of(reduced, declaration.exempt)
     if declaration.most_exempt:
         raise InputError("With fuzzy inputs, rows can be left out only where signs= gives every coefficient its sign.")
     return best_signs(declaration, solvers).fit()
 
 
-def with_choices(declaration: Declaration, solvers: Dispatcher) -> Declaration:
+def with_choices(declaration: Declaration, solvers: Solvers) -> Declaration:
     """A model that does not solve gets the signs of least squares, and keeps all its rows."""
     try:
         if has_open_signs(declaration):
             return best_signs(declaration, solvers).declaration
         if declaration.most_exempt:
-            return declaration.exempting(worst_rows(Chain.of(declaration, solvers), declaration.most_exempt)[0])
+            return declaration.exempting(
+                worst_rows(ReducedProblem.of(declaration, solvers), declaration.most_exempt)[0]
+            )
     except (SolveError, SolverUnavailableError):
         return with_likely_signs(declaration).exempting(())
     return declaration

@@ -15,7 +15,7 @@ from fuzzymodels.common.errors import InfeasibleError, InputError, LimitError, U
 from fuzzymodels.common.progress import progress
 from fuzzymodels.declaration.model import Declaration
 from fuzzymodels.engine.fit import Fit
-from fuzzymodels.engine.reduced import NO_ROWS, Chain, Optimum
+from fuzzymodels.engine.reduced import NO_ROWS, Optimum, ReducedProblem
 from fuzzymodels.engine.report import fit_after_search, tie_breaks, zoomed_optimum
 from fuzzymodels.responses.weakest import WeakestResponse
 from fuzzymodels.search.best_rows import BestRows, Rows
@@ -23,7 +23,7 @@ from fuzzymodels.search.dual_simplex import BreakdownError
 from fuzzymodels.search.feasibility import conflicting_rows
 from fuzzymodels.search.keep_or_drop import KeepOrDrop
 from fuzzymodels.search.stages import own_stage
-from fuzzymodels.solvers.dispatch import Dispatcher
+from fuzzymodels.solvers.dispatch import Solvers
 from fuzzymodels.solvers.limits import EXACT_GAP
 
 OUTLIERS = "outliers"
@@ -34,36 +34,36 @@ _SAME_DIGITS = 8  # to which two fits' tie-breaks must agree to count as equal
 
 
 def influences(
-    declaration: Declaration, choose: Callable[[Declaration], Declaration], dispatcher: Dispatcher
+    declaration: Declaration, choose: Callable[[Declaration], Declaration], solvers: Solvers
 ) -> Floats | None:
     """Return each row's relative gain of the optimum when its constraints are dropped, or None if none can be."""
     if isinstance(declaration.response, WeakestResponse):  # its rows' constraints only define the fitted spreads
         return None
-    chain = Chain.of(choose(declaration.exempting(())), dispatcher)
-    if not (chain.droppable_rows() >= 0).any():
+    reduced = ReducedProblem.of(choose(declaration.exempting(())), solvers)
+    if not (reduced.droppable_rows() >= 0).any():
         return None
-    _check_can_drop(chain)
-    optimum, gains = chain.solve(), np.zeros(len(chain.problem.declaration.sample))
+    _check_can_drop(reduced)
+    optimum, gains = reduced.solve(), np.zeros(len(reduced.problem.declaration.sample))
     for row in _deciding_rows(optimum):
-        gains[row] = optimum.value - chain.solve({row}).value
-    return np.where(gains > chain.objective_noise, gains / (abs(optimum.value) or 1.0), 0.0)
+        gains[row] = optimum.value - reduced.solve({row}).value
+    return np.where(gains > reduced.objective_noise, gains / (abs(optimum.value) or 1.0), 0.0)
 
 
-def fit_without_outliers(chain: Chain, limit: int) -> Fit:
-    dropped, optimum, bound = worst_rows(chain, limit)
-    excess = None if bound is None else max(optimum.value - bound - chain.objective_noise, 0.0)
-    return fit_after_search(chain, optimum, excess, dropped)
+def fit_without_outliers(reduced: ReducedProblem, limit: int) -> Fit:
+    dropped, optimum, bound = worst_rows(reduced, limit)
+    excess = None if bound is None else max(optimum.value - bound - reduced.objective_noise, 0.0)
+    return fit_after_search(reduced, optimum, excess, dropped)
 
 
-def worst_rows(chain: Chain, limit: int) -> tuple[Rows, Optimum, float | None]:
+def worst_rows(reduced: ReducedProblem, limit: int) -> tuple[Rows, Optimum, float | None]:
     """The set of at most `limit` rows whose dropping gains most, its optimum, and a bound over all such sets.
 
     Of equally good sets it is a smallest, and of those the one whose fit wins the tie-break. At the time
     limit it is the best so far.
     """
-    _check_can_drop(chain)
+    _check_can_drop(reduced)
     with progress(None, "leaving rows out") as bar:
-        search = _Search(chain, limit, bar)
+        search = _Search(reduced, limit, bar)
         try:
             search.run()
         except LimitError:
@@ -77,9 +77,9 @@ def worst_rows(chain: Chain, limit: int) -> tuple[Rows, Optimum, float | None]:
 class _Search:
     """`best` has only sets that the solver has solved on all rows, and `optima` has their optima."""
 
-    def __init__(self, chain: Chain, limit: int, bar: Any) -> None:
-        self.chain, self.limit, self.bar, self.limits = chain, limit, bar, chain.dispatcher.limits
-        self.best, self.bound = BestRows(chain.objective_noise, self.limits.gap or 0.0), -math.inf
+    def __init__(self, reduced: ReducedProblem, limit: int, bar: Any) -> None:
+        self.reduced, self.limit, self.bar, self.limits = reduced, limit, bar, reduced.solvers.limits
+        self.best, self.bound = BestRows(reduced.objective_noise, self.limits.gap or 0.0), -math.inf
         self.optima: dict[Rows, Optimum] = {}
 
     def run(self) -> None:
@@ -94,8 +94,8 @@ class _Search:
 
     @property
     def _is_small_lp(self) -> bool:
-        chain, most = self.chain, min(_VARIABLES_PER_DROP * self.limit, _MOST_VARIABLES)
-        return chain.problem_class == "LP" and not chain.summed and chain.base.size <= most
+        reduced, most = self.reduced, min(_VARIABLES_PER_DROP * self.limit, _MOST_VARIABLES)
+        return reduced.problem_class == "LP" and not reduced.summed and reduced.base.size <= most
 
     def _branch(self) -> None:
         if not (self._is_small_lp and self._keep_or_drop()):
@@ -103,19 +103,19 @@ class _Search:
 
     def _zoom_in(self) -> bool:
         """A gross outlier blurs the differences between the other rows. If so, begin again in finer units."""
-        dropped, before = self.best.sets[0], self.chain.coordinates
-        if not (dropped and self.chain.base.is_convex):
+        dropped, before = self.best.sets[0], self.reduced.coordinates
+        if not (dropped and self.reduced.base.is_convex):
             return False
-        optimum = zoomed_optimum(self.chain, dropped)
-        if self.chain.coordinates is before:
+        optimum = zoomed_optimum(self.reduced, dropped)
+        if self.reduced.coordinates is before:
             return False
-        self.best = BestRows(self.chain.objective_noise, self.best.gap, optimum.value, (dropped,))
+        self.best = BestRows(self.reduced.objective_noise, self.best.gap, optimum.value, (dropped,))
         self.optima, self.bound = {dropped: optimum}, -math.inf
         return True
 
-    def _solve(self, dropped: Rows, chain: Chain | None = None) -> Optimum:
+    def _solve(self, dropped: Rows, reduced: ReducedProblem | None = None) -> Optimum:
         self.bar.update()
-        optimum = self.optima.get(dropped) or (chain or self.chain).solve(dropped)
+        optimum = self.optima.get(dropped) or (reduced or self.reduced).solve(dropped)
         self.best.offer(optimum.value, dropped)
         self.optima = {rows: self.optima.get(rows, optimum) for rows in self.best.sets}
         return optimum
@@ -133,12 +133,12 @@ class _Search:
         """
         peeled = NO_ROWS
         with suppress(UnboundedError):
-            optimum = self.chain.solve()
+            optimum = self.reduced.solve()
             for _ in range(self.limit):
                 if not (layer := _deciding_rows(optimum, peeled)):
                     break
                 peeled = peeled.union(layer)
-                optimum = self.chain.solve(peeled)
+                optimum = self.reduced.solve(peeled)
             self.bound = optimum.verified_bound
 
     def _keep_or_drop(self) -> bool:
@@ -146,24 +146,24 @@ class _Search:
 
         Returns False if this search breaks down.
         """
-        chain, size = self.chain, self.chain.base.size
+        reduced, size = self.reduced, self.reduced.base.size
 
         def should_stop() -> bool:
             self.bar.update()
             return self.limits.is_up
 
         while True:
-            program, found = chain.program(), replace(self.best)
+            program, found = reduced.program(), replace(self.best)
             guess = next((optimum.z for optimum in self.optima.values()), np.zeros(size))
             try:
-                with own_stage(chain.dispatcher, OUTLIERS, "LP"):
-                    bound = KeepOrDrop(program, chain.droppable_rows(), self.limit, found, guess).search(should_stop)
+                with own_stage(reduced.solvers, OUTLIERS, "LP"):
+                    bound = KeepOrDrop(program, reduced.droppable_rows(), self.limit, found, guess).search(should_stop)
             except BreakdownError:
                 return False
             if bound == math.inf:
-                chain.solve()  # so that the solver says that the model is infeasible
+                reduced.solve()  # so that the solver says that the model is infeasible
             is_confirmed = {self._confirms(rows, found.value) for rows in found.sets} == {True}
-            has_grown = len(chain.droppable_rows()) > len(program.row_lower)
+            has_grown = len(reduced.droppable_rows()) > len(program.row_lower)
             if is_confirmed or has_grown:
                 self.bound = max(self.bound, bound)
             if self.limits.is_up:
@@ -173,7 +173,7 @@ class _Search:
 
     def _confirms(self, dropped: Rows, value: float) -> bool:
         try:
-            optimum = self._solve(dropped, self.chain.overtime())
+            optimum = self._solve(dropped, self.reduced.without_time_limit())
         except InfeasibleError:
             return False
         return abs(optimum.value - value) <= _CONFIRMED * abs(value) + self.best.noise
@@ -190,7 +190,7 @@ class _Search:
             try:
                 optimum = self._solve(dropped)
             except InfeasibleError as error:
-                failure, rows = error, conflicting_rows(self.chain, dropped) if can_drop else []
+                failure, rows = error, conflicting_rows(self.reduced, dropped) if can_drop else []
             else:
                 bound = min(bound, optimum.verified_bound)
                 rows = _deciding_rows(optimum, dropped) if can_drop else []
@@ -203,8 +203,8 @@ class _Search:
 
 def _deciding_rows(optimum: Optimum, dropped: Rows = NO_ROWS) -> list[int]:
     """Rows such that the optimum can improve only if one of them is dropped; those of large duals first."""
-    rows, duals = optimum.chain.droppable_rows()[: len(optimum.program.row_lower)], optimum.solution.row_duals
-    if duals is not None and optimum.chain.problem_class in ("LP", "QP"):
+    rows, duals = optimum.reduced.droppable_rows()[: len(optimum.program.row_lower)], optimum.solution.row_duals
+    if duals is not None and optimum.reduced.problem_class in ("LP", "QP"):
         sizes = np.abs(duals[: len(rows)])
         rows = rows[np.argsort(-sizes)[: np.count_nonzero(sizes)]]
     return [row for row in dict.fromkeys(rows[rows >= 0].tolist()) if row not in dropped]
@@ -212,16 +212,18 @@ def _deciding_rows(optimum: Optimum, dropped: Rows = NO_ROWS) -> list[int]:
 
 def _rank(dropped: Rows, optimum: Optimum) -> list[float]:
     """By the tie-break's goals and then the coefficients themselves, none of which depends on the rows' order."""
-    chain = optimum.chain.overtime()
-    z = chain.solve(dropped, partial(tie_breaks, chain)).z[: len(chain.coordinates.origin)]
+    reduced = optimum.reduced.without_time_limit()
+    z = reduced.solve(dropped, partial(tie_breaks, reduced)).z[: len(reduced.coordinates.origin)]
     ranks = []
-    for goal in tie_breaks(chain):
+    for goal in tie_breaks(reduced):
         values = goal.matrix @ z if goal.constant is None else np.square(goal.matrix @ z + goal.constant)
         ranks.append(float(f"{values.sum():.{_SAME_DIGITS}e}"))
-    sized = chain.coordinates.variables(np.append(z, optimum.z[len(z) :]))[: len(z)] * chain.coordinates.column_sizes
-    return [*ranks, *np.round(sized / chain.coordinates.unit, _SAME_DIGITS)]
+    sized = (
+        reduced.coordinates.variables(np.append(z, optimum.z[len(z) :]))[: len(z)] * reduced.coordinates.column_sizes
+    )
+    return [*ranks, *np.round(sized / reduced.coordinates.unit, _SAME_DIGITS)]
 
 
-def _check_can_drop(chain: Chain) -> None:
-    if chain.problem.compiled.special_sets:
+def _check_can_drop(reduced: ReducedProblem) -> None:
+    if reduced.problem.compiled.special_sets:
         raise InputError("Rows cannot be left out of a model with SOS constraints: use binary variables instead.")

@@ -6,9 +6,9 @@ import numpy as np
 
 from fuzzymodels.common.errors import InputError
 from fuzzymodels.declaration.model import Declaration
-from fuzzymodels.engine.reduced import Chain
+from fuzzymodels.engine.reduced import ReducedProblem
 from fuzzymodels.engine.ties import FAR, Goal, free_directions
-from fuzzymodels.solvers.dispatch import Dispatcher
+from fuzzymodels.solvers.dispatch import Solvers
 
 Estimates = Mapping[tuple[Hashable, str], float]
 Ranges = dict[tuple[Hashable, str], tuple[float, float]]
@@ -16,14 +16,14 @@ Ranges = dict[tuple[Hashable, str], tuple[float, float]]
 _MOVES, _SAME, _STILL_GOING = 1e-9, 1e-7, 1e-6
 
 
-def ranges_over_optima(declaration: Declaration, dispatcher: Dispatcher, estimates: Estimates) -> Ranges:
-    chain, dropped = Chain.of(declaration, dispatcher), declaration.exempt
-    if not chain.base.is_convex or chain.choice:
-        kind = chain.choice.problem_class if chain.choice else chain.problem_class
+def ranges_over_optima(declaration: Declaration, solvers: Solvers, estimates: Estimates) -> Ranges:
+    reduced, dropped = ReducedProblem.of(declaration, solvers), declaration.exempt
+    if not reduced.base.is_convex or reduced.choice:
+        kind = reduced.choice.problem_class if reduced.choice else reduced.problem_class
         if kind not in ("LP", "QP"):
             raise InputError(f"Ranges over all optima need an LP or a convex QP, not {kind}.")
-    keys = chain.problem.declaration.response.keys
-    optimum, slopes = chain.solve(dropped), chain.coordinates.lift(len(keys))[:-1, :-1]
+    keys = reduced.problem.declaration.response.keys
+    optimum, slopes = reduced.solve(dropped), reduced.coordinates.lift(len(keys))[:-1, :-1]
     source = optimum.solution.source
     free = (
         source.basis @ free_directions(source.program, source.solution)
@@ -35,7 +35,7 @@ def ranges_over_optima(declaration: Declaration, dispatcher: Dispatcher, estimat
 
     def extreme(column: int, sign: int, distance: float) -> float:
         goal = Goal(sign * slopes[[column]], reach=distance)
-        return float(chain.coordinates.variables(chain.solve(dropped, lambda: [goal], strict=True).z)[column])
+        return float(reduced.coordinates.variables(reduced.solve(dropped, lambda: [goal], strict=True).z)[column])
 
     def end(column: int, sign: int, estimate: float) -> float:
         if movement[column] <= _MOVES * reach[column]:

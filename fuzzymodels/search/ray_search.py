@@ -8,12 +8,12 @@ import numpy as np
 
 from fuzzymodels.common.arrays import Bools, Floats
 from fuzzymodels.common.errors import InfeasibleError, LimitError, SolveError, UnboundedError
-from fuzzymodels.engine.reduced import Chain, Optimum
+from fuzzymodels.engine.reduced import Optimum, ReducedProblem
 from fuzzymodels.engine.report import zoomed_optimum
 from fuzzymodels.responses.minimum import MinResponse
 from fuzzymodels.search.one_sided import OneSided, is_least_squares
-from fuzzymodels.solvers.branching import Tree
-from fuzzymodels.solvers.quick import QuickDispatcher
+from fuzzymodels.solvers.branching import BranchAndBound
+from fuzzymodels.solvers.quick import QuickSolvers
 
 Node = tuple[tuple[int, int], ...]  # for each chain of rays, the first and the last that may have weight
 SIGNS = "signs"
@@ -24,23 +24,23 @@ _MOST_MOVES, _SMALL_GAIN = 10, 1e-6  # of a descent; the gain is a share
 
 
 class RaySearch:
-    """`chain` is the relaxation, in which all rays may have weight."""
+    """`reduced` is the relaxation, in which all rays may have weight."""
 
-    def __init__(self, response: MinResponse, chain: Chain) -> None:
-        self.response, self.chain = response, chain
+    def __init__(self, response: MinResponse, reduced: ReducedProblem) -> None:
+        self.response, self.reduced = response, reduced
         self.root = tuple((0, len(each.rays) - 1) for each in response.chains)
-        self.careful = chain.dispatcher
-        if chain.base.is_convex and chain.choice is None:
-            chain.dispatcher = QuickDispatcher(self.careful, SIGNS)
+        self.careful = reduced.solvers
+        if reduced.base.is_convex and reduced.choice is None:
+            reduced.solvers = QuickSolvers(self.careful, SIGNS)
         try:
-            self.at_root: Optimum | None = zoomed_optimum(chain)
+            self.at_root: Optimum | None = zoomed_optimum(reduced)
         except UnboundedError:
             self.at_root = None
-        self.quick, chain.dispatcher = chain.dispatcher, self.careful
+        self.quick, reduced.solvers = reduced.solvers, self.careful
         self.weights = [response.weights(each) for each in response.chains]
-        self.lift = chain.coordinates.lift(len(response.keys))
-        self.noise: Floats = np.array([chain.coordinates.noise[each.term] for each in response.chains])
-        self.tree = Tree[Node, Optimum](chain.dispatcher.limits, chain.objective_noise)
+        self.lift = reduced.coordinates.lift(len(response.keys))
+        self.noise: Floats = np.array([reduced.coordinates.noise[each.term] for each in response.chains])
+        self.tree = BranchAndBound[Node, Optimum](reduced.solvers.limits, reduced.objective_noise)
         if self.at_root and is_interior(self.at_root):
             self.tree.noise += 2 * (self.at_root.solution.excess or 0.0)  # for either of two values
         self.tried, self.branchings, self.failures, self.is_capped = set[Node](), 0, 0, False
@@ -48,7 +48,7 @@ class RaySearch:
 
     def _prepare_restrictions(self) -> None:
         """A ray's weight is a variable, or else has a row in `on_rays`. So the nodes differ in their limits alone."""
-        compiled, chains = self.chain.problem.compiled, self.response.chains
+        compiled, chains = self.reduced.problem.compiled, self.response.chains
         row_of = {compiled.row_key(row): row for row in range(len(compiled.constraints))}
         self.columns = [dict(zip(each.others, self.response.weight_columns(each), strict=True)) for each in chains]
         self.rows: list[dict[int, int]] = []
@@ -61,15 +61,15 @@ class RaySearch:
         self.is_capped = math.isfinite(most_nodes)
         optimum, excess = self.tree.search(self.root, self.visit, most_nodes)
         bound = None if excess is None else optimum.value - excess
-        if isinstance(optimum.chain.dispatcher, QuickDispatcher):
-            optimum.chain.dispatcher = self.careful
+        if isinstance(optimum.reduced.solvers, QuickSolvers):
+            optimum.reduced.solvers = self.careful
         return optimum, bound
 
     def visit(self, node: Node) -> tuple[float, list[Node]]:
         try:
             optimum = self.at_root if node == self.root and self.at_root else self.solve(node)
             if is_quick(optimum) and optimum.verified_bound == -math.inf:
-                optimum = self.restricted(node, self.chain).solve()
+                optimum = self.restricted(node, self.reduced).solve()
         except (InfeasibleError, LimitError):
             raise
         except SolveError as error:
@@ -81,7 +81,7 @@ class RaySearch:
         stray = np.array([_stray_weight(each) for each in weights]) / noise
         worst, pieces = int(np.argmax(stray)), self.pieces_at(optimum)
         if stray[worst] <= 1:
-            self.tree.offer(optimum.value, replace(optimum, chain=self.restricted(pieces, optimum.chain)))
+            self.tree.offer(optimum.value, replace(optimum, reduced=self.restricted(pieces, optimum.reduced)))
             return bound, []
         # Best first, a search to the end needs hardly any early fits. One that may be cut short needs good ones,
         # unless they cost as much as a wide QP does.
@@ -118,9 +118,9 @@ class RaySearch:
 
     def try_flips(self, relaxed: Optimum) -> None:
         """From the signs of least squares on the centroids, and from those that the relaxation leans to."""
-        if not is_least_squares(self.response, self.chain):
+        if not is_least_squares(self.response, self.reduced):
             return
-        one_sided, chains, ends = OneSided(self.response, self.chain), self.response.chains, self.ends(relaxed)
+        one_sided, chains, ends = OneSided(self.response, self.reduced), self.response.chains, self.ends(relaxed)
         starts = np.tile(self.response.signs, (2, 1))
         for each in chains:
             starts[:, each.term] = each.likely_sign, 1 if sum(ends[each.term, "support"]) >= 0 else -1
@@ -142,9 +142,9 @@ class RaySearch:
                 return
 
     def solve(self, node: Node) -> Optimum:
-        chain = self.restricted(node, self.chain)
-        chain.dispatcher = self.quick
-        return chain.solve()
+        reduced = self.restricted(node, self.reduced)
+        reduced.solvers = self.quick
+        return reduced.solve()
 
     def point(self, optimum: Optimum) -> Floats:
         return np.asarray(self.lift @ np.append(optimum.z[: len(self.lift) - 1], 1.0))
@@ -169,19 +169,19 @@ class RaySearch:
         firsts = (each.piece_of(*ends[each.term, each.cut]) for each in self.response.chains)
         return tuple((first, first + 1) for first in firsts)
 
-    def restricted(self, node: Node, chain: Chain) -> Chain:
+    def restricted(self, node: Node, reduced: ReducedProblem) -> ReducedProblem:
         """With no weight on the rays outside the node."""
-        upper, row_upper = chain.base.upper.copy(), chain.base.row_upper.copy()
+        upper, row_upper = reduced.base.upper.copy(), reduced.base.row_upper.copy()
         for (first, last), columns, rows in zip(node, self.columns, self.rows, strict=True):
             closed = [column for k, column in columns.items() if not first <= k <= last]
-            upper[closed] = np.minimum(upper[closed], self.chain.base.lower[closed])
+            upper[closed] = np.minimum(upper[closed], self.reduced.base.lower[closed])
             held = [row for k, row in rows.items() if not first <= k <= last]
-            row_upper[held] = chain.base.row_lower[held]
-        return chain.changed(replace(chain.base, upper=upper, row_upper=row_upper))
+            row_upper[held] = reduced.base.row_lower[held]
+        return reduced.changed(replace(reduced.base, upper=upper, row_upper=row_upper))
 
 
 def is_quick(optimum: Optimum) -> bool:
-    """Whether the QuickDispatcher found it: a verified optimum of a convex program has duals for its bounds."""
+    """Whether the QuickSolvers found it: a verified optimum of a convex program has duals for its bounds."""
     return optimum.program.is_convex and optimum.solution.bound_duals is None and not optimum.solution.was_stopped
 
 

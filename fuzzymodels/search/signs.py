@@ -12,7 +12,7 @@ from fuzzymodels.common.errors import InfeasibleError, InputError, SolveError, u
 from fuzzymodels.data.sample import Sample
 from fuzzymodels.declaration.model import Declaration
 from fuzzymodels.engine.fit import Fit
-from fuzzymodels.engine.reduced import Chain, Optimum
+from fuzzymodels.engine.reduced import Optimum, ReducedProblem
 from fuzzymodels.engine.report import fit_after_search
 from fuzzymodels.matrices.spans import least_squares
 from fuzzymodels.responses import rays
@@ -20,7 +20,7 @@ from fuzzymodels.responses.coefficients import Shape
 from fuzzymodels.responses.minimum import CUTS, MinResponse
 from fuzzymodels.search.flips import NOT_ALL_SEARCHED
 from fuzzymodels.search.ray_search import RaySearch, is_interior, is_quick
-from fuzzymodels.solvers.dispatch import Dispatcher
+from fuzzymodels.solvers.dispatch import Solvers
 
 Signs = Mapping[Hashable, int | None] | Sequence[int | None] | None
 
@@ -128,29 +128,29 @@ class BestSigns:
     """The declaration is on the best pieces. The `optimum` there and the `bound` over all pieces are as a minimum."""
 
     declaration: Declaration
-    chain: Chain
+    reduced: ReducedProblem
     optimum: Optimum
     bound: float | None
 
     def fit(self) -> Fit:
         excess = None if self.bound is None else max(self.optimum.value - self.bound, 0.0)
-        fit = replace(fit_after_search(self.chain, self.optimum, excess), declaration=self.declaration)
+        fit = replace(fit_after_search(self.reduced, self.optimum, excess), declaration=self.declaration)
         if fit.claim.shortfall or fit.claim.is_local:
             return fit
         return fit.claiming(shortfall="not all signs of the coefficients were searched")
 
 
-def best_signs(declaration: Declaration, dispatcher: Dispatcher) -> BestSigns:
+def best_signs(declaration: Declaration, solvers: Solvers) -> BestSigns:
     """Find the best pieces, by a branch and bound on the chains of rays."""
     response = declaration.response
     assert isinstance(response, MinResponse)
 
     def solved_alone(pieces: MinResponse, bound: float | None) -> BestSigns:
-        chain = Chain.of(on_pieces := replace(declaration, response=pieces), dispatcher.overtime())
-        chain.dispatcher = dispatcher
-        return BestSigns(on_pieces, chain, chain.overtime().solve(), bound)
+        reduced = ReducedProblem.of(on_pieces := replace(declaration, response=pieces), solvers.without_time_limit())
+        reduced.solvers = solvers
+        return BestSigns(on_pieces, reduced, reduced.without_time_limit().solve(), bound)
 
-    search = RaySearch(response, Chain.of(declaration, dispatcher))
+    search = RaySearch(response, ReducedProblem.of(declaration, solvers))
     inputs = len(response.chains) // len(CUTS)
     nodes = math.inf if inputs <= EXACT_INPUTS else max(_WORK / len(response.keys) ** 2, _LEAST_NODES)
     optimum, bound = search.run(nodes)
@@ -162,11 +162,11 @@ def best_signs(declaration: Declaration, dispatcher: Dispatcher) -> BestSigns:
             return solved_alone(best, bound)
         # The piece alone is a far narrower program, but setting it up takes passes over all rows.
         on_pieces = replace(declaration, response=best)
-        if search.chain.summed and is_quick(optimum) and len(response.sample) <= _FEW_ROWS:
-            chain = Chain.of(on_pieces, dispatcher.overtime())
-            chain.dispatcher = dispatcher
-            return BestSigns(on_pieces, chain, replace(optimum, chain=chain), bound)
-        return BestSigns(on_pieces, search.chain, optimum, bound)
+        if search.reduced.summed and is_quick(optimum) and len(response.sample) <= _FEW_ROWS:
+            reduced = ReducedProblem.of(on_pieces, solvers.without_time_limit())
+            reduced.solvers = solvers
+            return BestSigns(on_pieces, reduced, replace(optimum, reduced=reduced), bound)
+        return BestSigns(on_pieces, search.reduced, optimum, bound)
     # The coarse rays only showed where to look. Solve the true piece there, and the nearest one-sided one.
     found = []
     one_sided = {key: (0.0, 1.0) if sum(ends[key[0], "support"]) > 0 else (-1.0, 0.0) for key in ends}

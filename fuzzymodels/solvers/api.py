@@ -14,7 +14,7 @@ from fuzzymodels.solvers.certificate import certificate_of
 from fuzzymodels.solvers.compile import Compiled, component_key
 from fuzzymodels.solvers.conditioning import Frame
 from fuzzymodels.solvers.config import SolverChoice
-from fuzzymodels.solvers.dispatch import FIT, Dispatcher
+from fuzzymodels.solvers.dispatch import FIT, Solvers
 from fuzzymodels.solvers.last_check import Outcome, Reading, broken_constraint, first_to_pass, last_check
 from fuzzymodels.solvers.own_model import REMAINDER, needs_own_model, solve_own_model
 from fuzzymodels.solvers.program import Solution
@@ -26,16 +26,16 @@ def solve(model: Any, solver: SolverChoice = None) -> Result:
     """Solve any Pyomo model and load its variables. A solve that finds no optimum raises and loads nothing."""
     if not hasattr(model, "component_data_objects"):
         raise InputError(f"solve takes a Pyomo model, such as estimator.build(X, y), not a {type(model).__name__}.")
-    return solve_with(Dispatcher(solver), model)
+    return solve_with(Solvers(solver), model)
 
 
-def solve_with(dispatcher: Dispatcher, model: Any, stage: str = FIT, *, auxiliary: bool = False) -> Result:
+def solve_with(solvers: Solvers, model: Any, stage: str = FIT, *, auxiliary: bool = False) -> Result:
     compiled = Compiled(model)
     if compiled.objective is None or not compiled.variables:
         raise InputError("The model needs an active objective and a variable that is not fixed.")
     given = [variable.value for variable in compiled.variables]
     try:
-        return _solved(compiled, dispatcher, stage, auxiliary)
+        return _solved(compiled, solvers, stage, auxiliary)
     except BaseException:  # evaluating a nonlinear term sets its variables
         for variable, value in zip(compiled.variables, given, strict=True):
             variable.set_value(value, skip_validation=True)
@@ -48,11 +48,11 @@ class _Solved:
     outcome: Outcome
 
 
-def _solved(compiled: Compiled, dispatcher: Dispatcher, stage: str, auxiliary: bool) -> Result:
+def _solved(compiled: Compiled, solvers: Solvers, stage: str, auxiliary: bool) -> Result:
     program, choice = compiled.program, None
-    if needs_own_model(compiled, dispatcher):
-        choice = solve_own_model(compiled, dispatcher)
-        program, dispatcher, stage, auxiliary = choice.program, dispatcher.overtime(), REMAINDER, True
+    if needs_own_model(compiled, solvers):
+        choice = solve_own_model(compiled, solvers)
+        program, solvers, stage, auxiliary = choice.program, solvers.without_time_limit(), REMAINDER, True
     origin = np.clip(0.0, program.lower, program.upper)
     with np.errstate(all="ignore"):
         guessed = variable_scales(program, origin)
@@ -60,9 +60,9 @@ def _solved(compiled: Compiled, dispatcher: Dispatcher, stage: str, auxiliary: b
     def in_units(units: Floats) -> _Solved:
         with np.errstate(all="ignore"):
             frame = Frame.around(program, origin, units, mix=False)
-        found = dispatcher.solve(frame.program, stage, auxiliary=auxiliary)
+        found = solvers.solve(frame.program, stage, auxiliary=auxiliary)
         solution, value = frame.restored(found), compiled.sense * frame.program.objective(found.x)
-        claim = dispatcher.claim(program.problem_class, value, solution, auxiliary=auxiliary)
+        claim = solvers.claim(program.problem_class, value, solution, auxiliary=auxiliary)
         claim = replace(claim, certificate=certificate_of(replace(program, level=units), solution))
         faults = broken_constraint(compiled, solution.x, units)
         reading = Reading(compiled.objective_at(solution.x), compiled.sense, *faults)
@@ -71,7 +71,7 @@ def _solved(compiled: Compiled, dispatcher: Dispatcher, stage: str, auxiliary: b
     best = first_to_pass(partial(in_units, units) for units in (guessed, np.ones(program.size)))
     solution, result = best.solution, best.outcome.result
     compiled.load(solution.x)
-    result.stages, result.seconds = list(dispatcher.stages.values()), dispatcher.limits.seconds
+    result.stages, result.seconds = list(solvers.stages.values()), solvers.limits.seconds
     if solution.row_duals is not None and solution.bound_duals is not None:
         duals = _own(compiled, compiled.constraints, solution.row_duals)
         result.duals = by_component((constraint, dual) for constraint, dual in duals if dual)
@@ -98,17 +98,15 @@ def by_component(values: Iterable[tuple[Any, float]]) -> Indexed:
 
 def solver_table(solver: SolverChoice = None) -> pd.DataFrame:
     """Each configured solver: whether it is installed, what it can take, and the classes that go to it."""
-    dispatcher, rows = Dispatcher(solver), {}
-    routes = {
-        kind: dispatcher.choose(kind).spec.name for kind in dispatcher.config.classes if dispatcher.can_solve(kind)
-    }
-    for name, spec in dispatcher.config.solvers.items():
-        backend = dispatcher.installed(name)
-        absence = "cannot be loaded" if name in dispatcher.import_failures else "not installed"
+    solvers, rows = Solvers(solver), {}
+    routes = {kind: solvers.choose(kind).spec.name for kind in solvers.config.classes if solvers.can_solve(kind)}
+    for name, spec in solvers.config.solvers.items():
+        backend = solvers.installed(name)
+        absence = "cannot be loaded" if name in solvers.import_failures else "not installed"
         rows[name] = {
             "version": backend.version() if backend else absence,
             "handles": " ".join(spec.handles),
             "used for": " ".join(kind for kind, chosen in routes.items() if chosen == name),
-            "install": "" if backend else dispatcher.remedy(name),
+            "install": "" if backend else solvers.remedy(name),
         }
     return pd.DataFrame.from_dict(rows, orient="index")

@@ -21,7 +21,7 @@ Box = tuple[Floats, Floats]  # the variables' lower and upper bounds
 
 
 @dataclass
-class Tree(Generic[Node, Found]):
+class BranchAndBound(Generic[Node, Found]):
     """A minimisation. `visit(node)` gives the node's lower bound and its children, and offers what it finds.
 
     It raises InfeasibleError for an empty node. `noise` is a difference of objectives that is only rounding.
@@ -72,7 +72,7 @@ class Tree(Generic[Node, Found]):
 
 def branch_on_integers(
     program: Program,
-    tree: Tree[Box, Found],
+    tree: BranchAndBound[Box, Found],
     relaxed_optimum: Callable[[Program], tuple[float, Floats]],
     try_integers: Callable[[Floats], None],
     most_nodes: float = math.inf,
@@ -86,9 +86,9 @@ def branch_on_integers(
 
     def visit(box: Box) -> tuple[float, list[Box]]:
         lower, upper = box
-        is_settled = whole & (lower == upper)
+        is_fixed = whole & (lower == upper)
         node = replace(program.relaxed(), lower=lower, upper=upper)
-        value, x = relaxed_optimum(node.with_fixed(is_settled, np.where(is_settled, lower, 0.0)))
+        value, x = relaxed_optimum(node.with_fixed(is_fixed, np.where(is_fixed, lower, 0.0)))
         rounded = np.where(whole, np.round(x) + 0.0, x)
         if tree.can_gain(value) and (choice := rounded[whole].tobytes()) not in tried:
             tried.add(choice)

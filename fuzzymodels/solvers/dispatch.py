@@ -27,7 +27,7 @@ _BACKENDS: dict[str, type[Backend]] = {"highspy": Highs, "cyipopt": Ipopt, "piqp
 FIT = "fit"
 
 
-class Dispatcher:
+class Solvers:
     """Solves the programs of one fit, within that fit's limits."""
 
     def __init__(self, solver: SolverChoice = None) -> None:
@@ -78,22 +78,22 @@ class Dispatcher:
             return False
         return True
 
-    def by_class(self) -> "Dispatcher":
+    def by_class(self) -> "Solvers":
         """The same record of stages, with no solver named."""
         other = copy(self)
         other.config = replace(self.config, use=None)
         return other
 
-    def for_stage(self, stage: str) -> "Dispatcher":
+    def for_stage(self, stage: str) -> "Solvers":
         """Return the solvers for a stage before the fit proper, which is recorded by that name and goes by class."""
         other = self.by_class()
         other.main_stage = stage
         return other
 
-    def overtime(self) -> "Dispatcher":
+    def without_time_limit(self) -> "Solvers":
         """The same without the time limit, for the few steps that finish the best point so far."""
         other = copy(self)
-        other.limits = self.limits.lifted()
+        other.limits = self.limits.without_time_limit()
         return other
 
     def solve(

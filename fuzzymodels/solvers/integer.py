@@ -12,7 +12,7 @@ import numpy as np
 from fuzzymodels.common.arrays import Floats
 from fuzzymodels.common.errors import InfeasibleError, LimitError, SolveError, SolverUnavailableError, UnboundedError
 from fuzzymodels.matrices.storage import diagonal
-from fuzzymodels.solvers.branching import Box, Tree, branch_on_integers
+from fuzzymodels.solvers.branching import Box, BranchAndBound, branch_on_integers
 from fuzzymodels.solvers.conditioning import Frame
 from fuzzymodels.solvers.convex import feasible_point, solve_convex
 from fuzzymodels.solvers.limits import EXACT_GAP, OPTIMAL_GAP
@@ -99,13 +99,13 @@ def _with_integers_fixed(program: Program, x: Floats, runner: Runner) -> Solutio
     fixed = program.with_fixed(program.integer, rounded)
     try:
         if fixed.is_convex:
-            found = solve_convex(fixed, runner.helper("fixed integers", fixed.problem_class).overtime())
+            found = solve_convex(fixed, runner.helper("fixed integers", fixed.problem_class).without_time_limit())
             source = found.source or Source(fixed, found, diagonal(np.ones(program.size)))
             found = replace(found, source=source)
         elif is_feasible(program, rounded):
             found = Solution(rounded)
         else:
-            found = Solution(solve_smooth(fixed, runner.helper("fixed integers", "NLP").overtime()).x)
+            found = Solution(solve_smooth(fixed, runner.helper("fixed integers", "NLP").without_time_limit()).x)
     except (InfeasibleError, SolverUnavailableError):
         found = None
     if found is None or not is_feasible(program, found.x):
@@ -146,7 +146,10 @@ def _relaxed_point(program: Program, runner: Runner, claim: SolveError) -> Float
 
 def branched_here(program: Program, runner: Runner, known: Solution | None = None) -> Solution:
     """Every node is verified, so no tolerance lets a big M leak."""
-    helper, tree = runner.helper("branching", program.relaxed().problem_class), Tree[Box, Solution](runner.limits)
+    helper, tree = (
+        runner.helper("branching", program.relaxed().problem_class),
+        BranchAndBound[Box, Solution](runner.limits),
+    )
     if known is not None:
         tree.offer(program.objective(known.x), known)
 

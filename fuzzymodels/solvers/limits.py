@@ -30,7 +30,7 @@ class Limits:
     def is_up(self) -> bool:
         return self.seconds_left == 0
 
-    def lifted(self) -> "Limits":
+    def without_time_limit(self) -> "Limits":
         """For the few steps that turn the best point so far into a verified one."""
         return replace(self, time_limit=math.inf)
 

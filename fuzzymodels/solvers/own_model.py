@@ -17,7 +17,7 @@ from fuzzymodels.common.arrays import Floats
 from fuzzymodels.common.errors import InfeasibleError, InputError, LimitError, SolveError, UnboundedError
 from fuzzymodels.solvers.absolute import without_abs
 from fuzzymodels.solvers.compile import Compiled
-from fuzzymodels.solvers.dispatch import FIT, Dispatcher
+from fuzzymodels.solvers.dispatch import FIT, Solvers
 from fuzzymodels.solvers.last_check import Claim
 from fuzzymodels.solvers.limits import EXACT_GAP
 from fuzzymodels.solvers.program import Program
@@ -49,7 +49,7 @@ class Choice:
         return replace(claim, excess=max(excess, 0.0) if is_believed else None, is_local=False)
 
 
-def needs_own_model(compiled: Compiled, dispatcher: Dispatcher) -> bool:
+def needs_own_model(compiled: Compiled, solvers: Solvers) -> bool:
     if compiled.special_sets:
         return True
     names = {suffix.local_name for suffix in compiled.suffixes if suffix.direction != pyo.Suffix.LOCAL}
@@ -58,25 +58,25 @@ def needs_own_model(compiled: Compiled, dispatcher: Dispatcher) -> bool:
     if "sosno" in names:
         raise InputError("The suffix sosno cannot be verified: state the sets with pyo.SOSConstraint.")
     # Other suffixes are hints to a solver or reports from it, and change no optimum.
-    return isinstance(dispatcher.choose(compiled.program.problem_class), PyomoSolver)
+    return isinstance(solvers.choose(compiled.program.problem_class), PyomoSolver)
 
 
-def solve_own_model(compiled: Compiled, dispatcher: Dispatcher) -> Choice:
+def solve_own_model(compiled: Compiled, solvers: Solvers) -> Choice:
     program = compiled.program
     is_discrete = program.integer | bool(compiled.special_sets)
     problem_class = replace(program, integer=is_discrete).problem_class
-    backend = _backend(compiled, dispatcher, problem_class)
-    record, started = dispatcher.runner(backend, FIT, problem_class).record(), time.perf_counter()
-    dispatcher.limits.say(f"{FIT} on {backend.spec.name} ({problem_class}). The solver has your own model, unscaled.")
+    backend = _backend(compiled, solvers, problem_class)
+    record, started = solvers.runner(backend, FIT, problem_class).record(), time.perf_counter()
+    solvers.limits.say(f"{FIT} on {backend.spec.name} ({problem_class}). The solver has your own model, unscaled.")
     try:
         with without_abs(compiled.model), _unfilled(compiled.suffixes):
-            answer = backend.solve_model(compiled.model, compiled.variables, problem_class, dispatcher.limits)
+            answer = backend.solve_model(compiled.model, compiled.variables, problem_class, solvers.limits)
     except InfeasibleError as claim:
         raise without_proof(claim) if program.nonlinear and not backend.spec.is_global else claim from None
     except UnboundedError:
         raise diverged(backend.spec.name) from None
     except LimitError as error:
-        raise dispatcher.limits.error() if dispatcher.limits.is_up else error from None
+        raise solvers.limits.error() if solvers.limits.is_up else error from None
     finally:
         record.solves += 1
         record.seconds += time.perf_counter() - started
@@ -92,18 +92,18 @@ def solve_own_model(compiled: Compiled, dispatcher: Dispatcher) -> Choice:
     return Choice(remaining, backend.spec.name, problem_class, bound, compiled.sense)
 
 
-def _backend(compiled: Compiled, dispatcher: Dispatcher, problem_class: str) -> PyomoSolver:
-    config = dispatcher.config
+def _backend(compiled: Compiled, solvers: Solvers, problem_class: str) -> PyomoSolver:
+    config = solvers.config
     if compiled.special_sets:
         able = [name for name, spec in config.solvers.items() if spec.takes_sos and problem_class in spec.handles]
         names = [config.use] if config.use else [*config.classes[problem_class], *able]
-        backends = (dispatcher.installed(name) for name in names if name in able)
+        backends = (solvers.installed(name) for name in names if name in able)
         backend = next(filter(None, backends), None)
     else:
-        able, backend = [], dispatcher.choose(problem_class)
+        able, backend = [], solvers.choose(problem_class)
     if not isinstance(backend, PyomoSolver):
         who = f"{config.use} cannot take" if config.use else "no installed solver takes"
-        raise dispatcher.unavailable(f"The model has an SOSConstraint, which {who}.", able)
+        raise solvers.unavailable(f"The model has an SOSConstraint, which {who}.", able)
     return backend
 
 

@@ -8,7 +8,7 @@ from scipy import sparse
 from fuzzymodels.common.errors import LimitError, SolveError
 from fuzzymodels.matrices.storage import dense, is_zero, stored
 from fuzzymodels.solvers.conditioning import Frame
-from fuzzymodels.solvers.dispatch import FIT, Dispatcher
+from fuzzymodels.solvers.dispatch import FIT, Solvers
 from fuzzymodels.solvers.duality import Dual
 from fuzzymodels.solvers.interior import Piqp
 from fuzzymodels.solvers.program import Program, Solution, Squares
@@ -26,13 +26,13 @@ _FOR_TIED_OPTIMA: dict[str, object] = {
 _FEASIBLE, _DUALITY_GAP = 1e-7, 1e-10  # in scaled variables, and as a share of the objective
 
 
-class QuickDispatcher(Dispatcher):
+class QuickSolvers(Solvers):
     """Its answers skip the test of optimality. A search must verify their multipliers, and solve its best node anew.
 
     A program that would gain nothing here, or whose quick solve fails, takes the usual way.
     """
 
-    def __init__(self, usual: Dispatcher, stage: str) -> None:
+    def __init__(self, usual: Solvers, stage: str) -> None:
         vars(self).update(vars(usual))
         self._stage = stage
         self._examined: tuple[Program, bool] | None = None

@@ -169,11 +169,11 @@ class Runner:
             start=np.zeros(len(x)),
             cost=np.nan_to_num(program.gradient(x), posinf=0, neginf=0),
         )
-        duals = self.helper("verification", "LP").overtime().run(linear).row_duals
+        duals = self.helper("verification", "LP").without_time_limit().run(linear).row_duals
         return replace(run, answer=replace(run.answer, row_duals=duals))
 
-    def overtime(self) -> "Runner":
-        return replace(self, limits=self.limits.lifted())
+    def without_time_limit(self) -> "Runner":
+        return replace(self, limits=self.limits.without_time_limit())
 
     def unverified(self, reason: str) -> SolveError:
         return SolveError(f"No answer of {self.backend.spec.name} passed the test of optimality: {reason}.")

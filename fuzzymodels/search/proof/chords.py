@@ -22,8 +22,8 @@ class Chords:
     """For each box and side:
 
     possible    whether a candidate can be the largest
-    settled     whether only one can, so that t is linear
-    doubt       the range of the useful levels, which is 0 on a settled side
+    is_linear   whether only one can, so that t is linear
+    doubt       the range of the useful levels, which is 0 where t is linear
     shares      dT / d candidate_k
     """
 
@@ -34,7 +34,7 @@ class Chords:
         self.floor = self.lo.max(axis=0)
         second = two_largest(self.hi)[1]
         self.possible: Floats = (self.hi >= self.floor).astype(float)
-        self.settled: Bools = second < self.floor
+        self.is_linear: Bools = second < self.floor
         self.doubt: Floats = np.maximum(second - self.floor, 0.0)
         self.level: Floats = self.floor + self.doubt / 2
         self.shares = np.zeros_like(self.lo)

@@ -1,6 +1,6 @@
 """A convex quadratic that lies below the loss at every feasible point of a box.
 
-On a settled side, t is linear and (t - z)^2 is kept as it is. On any other side, for any multiplier u,
+Where t is linear, (t - z)^2 is kept as it is. On any other side, for any multiplier u,
 
     (t - z)^2  >=  2 u (t - z) - u^2  >=  2 u (piece - z) - u^2
 
@@ -65,14 +65,14 @@ class Relaxation:
         loss, chords = self.loss, self.chords
         chords.lower_at(self.candidates)
         t, chord = self.candidates.max(axis=0), chords.at(self.candidates)
-        from_below = chords.settled | (t + chord > 2 * self.z)  # whichever of t and T is nearer to z
+        from_below = chords.is_linear | (t + chord > 2 * self.z)  # whichever of t and T is nearer to z
         misfit = np.where(from_below, t, chord) - self.z
-        costs = chords.settled | (from_below == (misfit > 0))
+        costs = chords.is_linear | (from_below == (misfit > 0))
         u, curvature = misfit * costs, np.where(costs, 1.0, DAMPING)
 
         jacobian = loss.jacobian(np.where(from_below, kinks.shares, chords.shares))
         hessian, used = self._hessian(jacobian, curvature), len(loss.factors)
-        hessian[:, :used, :used] += kinks.hessian(loss, np.maximum(u, 0.0) * ~chords.settled)
+        hessian[:, :used, :used] += kinks.hessian(loss, np.maximum(u, 0.0) * ~chords.is_linear)
         d = self._step(hessian, self._gradient(jacobian, u)).d
 
         change = loss.candidates(d)
@@ -84,15 +84,15 @@ class Relaxation:
     def _quadratic(self, u: Floats, shares: Floats) -> Minorant:
         """q for the multipliers u, expanded at its own minimum in the box."""
         loss, chords, point = self.loss, self.chords, self.x
-        from_below, chord = chords.settled | (u > 0), chords.at(self.candidates)
+        from_below, chord = chords.is_linear | (u > 0), chords.at(self.candidates)
         blame = self._blame(chord)
         jacobian = loss.jacobian(np.where(from_below, shares, chords.shares))
         misfit = np.where(from_below, weighted_sum(shares, self.candidates), chord) - self.z
-        hessian = self._hessian(jacobian, chords.settled.astype(float))
+        hessian = self._hessian(jacobian, chords.is_linear.astype(float))
 
-        step = self._step(hessian, self._gradient(jacobian, np.where(chords.settled, misfit, u)))
+        step = self._step(hessian, self._gradient(jacobian, np.where(chords.is_linear, misfit, u)))
         misfit += _along(jacobian, step.d)
-        u = np.where(chords.settled, misfit, u)
+        u = np.where(chords.is_linear, misfit, u)
         value = loss.core_weight * np.vecdot(self.e, self.e) + np.vecdot(u, 2 * misfit - u) + self.x @ loss.price
         # No constraint's excess is positive at a feasible point, so adding multiples of them keeps q below the loss.
         value += 2 * np.vecdot(step.multipliers, self.x @ loss.rows.T - loss.ends)
@@ -118,7 +118,7 @@ class Relaxation:
         """Each side's gap, shared among its possible candidates' terms in proportion to their ranges."""
         loss, chords, t = self.loss, self.chords, self.candidates.max(axis=0)
         gap = np.maximum(self.z - t, 0.0) ** 2 - np.maximum(self.z - chord, 0.0) ** 2
-        gap = np.maximum(gap, 0.0) * ~chords.settled + DOUBT_BLAME * np.abs(t - self.z) * chords.doubt
+        gap = np.maximum(gap, 0.0) * ~chords.is_linear + DOUBT_BLAME * np.abs(t - self.z) * chords.doubt
         per_range = chords.possible * (gap / (weighted_sum(chords.possible, chords.width) + TINY))
         ranges = (self.boxes.upper - self.boxes.lower)[:, : len(loss.factors)]
         blame: Floats = np.vecdot(per_range[loss.owners], np.abs(loss.factors)[:, None]).T * ranges

@@ -27,7 +27,7 @@ from fuzzymodels.responses.weakest import Sides, WeakestResponse
 from fuzzymodels.search.tw.quadratics import LocalModels
 from fuzzymodels.search.tw.small_qps import SmallQPs
 from fuzzymodels.search.tw.spreads import best_spreads
-from fuzzymodels.solvers.dispatch import Dispatcher
+from fuzzymodels.solvers.dispatch import Solvers
 from fuzzymodels.solvers.program import Program
 
 SEARCH = "search"
@@ -55,7 +55,7 @@ class Descent:
     distance: Distance
     coordinates: Coordinates
     program: Program
-    dispatcher: Dispatcher
+    solvers: Solvers
     names: list[tuple[str, Hashable]]  # of the program's variables
 
     def __post_init__(self) -> None:
@@ -75,8 +75,8 @@ class Descent:
     def on_rows(self, sample: Sample) -> "Descent":
         return replace(self, response=self.response.on_rows(sample))
 
-    def overtime(self) -> "Descent":
-        return replace(self, dispatcher=self.dispatcher.overtime())
+    def without_time_limit(self) -> "Descent":
+        return replace(self, solvers=self.solvers.without_time_limit())
 
     def variables(self, z: Floats) -> Floats:
         return self.models.variables(z)
@@ -118,7 +118,7 @@ class Descent:
 
         def move(which: Ints, method: Callable[[Floats, Floats], tuple[Floats, Floats]]) -> Ints:
             """Returns those that have gained."""
-            if len(which) == 0 or self.dispatcher.limits.is_up:
+            if len(which) == 0 or self.solvers.limits.is_up:
                 return which[:0]
             before = losses[which]
             z[which], losses[which] = method(z[which], before)
@@ -184,7 +184,7 @@ class Descent:
                 break
         return z, losses
 
-    def settled(self, point: Point) -> Point:
+    def polished(self, point: Point) -> Point:
         """The point moved exactly onto its constraints, which the search's QPs meet only to a tolerance."""
         if not self.program.is_convex:
             return point
@@ -259,7 +259,7 @@ class Descent:
         return program.violation(z) < _FEASIBLE and bool((whole == np.round(whole)).all())
 
     def _solve(self, program: Program, exact: bool = False) -> Floats:
-        return self.dispatcher.solve(program, SEARCH, exact=exact).x
+        return self.solvers.solve(program, SEARCH, exact=exact).x
 
 
 def in_blocks(sides: Sides) -> list[Sides]:

@@ -25,7 +25,7 @@ from fuzzymodels.search.tw.finish import (
     started_at,
 )
 from fuzzymodels.solvers.compile import Compiled, component_key
-from fuzzymodels.solvers.dispatch import Dispatcher
+from fuzzymodels.solvers.dispatch import Solvers
 from fuzzymodels.solvers.last_check import Claim
 from fuzzymodels.solvers.program import Program, Solution
 from fuzzymodels.solvers.scaling import normalised
@@ -73,7 +73,7 @@ def _constraints_for_search(model: Any) -> Any:
 
 
 def solve_complete(
-    declaration: Declaration, descent: Descent, point: Point, dispatcher: Dispatcher
+    declaration: Declaration, descent: Descent, point: Point, solvers: Solvers
 ) -> tuple[Fit, Unidentified]:
     """Solve the model from the search's point. That point stands if it is feasible and nothing better is found."""
     problem, size = whole(declaration, "the T_W model was changed"), descent.size
@@ -93,16 +93,16 @@ def solve_complete(
     points = [around.variables(program.start)] if is_feasible else []
     solutions: list[tuple[Program, Solution]] = []
     failures: list[SolveError] = []
-    if not (is_feasible and is_own_objective and not program.integer.any() and not dispatcher.can_solve("NLP")):
-        is_global = dispatcher.choose(program.problem_class).spec.is_global
+    if not (is_feasible and is_own_objective and not program.integer.any() and not solvers.can_solve("NLP")):
+        is_global = solvers.choose(program.problem_class).spec.is_global
         for values in [found] if is_feasible or is_global else _wider_starts(descent, found):
             around, program = started(values)
             try:
-                solutions.append((program, dispatcher.solve(program, warm=True)))
+                solutions.append((program, solvers.solve(program, warm=True)))
                 points.append(around.variables(solutions[-1][1].x))
             except SolveError as error:
                 failures.append(error)
-        if not points or (not solutions and not is_own_objective and not dispatcher.limits.is_up):
+        if not points or (not solutions and not is_own_objective and not solvers.limits.is_up):
             raise failures[0]
     x = min(points, key=lambda x: compiled.sense * compiled.objective_at(x))
     objective, ranges = compiled.objective_at(x), Unidentified()
@@ -111,9 +111,9 @@ def solve_complete(
         x[:size] = descent.coordinates.variables(z)[:size]
     if solutions:
         program, solution = min(solutions, key=lambda pair: pair[0].objective(pair[1].x))
-        claim = dispatcher.claim(program.problem_class, objective, solution)
+        claim = solvers.claim(program.problem_class, objective, solution)
     else:
-        stage = next(iter(dispatcher.stages.values()))
+        stage = next(iter(solvers.stages.values()))
         claim = Claim(stage.solver, stage.problem_class, objective)
     own = (column for column, variable in enumerate(compiled.variables) if component_key(variable)[0] in _OWN_VARIABLES)
     problem, predictor = replace(problem, helpers=frozenset(own)), response.predictor(x, descent.coordinates.noise)

@@ -12,7 +12,7 @@ from fuzzymodels.engine.coordinates import Coordinates
 from fuzzymodels.responses.weakest import SIDES, WeakestResponse
 from fuzzymodels.search.tw.descent import Descent, Point
 from fuzzymodels.solvers.compile import Compiled, component_key
-from fuzzymodels.solvers.dispatch import Dispatcher
+from fuzzymodels.solvers.dispatch import Solvers
 from fuzzymodels.solvers.program import Program
 
 Unidentified = dict[tuple[Hashable, str], tuple[float, float]]
@@ -22,7 +22,7 @@ _LEAST_UNIT = 1e-2  # as a share of the search's
 _NOISE = 1e-7  # in units
 
 
-def finish(descent: Descent, point: Point, declaration: Declaration, dispatcher: Dispatcher) -> Point:
+def finish(descent: Descent, point: Point, declaration: Declaration, solvers: Solvers) -> Point:
     """Solve the declared NLP from the point.
 
     Only the rows near a tie are written out. On the others the loss is a quadratic.
@@ -44,7 +44,7 @@ def finish(descent: Descent, point: Point, declaration: Declaration, dispatcher:
     local = replace(descent, coordinates=around, program=around.scaled_program())
     others = descent.without(np.append(rows, len(sample) + rows))
     program = local.models.with_largest_fixed(local.program, local.program.start, others)
-    found = around.variables(dispatcher.solve(program, warm=True, exact=False).x)
+    found = around.variables(solvers.solve(program, warm=True, exact=False).x)
     return descent.towards(point, in_search_variables(compiled, descent, found))
 
 

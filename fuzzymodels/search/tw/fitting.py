@@ -23,7 +23,7 @@ from fuzzymodels.search.tw.patterns import Found, Search
 from fuzzymodels.search.tw.proving import NotCoveredError, Prove, Prover
 from fuzzymodels.search.tw.robust import reweighted
 from fuzzymodels.solvers.compile import Compiled
-from fuzzymodels.solvers.dispatch import FIT, Dispatcher
+from fuzzymodels.solvers.dispatch import FIT, Solvers
 from fuzzymodels.solvers.last_check import Claim
 from fuzzymodels.solvers.limits import AT_THE_LIMIT, OPTIMAL_GAP
 
@@ -51,7 +51,7 @@ class WeakestFit:
     """Unless the declaration `is_standard`, the user has changed its rows or its objective."""
 
     declaration: Declaration
-    dispatcher: Dispatcher
+    solvers: Solvers
     is_standard: bool
     distance: Distance
     signs: Signs
@@ -90,22 +90,22 @@ class WeakestFit:
 
     def search(self) -> Searched:
         # A named solver takes the NLP if it can. If not, the search stands alone and runs on that solver.
-        dispatcher = self.dispatcher.by_class() if self.dispatcher.can_solve("NLP") else self.dispatcher
-        dispatcher.choose("QP")
+        solvers = self.solvers.by_class() if self.solvers.can_solve("NLP") else self.solvers
+        solvers.choose("QP")
         with progress(None, "T_W starts") as bar:
             random = np.random.default_rng(self.random_state)
-            search = Search(self.constraints_for, self.distance, dispatcher, self.n_starts, random, bar)
+            search = Search(self.constraints_for, self.distance, solvers, self.n_starts, random, bar)
             found = search.best(self.sample, self.signs)
             if self.loss != "squared":
                 return self._robust(search, found)
-        found = _settled(*found)
+        found = _polished(*found)
         if not self.is_standard:
             return Searched(found, self.sample, why_no_proof="the proof does not cover a changed model")
         try:
             best, proof = Prover(search, found, self._free_terms).run(self.prove)
         except NotCoveredError as reason:
             return Searched(found, self.sample, why_no_proof=str(reason))
-        return Searched(found if best is found else _settled(*best), self.sample, proof=proof)
+        return Searched(found if best is found else _polished(*best), self.sample, proof=proof)
 
     @property
     def _free_terms(self) -> list[int]:
@@ -117,7 +117,7 @@ class WeakestFit:
         by_label = np.zeros(len(sample.labels))
         by_label[sample.positions] = weights
         return Searched(
-            _settled(descent, point),
+            _polished(descent, point),
             replace(sample, weights=sample.row_weights * weights),  # a hook still sees the rows of weight 0
             {"robust_weights_": by_label},
             why_no_proof="the proof does not cover a robust loss",
@@ -125,12 +125,12 @@ class WeakestFit:
 
     def run(self) -> Fit:
         searched = self.search()
-        (descent, point), is_late = searched.found, self.dispatcher.limits.is_up
+        (descent, point), is_late = searched.found, self.solvers.limits.is_up
         weighted = self.declare(descent.response.on_rows(searched.sample))
         if self.is_standard:
             fit, ranges = self._finished(searched, weighted)
         else:
-            fit, ranges = solve_complete(weighted, descent, point, self.dispatcher)
+            fit, ranges = solve_complete(weighted, descent, point, self.solvers)
         return replace(
             fit,
             declaration=self.declare(descent.response.on_rows(self.sample)),
@@ -155,7 +155,7 @@ class WeakestFit:
         return replace(claim, shortfall="; ".join(filter(None, notes)))
 
     def _why_unproven(self, searched: Searched) -> str:
-        proof, asked = searched.proof, self.dispatcher.limits.gap
+        proof, asked = searched.proof, self.solvers.limits.gap
         if proof is None:
             return searched.why_no_proof if self.prove is True else ""
         if proof.is_optimal:
@@ -164,23 +164,23 @@ class WeakestFit:
 
     def _finished(self, searched: Searched, declaration: Declaration) -> tuple[Fit, Unidentified]:
         descent, point = searched.found
-        dispatcher, stage, message = self.dispatcher, SEARCH, ""
+        solvers, stage, message = self.solvers, SEARCH, ""
         is_exact = point.loss <= searched.rounding  # the NLP could gain nothing, and is slow to see that
         if descent.program.integer.any():  # the search has solved these already, but a named solver must take them
-            dispatcher.choose("MINLP")
-        elif dispatcher.can_solve("NLP") and (dispatcher.config.use or not is_exact):
+            solvers.choose("MINLP")
+        elif solvers.can_solve("NLP") and (solvers.config.use or not is_exact):
             try:
-                finished = finish(descent, point, self.declare(descent.response), dispatcher)
+                finished = finish(descent, point, self.declare(descent.response), solvers)
             except SolveError as error:
                 if not isinstance(error, LimitError):
                     message = f"the search's point stands, since the final NLP failed. {error}"
             else:
                 stage = FIT
                 if finished.loss < point.loss:
-                    point = min(point, descent.settled(finished), key=lambda p: p.loss)
+                    point = min(point, descent.polished(finished), key=lambda p: p.loss)
         z, ranges = smallest_spreads(descent, point.z)
         predictor, coordinates = descent.predictor(z), descent.coordinates
-        last = next(record for record in dispatcher.stages.values() if record.name == stage)
+        last = next(record for record in solvers.stages.values() if record.name == stage)
         claim = Claim(
             last.solver,
             last.problem_class,
@@ -188,7 +188,7 @@ class WeakestFit:
             rounding=max(searched.rounding, descent.reporting_noise),
             message=message,
         )
-        problem = problem_to_read(self._without_selectors(declaration), dispatcher.limits)
+        problem = problem_to_read(self._without_selectors(declaration), solvers.limits)
         return Fit(declaration, predictor, problem, coordinates.variables(z), coordinates.units, claim), ranges
 
     def _without_selectors(self, declaration: Declaration) -> Declaration:
@@ -200,6 +200,6 @@ class WeakestFit:
         return replace(declaration, formulate=formulate, fingerprint=("T_W's loss", self.distance))
 
 
-def _settled(descent: Descent, point: Point) -> Found:
-    descent = descent.overtime()
-    return descent, descent.settled(point)
+def _polished(descent: Descent, point: Point) -> Found:
+    descent = descent.without_time_limit()
+    return descent, descent.polished(point)

@@ -18,7 +18,7 @@ from fuzzymodels.search.stages import own_stage
 from fuzzymodels.search.tw.descent import FINE, ROUGH, Descent, Point
 from fuzzymodels.search.tw.starts import Multistart
 from fuzzymodels.solvers.compile import Compiled, component_key
-from fuzzymodels.solvers.dispatch import Dispatcher
+from fuzzymodels.solvers.dispatch import Solvers
 
 STARTS = "starts"
 START_ROWS, COMPARISON_ROWS = 400, 10_000
@@ -31,7 +31,7 @@ class Search:
 
     constraints_for: Callable[[WeakestResponse], Compiled]  # those on the coefficients, which a descent keeps
     distance: Distance
-    dispatcher: Dispatcher
+    solvers: Solvers
     starts: int
     random: np.random.Generator
     bar: Any
@@ -47,12 +47,12 @@ class Search:
             if cores.loss >= to_beat:
                 return None
             quick = descent if small is compared else descent.on_rows(small)
-            with own_stage(self.dispatcher, STARTS, "QP") if quick.small_qps else nullcontext():
+            with own_stage(self.solvers, STARTS, "QP") if quick.small_qps else nullcontext():
                 found = Multistart(quick, descent, self.random, self.bar).run(cores.z, self.starts, to_beat)
             ends = (self.refined(descent, p) if compared is sample else descent.run(p, ROUGH) for p in found)
             end = min(ends, key=lambda p: p.loss)
             if end.loss < to_beat:
-                self.dispatcher.limits.say(f"the best loss so far is {end.loss:.8g}")
+                self.solvers.limits.say(f"the best loss so far is {end.loss:.8g}")
             return end.loss, (descent, end)
 
         descent, point = flip_signs(*starting_signs(sample, fixed), attempt)
@@ -75,4 +75,4 @@ class Search:
         compiled = self.constraints_for(response)
         coordinates = Coordinates.of(response, compiled.program, mix=True)
         names = list(map(component_key, compiled.variables))
-        return Descent(response, self.distance, coordinates, coordinates.scaled_program(), self.dispatcher, names)
+        return Descent(response, self.distance, coordinates, coordinates.scaled_program(), self.solvers, names)

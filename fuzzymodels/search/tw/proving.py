@@ -31,13 +31,13 @@ class Prover:
     free: list[int]
 
     def run(self, effort: Prove) -> tuple[Found, Proof]:
-        """The best point, which has yet to be settled, and its proof. Raises NotCoveredError."""
-        (descent, point), limits = self.found, self.search.dispatcher.limits
+        """The best point, which has yet to be polished, and its proof. Raises NotCoveredError."""
+        (descent, point), limits = self.found, self.search.solvers.limits
         response = descent.response
         self._limits(response.signs)  # a proof without boxes would never ask for them
         statement = Statement(len(response.sample), self.free, descent.distance, self._sides, self._limits)
         start = Solution(response.signs, descent.coordinates.variables(point.z), point.loss)
-        with own_stage(self.search.dispatcher, PROOF, "NLP"), gap_progress("T_W proof", limits.say) as show:
+        with own_stage(self.search.solvers, PROOF, "NLP"), gap_progress("T_W proof", limits.say) as show:
             proof = prove(
                 statement,
                 start,

@@ -24,16 +24,16 @@ def reweighted(
 ) -> tuple[Descent, Point, Floats]:
     """From the least squares fit to the robust one, and its rows' weights."""
     if loss == "bisquare":  # its weights need a start near the bulk of the rows
-        descent, point, _ = _until_settled("huber", search, sample, descent, point)
-    weights = _until_settled(loss, search, sample, descent, point)[2]
+        descent, point, _ = _until_converged("huber", search, sample, descent, point)
+    weights = _until_converged(loss, search, sample, descent, point)[2]
     # The outliers may have misled the first search, about the signs too.
     with suppress(LimitError):
         descent, point = search.best(sample.weighted(sample.row_weights * weights), signs)
-    descent, point, weights = _until_settled(loss, search, sample, descent, point)
+    descent, point, weights = _until_converged(loss, search, sample, descent, point)
     return descent, search.refined(descent, point), weights
 
 
-def _until_settled(
+def _until_converged(
     loss: str, search: Search, sample: Sample, descent: Descent, point: Point
 ) -> tuple[Descent, Point, Floats]:
     weights = np.ones(len(sample))
@@ -42,7 +42,7 @@ def _until_settled(
         before, weights = weights, _weights(loss, distances, sample)
         descent = descent.on_rows(sample.weighted(sample.row_weights * weights))
         point = descent.run(descent.point(point.z), ROUGH)
-        if np.abs(weights - before).max() < _SETTLED or search.dispatcher.limits.is_up:
+        if np.abs(weights - before).max() < _SETTLED or search.solvers.limits.is_up:
             break
     return descent, point, weights
 

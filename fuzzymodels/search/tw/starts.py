@@ -92,7 +92,7 @@ class Multistart:
             self._descend([z])
 
     def _descend(self, starts: list[Floats]) -> list[Point]:
-        limits = self.quick.dispatcher.limits
+        limits = self.quick.solvers.limits
         if limits.is_up:
             raise limits.error()
         try:
