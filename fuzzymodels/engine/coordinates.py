@@ -53,6 +53,7 @@ class Coordinates:
     level: float
     shape: Matrix
     sizes: Floats  # what a step of 1 in each variable does, in units of y
+    is_mixed: bool = False  # whether `shape` makes the free columns independent
     has_idle_directions: bool = False  # whether `shape` has directions that the data does not see
     is_at_zero: bool = False  # whether the origin is the user's own, so that hardly any digits are lost to it
 
@@ -90,12 +91,12 @@ class Coordinates:
             stretch = np.append(singular, np.ones(len(free) - len(singular)))
             mixing = axes.T / stretch / sizes[low[free], None]
             shape[np.ix_(high[free], low[free])] = shape[np.ix_(low[free], low[free])] = mixing
-        return cls(layout, program, probe or program, origin, unit, level, shape, sizes, is_singular).moved(
-            origin, unit
-        )
+        return cls(
+            layout, program, probe or program, origin, unit, level, shape, sizes, mix and is_dense(design), is_singular
+        ).moved(origin, unit)
 
     def unmixed(self) -> "Coordinates":
-        return replace(self, shape=diagonal(1 / self.sizes), has_idle_directions=False)
+        return replace(self, shape=diagonal(1 / self.sizes), is_mixed=False, has_idle_directions=False)
 
     def at_zero(self) -> "Coordinates":
         """Return the user's own variables, only stretched."""

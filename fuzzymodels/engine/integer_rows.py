@@ -14,7 +14,8 @@ from fuzzymodels.solvers.limits import EXACT_GAP
 from fuzzymodels.solvers.program import Program
 
 if TYPE_CHECKING:
-    from fuzzymodels.engine.reduced import Goals, Optimum, ReducedProblem
+    from fuzzymodels.engine.optimum import Optimum
+    from fuzzymodels.engine.reduced import Goals, ReducedProblem
 
 _FEW_INTEGERS = 50  # with more, a solver's cuts and presolve are worth more than cheap nodes
 

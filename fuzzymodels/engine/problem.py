@@ -1,7 +1,7 @@
 """A declared model in the form that is solved: a compiled program, and what holds or sums over all rows."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -12,7 +12,9 @@ from fuzzymodels.common.arrays import Floats, Ints
 from fuzzymodels.data.linear import Linear
 from fuzzymodels.declaration.model import Declaration, droppable_constraints, row_axis
 from fuzzymodels.engine.trace import Sense, Trace, excess
+from fuzzymodels.matrices.storage import column_of, padded, stacked, stored
 from fuzzymodels.solvers.compile import Compiled
+from fuzzymodels.solvers.program import Program, Squares
 
 TRACED, WHOLE, DIRECT = "traced", "whole", "direct"
 
@@ -74,6 +76,27 @@ class Problem:
     sums: list[Sum] = field(default_factory=list)
     helpers: frozenset[int] = frozenset()  # the columns of variables that are not the user's
     trace: Trace | None = None
+
+    def with_sums(
+        self, program: Program, stated: Callable[[Linear], Linear] = lambda expression: expression
+    ) -> Program:
+        """Add the objective's linear and squared sums, which need no rows: their totals and factors suffice.
+
+        `stated` gives an expression in the program's variables, if those are not the user's.
+        """
+        cost, offset = program.cost.copy(), program.offset
+        factors, constants = ([program.squares.matrix], [program.squares.constant]) if program.squares else ([], [])
+        for term in self.sums:
+            if term.kind == "linear":
+                total = term.factor * stated(term.expression).total()
+                cost[: len(total) - 1] += total[:-1]
+                offset += total[-1]
+            elif term.kind == "square":
+                factor = np.sqrt(term.factor) * stated(term.expression).factor()
+                factors.append(padded(stored(factor[:, :-1]), (factor.shape[0], program.size)))
+                constants.append(column_of(factor, -1))
+        squares = Squares(stacked(factors), np.concatenate(constants)) if factors else None
+        return replace(program, cost=cost, offset=offset, squares=squares)
 
     @cached_property
     def row_axes(self) -> dict[str, int]:

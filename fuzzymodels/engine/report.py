@@ -12,8 +12,9 @@ from fuzzymodels.data.linear import Linear
 from fuzzymodels.declaration.changes import refuse_disagreement
 from fuzzymodels.engine.coordinates import SMALLEST_UNIT
 from fuzzymodels.engine.fit import Fit
+from fuzzymodels.engine.optimum import Optimum
 from fuzzymodels.engine.problem import WHOLE
-from fuzzymodels.engine.reduced import NO_ROWS, Goals, Optimum, ReducedProblem
+from fuzzymodels.engine.reduced import NO_ROWS, Goals, ReducedProblem
 from fuzzymodels.engine.ties import Goal
 from fuzzymodels.matrices.storage import column_of, row_sizes, scaled_rows
 from fuzzymodels.solvers.api import by_component

@@ -73,8 +73,8 @@ class SummedRows:
         total[0, first:], total[0, self.limit[0]] = np.tile(self.unit * self._mass, 2), -self.limit[1]
         return program.with_rows(stored(total), np.full(1, -np.inf), np.zeros(1))
 
-    def as_declared(self, expression: Linear) -> "SummedRows":
-        """The same groups, for the sum's expression in the user's own variables."""
+    def in_user_variables(self, expression: Linear) -> "SummedRows":
+        """Return the same groups, for the sum's expression in the user's own variables."""
         other = copy(self)
         other.error, other._gross = expression / self.unit, np.inf
         other.limit = self.limit and (self.limit[0], 1.0)

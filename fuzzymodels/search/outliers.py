@@ -15,7 +15,8 @@ from fuzzymodels.common.errors import InfeasibleError, InputError, LimitError, U
 from fuzzymodels.common.progress import progress
 from fuzzymodels.declaration.model import Declaration
 from fuzzymodels.engine.fit import Fit
-from fuzzymodels.engine.reduced import NO_ROWS, Optimum, ReducedProblem
+from fuzzymodels.engine.optimum import Optimum
+from fuzzymodels.engine.reduced import NO_ROWS, ReducedProblem
 from fuzzymodels.engine.report import fit_after_search, tie_breaks, zoomed_optimum
 from fuzzymodels.responses.weakest import WeakestResponse
 from fuzzymodels.search.best_rows import BestRows, Rows

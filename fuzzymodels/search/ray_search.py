@@ -8,7 +8,8 @@ import numpy as np
 
 from fuzzymodels.common.arrays import Bools, Floats
 from fuzzymodels.common.errors import InfeasibleError, LimitError, SolveError, UnboundedError
-from fuzzymodels.engine.reduced import Optimum, ReducedProblem
+from fuzzymodels.engine.optimum import Optimum
+from fuzzymodels.engine.reduced import ReducedProblem
 from fuzzymodels.engine.report import zoomed_optimum
 from fuzzymodels.responses.minimum import MinResponse
 from fuzzymodels.search.one_sided import OneSided, is_least_squares

@@ -12,7 +12,8 @@ from fuzzymodels.common.errors import InfeasibleError, InputError, SolveError, u
 from fuzzymodels.data.sample import Sample
 from fuzzymodels.declaration.model import Declaration
 from fuzzymodels.engine.fit import Fit
-from fuzzymodels.engine.reduced import Optimum, ReducedProblem
+from fuzzymodels.engine.optimum import Optimum
+from fuzzymodels.engine.reduced import ReducedProblem
 from fuzzymodels.engine.report import fit_after_search
 from fuzzymodels.matrices.spans import least_squares
 from fuzzymodels.responses import rays
