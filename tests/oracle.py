@@ -265,7 +265,7 @@ def determined(problem, answer, new):
     is_squares = problem.loss in ("squares", "diamond")
     is_curved = problem.penalty in ("ridge", "dense") or (problem.penalty == "vertices" and problem.l1_ratio < 1)
     # Beside a huge column a penalty is below rounding, and so cannot choose among the optima of a linear loss.
-    if is_curved and not is_squares and problem.sizes.max() > 1e3:
+    if problem.penalty != "none" and not is_squares and problem.sizes.max() > 1e3:
         return predict(problem, statement.coefficients @ z, new), ()
     if not is_squares:
         goal = Rows(len(z))

@@ -14,7 +14,7 @@ from fuzzymodels.common.errors import InfeasibleError, InputError, SolveError, S
 from fuzzymodels.core.fitted import FittedModel
 from fuzzymodels.core.overridden_build import through_override, waiting_model
 from fuzzymodels.data.inputs import Features, as_table, output_name
-from fuzzymodels.data.sample import Sample
+from fuzzymodels.data.sample import Sample, labels_at
 from fuzzymodels.data.training import at_parameters, formula_features, training_sample
 from fuzzymodels.data.unknowns import Unknowns
 from fuzzymodels.declaration.joint import solved_parameters
@@ -179,7 +179,7 @@ class FuzzyRegressor(FittedModel):
         }
         self.adopt(sample.features, fit.predictor, result, attributes)
         binding = sorted({row for row, _, _ in self.row_duals()})
-        self.binding_labels_ = dict(zip(binding, sample.labels.take(binding), strict=True)) if binding else {}
+        self.binding_labels_ = dict(zip(binding, labels_at(sample.labels, binding), strict=True))
         result.stages, result.seconds = list(solvers.stages.values()), solvers.limits.seconds
         return self
 

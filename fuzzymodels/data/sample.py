@@ -23,6 +23,12 @@ INTERCEPT = "intercept"
 _MANY_COLUMNS, _SOME_COLUMNS, _MANY_ENTRIES = 100, 30, 2_000_000
 
 
+def labels_at(index: pd.Index, places: list[int]) -> list[Any]:
+    if isinstance(index, pd.RangeIndex):  # pandas would take longer than a small fit's solver
+        return [index.start + index.step * place for place in places]
+    return list(index.take(places))
+
+
 def suits_sparse_storage(rows: int, columns: int) -> bool:
     """Whether so large a table, if it is mostly zero, repays the overhead."""
     return columns >= _MANY_COLUMNS or (columns >= _SOME_COLUMNS and rows * columns >= _MANY_ENTRIES)
@@ -117,9 +123,9 @@ class Sample:
     def row_weights(self) -> Floats:
         return np.ones(len(self)) if self.weights is None else self.weights
 
-    def labels_of(self, rows: Any) -> list[Hashable]:
+    def labels_of(self, rows: list[int]) -> list[Hashable]:
         """Return the user's labels of these rows of the sample."""
-        return list(self.labels[self.positions[rows]].tolist()) if len(rows) else []
+        return labels_at(self.labels, labels_at(self.positions, rows))
 
     def take(self, rows: Ints) -> "Sample":
         weights = None if self.weights is None else self.weights[rows]

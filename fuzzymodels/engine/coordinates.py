@@ -12,6 +12,7 @@ from fuzzymodels.matrices.storage import (
     NEGLIGIBLE,
     RANK_TOLERANCE,
     Matrix,
+    counts_by_column,
     dense,
     diagonal,
     is_dense,
@@ -32,7 +33,7 @@ from fuzzymodels.solvers.scaling import variable_scales
 SMALLEST_UNIT = 1e-5  # as a share of y: the solvers' tolerance of 1e-9 is then just above rounding
 _SMALLEST_NONLINEAR_UNIT = 1e-2  # a nonlinear model gets no polish, and Ipopt converges poorly far from its origin
 SNAPPED = 3e-7  # in units; a predictor may move an estimate so far, to join the ends of a core
-_DEAREST = 100  # a unit of a variable may cost so many times the objective, or the cheapest variable's unit
+_DEAREST = 100  # a unit of a variable may cost so many times the objective
 _NOISE, _NOISE_IF_UNUSED = 1e-10, 1e-6  # in units; a smaller value is reported as 0
 
 
@@ -102,18 +103,15 @@ class Coordinates:
         """Return the user's own variables, only stretched."""
         return replace(self.unmixed(), is_at_zero=True).moved(np.zeros(len(self.origin)), self.level)
 
-    def within_means(self, program: Program, other_terms: float) -> "Coordinates":
-        """Give a smaller unit to a variable that the objective makes dear, as a penalty does that of a tiny column.
-
-        The objective is the program's, and `other_terms` at the origin. No unit may cost far more than all of it.
-        """
+    def within_means(self, program: Program, objective_size: float) -> "Coordinates":
+        """Give a smaller unit to a variable that the objective makes dear, as a penalty does that of a tiny column."""
         size, steps = len(self.origin), self.unit / self.sizes
         curvatures, prices = program.curvatures()[:size], (program.row_prices() @ abs(program.matrix))[:size]
-        at_origin = abs(program.objective(np.append(self.origin, program.start[size:])) + other_terms)
-        costs = (np.abs(program.cost[:size]) + prices + curvatures * steps) * steps
-        if not costs.any():
+        # A band's objective is 0 at the origin, and has the size of what a unit of its spreads costs.
+        is_slack = (counts_by_column(program.matrix) == 1) & (np.arange(program.size) >= size)
+        budget = _DEAREST * max(objective_size, (np.abs(program.cost) * self.units)[~is_slack].max(initial=0))
+        if not budget:
             return self
-        budget = _DEAREST * max(at_origin, costs[costs > 0].min())
         shrinkage = np.maximum(np.maximum(np.sqrt(curvatures / budget), prices / budget) * steps, 1.0)
         return replace(self, shape=scaled_columns(self.shape, 1 / shrinkage), sizes=self.sizes * shrinkage)
 
@@ -122,7 +120,7 @@ class Coordinates:
         """The root mean square of each variable's column, or 1 for a column of zeros."""
         return _nonzero(self.layout.sizes)
 
-    @property
+    @cached_property
     def units(self) -> Floats:
         """A typical step of each variable of the program."""
         return np.append(self.unit / self.sizes, self.substitution[1].diagonal()[len(self.origin) :])

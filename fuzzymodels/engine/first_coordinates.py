@@ -15,19 +15,21 @@ def first_coordinates(problem: Problem, program: Program, declared: Program) -> 
     Least squares on the data gives the origin, unless a penalty makes that worse than 0. On nearly dependent columns,
     such as a kernel's, it would lie so far out that no digits were left for the answer.
     """
-    declaration, probe, convex_part = problem.declaration, _probe(problem, program), program.linear_part()
+    declaration, own_terms = problem.declaration, program.linear_part()
     may_mix = problem.path == TRACED and declaration.is_pure and declaration.is_reduced
-    coordinates = Coordinates.of(declaration.response, program, probe, mix=may_mix)
-    has_own_terms = convex_part.is_quadratic or convex_part.cost.any()
-    penalty = _penalty(problem, convex_part, _point(coordinates)) if has_own_terms else 0.0
-    if not declaration.is_reduced or (penalty > 0 and penalty > _gain(problem, _point(coordinates))):
-        coordinates = coordinates.at_zero()
-    elif penalty > 0:  # mixing knows only the data's columns
+    coordinates = Coordinates.of(declaration.response, program, _probe(problem, program), mix=may_mix)
+    if not (own_terms.is_quadratic or own_terms.cost.any()):
+        return coordinates if declaration.is_reduced else coordinates.at_zero()
+
+    fitted, zeros = _point(coordinates), np.zeros(program.size)
+    penalty = _own_value(problem, own_terms, fitted) - _own_value(problem, own_terms, zeros)
+    at_fit, at_zero = (_own_value(problem, own_terms, x) + _sums(problem, x) for x in (fitted, zeros))
+    if not declaration.is_reduced or (penalty > 0 and at_fit > at_zero):
+        return coordinates.at_zero().within_means(declared.linear_part(), abs(at_zero))
+    if penalty > 0:  # mixing knows only the data's columns
         coordinates = coordinates.unmixed()
-    if not has_own_terms:
-        return coordinates
-    absolute = (term for term in problem.sums if term.kind == "abs" and term.limit is None)
-    return coordinates.within_means(declared.linear_part(), sum(term.value(_point(coordinates)) for term in absolute))
+    if_exact = abs(at_zero) * coordinates.unit / (coordinates.level or 1.0)  # an exact fit's objective is no measure
+    return coordinates.within_means(declared.linear_part(), max(abs(at_fit), if_exact))
 
 
 def _point(coordinates: Coordinates) -> Floats:
@@ -35,21 +37,15 @@ def _point(coordinates: Coordinates) -> Floats:
     return np.append(coordinates.origin, np.zeros(coordinates.program.size - len(coordinates.origin)))
 
 
-def _penalty(problem: Problem, program: Program, x: Floats) -> float:
-    """Return by how much the objective, without its traced sums, is worse at x than at 0."""
+def _own_value(problem: Problem, program: Program, x: Floats) -> float:
+    """Return the objective without its traced sums. The rows that stand for abs() give those terms their values."""
     is_split = ~np.array(list(map(problem.compiled.is_own, problem.compiled.constraints)), dtype=bool)
-    prices = program.row_prices()[is_split]
-
-    def value(point: Floats) -> float:
-        absolute_values = np.maximum(program.row_violations(point)[is_split], 0.0)
-        return program.objective(point) + float(prices @ absolute_values)
-
-    return value(x) - value(0 * x)
+    absolute_values = np.maximum(program.row_violations(x)[is_split], 0.0)
+    return program.objective(x) + float(program.row_prices()[is_split] @ absolute_values)
 
 
-def _gain(problem: Problem, x: Floats) -> float:
-    """Return by how much the objective's traced sums are better at x than at 0."""
-    return sum(term.value(0 * x) - term.value(x) for term in problem.sums if term.limit is None)
+def _sums(problem: Problem, x: Floats) -> float:
+    return sum(term.value(x) for term in problem.sums if term.limit is None)
 
 
 def _probe(problem: Problem, program: Program) -> Program:

@@ -7,7 +7,7 @@ here rests on the linear forms, the coordinates or the rows that a solver saw.
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -117,19 +117,19 @@ class Reader:
     def _leaves(self, rows: slice) -> Leaf:
         sample = self.problem.declaration.sample
         fitted, y = (Trapezoid(*(part[rows] for part in number.parts)) for number in (self.fitted, sample.y))
+        logarithms, known = self.problem.declaration.response.log_parts, dict[tuple[Any, ...], Any]()
 
-        @cache
-        def leaf(kind: str, *what: Any) -> Any:
+        def read(kind: str, *what: Any) -> Any:
             if kind == "fit":
                 values = getattr(fitted, what[0])
-                return np.log(values) if what[0] in self.problem.declaration.response.log_parts else values
+                return np.log(values) if what[0] in logarithms else values
             if kind == "y":
                 return getattr(y, what[0])
             if kind == "x":
                 return np.asarray(getattr(sample.x.column(what[0], rows), what[1]))
             return self.x[what[0]] if kind == "variable" else sample.row_weights[rows]
 
-        return leaf
+        return lambda *leaf: known[leaf] if leaf in known else known.setdefault(leaf, read(*leaf))
 
     def _size(self, terms: list[Term], level: float) -> Floats:
         """For some of the rows, the size of the terms' summands, where each `fit_*` has the given size."""

@@ -50,7 +50,9 @@ class ReducedProblem:
     @classmethod
     def of(cls, declaration: Declaration, solvers: Solvers) -> "ReducedProblem":
         """Every row keeps its constraints here, since a solve is told which rows to drop."""
-        return cls(problem_of(replace(declaration, exempt=NO_ROWS), solvers.limits), solvers)
+        if declaration.exempt:
+            declaration = declaration.exempting(())
+        return cls(problem_of(declaration, solvers.limits), solvers)
 
     def restate(self, coordinates: Coordinates) -> None:
         """State the problem in the given coordinates."""

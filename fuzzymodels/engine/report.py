@@ -36,9 +36,8 @@ def fit_of(reduced: ReducedProblem, dropped: Collection[int] = NO_ROWS) -> Fit:
     if dropped or problem.declaration.most_exempt:
         problem = replace(problem, declaration=problem.declaration.exempting(dropped))
     x, found = coordinates.variables(optimum.z), problem.compiled.sense * optimum.value
-    claim = reduced.solvers.claim(reduced.problem_class, found, optimum.solution, auxiliary=reduced.is_auxiliary)
     claim = replace(
-        claim,
+        reduced.solvers.claim(reduced.problem_class, found, optimum.solution, auxiliary=reduced.is_auxiliary),
         rounding=reduced.reporting_noise,
         defect=optimum.tie_failure,
         certificate=optimum.certificate(x, optimum.z),
@@ -168,7 +167,7 @@ def _duals(optimum: Optimum) -> Indexed:
             by_name.setdefault(relation.name, {}).update(dict.fromkeys(indexes, np.nan if found is None else 0.0))
         first = len(reduced.base.row_lower)
         duals = duals[first : first + len(working_set.members)]
-        for member in np.flatnonzero(np.nan_to_num(duals)):
+        for member in np.flatnonzero(np.abs(duals) > 0):
             number, row = working_set.members[member]
             relation = working_set.relations[number]
             index = relation.index(int(positions[row]))

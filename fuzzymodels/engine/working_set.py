@@ -1,6 +1,7 @@
 """The few rows whose constraints a solver needs to see."""
 
 from collections.abc import Collection
+from itertools import pairwise
 
 import numpy as np
 
@@ -17,11 +18,11 @@ _FOR_A_CELL = 3  # rows in a round
 
 
 def rows_of(relations: list[Relation], members: Ints) -> tuple[Matrix, Floats, Floats]:
-    """The matrix, the lower and the upper limits of the members' constraints, in their order."""
-    blocks = [_rows(relation, members[members[:, 0] == number, 1]) for number, relation in enumerate(relations)]
+    """Return the matrix, the lower and the upper limits of the members' constraints, in their order."""
+    ends = [0, *(np.flatnonzero(members[1:, 0] != members[:-1, 0]) + 1).tolist(), len(members)]
+    blocks = (_rows(relations[members[start, 0]], members[start:stop, 1]) for start, stop in pairwise(ends))
     matrices, lower, upper = zip(*blocks, strict=True)
-    order = np.argsort(np.argsort(members[:, 0], kind="stable"))
-    return stacked(matrices)[order], np.concatenate(lower)[order], np.concatenate(upper)[order]
+    return stacked(matrices), np.concatenate(lower), np.concatenate(upper)
 
 
 def _rows(relation: Relation, rows: Ints) -> tuple[Matrix, Floats, Floats]:

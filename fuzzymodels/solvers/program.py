@@ -9,6 +9,7 @@ from fuzzymodels.common.arrays import Bools, Floats, Ints
 from fuzzymodels.matrices.storage import (
     Matrix,
     compact,
+    counts_by_column,
     entries,
     padded,
     product_without_noise,
@@ -133,10 +134,11 @@ class Program:
 
     def row_prices(self) -> Floats:
         """For each row, return what a unit costs of a slack variable that stands in it alone, as those of abs() do."""
-        rows, columns, slopes = entries(self.matrix)
-        is_slack = ((np.bincount(columns, minlength=self.size) == 1) & (self.lower == 0))[columns]
         prices = np.zeros(len(self.row_lower))
-        np.maximum.at(prices, rows[is_slack], self.cost[columns[is_slack]] / np.abs(slopes[is_slack]))
+        slacks = np.flatnonzero((counts_by_column(self.matrix) == 1) & (self.lower == 0))
+        if len(slacks):
+            rows, places, slopes = entries(self.matrix[:, slacks])
+            np.maximum.at(prices, rows, self.cost[slacks[places]] / np.abs(slopes))
         return prices
 
     def curved_rows(self) -> Bools:
@@ -184,7 +186,7 @@ class Program:
 
     def linear_part(self) -> "Program":
         """Without the nonlinear rows, and without the objective's nonlinear terms."""
-        return replace(self.without_rows(self.curved_rows()), nonlinear=None)
+        return replace(self.without_rows(self.curved_rows()), nonlinear=None) if self.nonlinear else self
 
     def with_variables(self, cost: Floats, columns: Matrix | None = None) -> "Program":
         """More continuous, non-negative variables, with these columns in the rows."""
