@@ -61,6 +61,7 @@ from .numbers.distance import Distance, squared_distance
 from .numbers.fuzzify import defuzzify, from_replicates, fuzzify
 from .numbers.operations import add, multiply, subtract
 from .numbers.scalar import FuzzyNumber
+from .numbers.trapezoid import Trapezoid
 from .plots import plot_band, plot_coefficients, plot_credibility, plot_effect, plot_membership, plot_observed
 from .responses.parts import LinearParts
 from .responses.response import Response
@@ -105,6 +106,7 @@ __all__ = [
     "Solvers",
     "TWRegressor",
     "TanakaRegressor",
+    "Trapezoid",
     "UnboundedError",
     "VertexRegressor",
     "Wrapper",

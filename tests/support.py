@@ -1,5 +1,7 @@
 """Data generators, and reference solutions that share no code with the package."""
 
+import re
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,16 @@ import fuzzymodels as fm
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(__file__).parent / "data"
+
+
+def documented_class(name):
+    """The class of that name in docs/extending.md, whose block of code must stand alone."""
+    page = (ROOT / "docs" / "extending.md").read_text(encoding="utf-8")
+    (code,) = (block for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if f"class {name}(" in block)
+    assert len(code.splitlines()) < 60
+    assert not re.search(r"\._[a-z]|from fuzzymodels", code)
+    exec(code, vars(sys.modules[__name__]))  # so that pickle finds it
+    return globals()[name]
 
 
 def parts(estimator):

@@ -16,7 +16,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from support import assert_lean_model_is_the_built_one, crisp_data, fuzzy_data, fuzzy_output
+from support import assert_lean_model_is_the_built_one, crisp_data, documented_class, fuzzy_data, fuzzy_output
 
 import fuzzymodels as fm
 from fuzzymodels.common.catalog import MODELS
@@ -55,12 +55,9 @@ CASES = {
     "coppi": (fm.CoppiRegressor(), output_with_a_trend, PIP),
     "ferraro": (fm.FerraroRegressor(), fuzzy_output, PIP),
     "boscovich": (fm.BoscovichRegressor(), fuzzy_output, PIP),
+    "two stages, from the docs": (documented_class("MedianBand")(0.3), fuzzy_output, PIP),
+    "a wrapper, from the docs": (documented_class("Reweighted")(), fuzzy_data, PIP),
 }
-# What docs/methods.md declares. Each has its own side of the contract below.
-TWO_STAGES = fm.SavicPedryczRegressor | fm.KaoChyuRegressor  # extend= finds the centres fixed
-OWN_ALGORITHM = fm.CoppiRegressor | fm.KaoChyuRegressor  # only a changed model goes to a solver, as an NLP
-NEEDS_INTERCEPT = fm.BoscovichRegressor | fm.KaoChyuRegressor
-FIXED_SPREADS = fm.BoscovichRegressor | fm.PetersRegressor  # at their means, or within a budget
 
 
 def test_every_model_has_a_case():
@@ -87,9 +84,32 @@ def default_case(request):
     return clone(estimator), X, pd.Series(y, name="y")
 
 
+# What an estimator can do. Each answer has its own side of the contract below.
+
+
+def innermost(estimator):
+    return innermost(estimator.inner()) if isinstance(estimator, fm.Wrapper) else estimator
+
+
+def fixes_its_centers(estimator, X, y):
+    """A method of two stages does, so extend= cannot move them."""
+    method = innermost(estimator)
+    return bool(method.declaration(method.sample(X, y), fm.Solvers()).fixed)
+
+
+def has_own_algorithm(fitted):
+    """Only a changed model then goes to a solver, as an NLP."""
+    return fitted.result_.solver not in fm.solver_table().index
+
+
+def breaks_its_ties(fitted):
+    """A search that reports what it leaves unidentified has no tie-break."""
+    return not hasattr(fitted, "unidentified_")
+
+
 def assert_same_fit(first, second):
     assert first.objective_ == pytest.approx(second.objective_, rel=1e-6)
-    if not isinstance(first, fm.TWRegressor | fm.LeastAbsoluteRegressor):
+    if breaks_its_ties(first):
         assert_allclose(first.estimates_, second.estimates_, atol=1e-6)
 
 
@@ -98,8 +118,8 @@ def center_of_intercept(estimator):
     return own["center"] if "center" in own else (own["core_low"] + own["core_high"]) / 2
 
 
-def ready_for_changes(estimator, request):
-    if isinstance(estimator, OWN_ALGORITHM):
+def ready_for_changes(estimator, X, y, request):
+    if has_own_algorithm(clone(estimator).fit(X, y)):
         request.applymarker(pytest.mark.needs("ipopt"))
         pytest_runtest_setup(request.node)
         estimator.set_params(solver=None)
@@ -109,7 +129,7 @@ def test_solvers_and_row_order(case):
     estimator, X, y = case
     reordered = estimator.fit(X[::-1], y[::-1])
     assert_same_fit(reordered, clone(estimator).set_params(solver=None).fit(X, y))
-    if isinstance(estimator, OWN_ALGORITHM):
+    if has_own_algorithm(reordered):
         assert (reordered.result_.path, reordered.result_.status) == ("direct", "optimal")
     else:
         assert estimator.solver in {stage.solver for stage in reordered.result_.stages}
@@ -125,8 +145,10 @@ def test_weights_repeat_rows(case):
 @pytest.mark.parametrize(("of_y", "of_a"), [(1e-10, 1e12), (1e12, 1e-10)])
 def test_units(case, of_y, of_a):
     estimator, X, y = case
-    if isinstance(estimator, fm.LeeTanakaRegressor):  # it adds squares to widths; the band must still cover
-        assert fm.metrics.mean_membership.rows(y * of_y, estimator.fit(X, y * of_y).predict(X)).min() > 0.3 - 1e-6
+    if estimator.depends_on_units:  # the fit differs, but it must still be proven, and a band must still cover
+        assert estimator.fit(X, y * of_y).result_.status == "optimal"
+        memberships = fm.metrics.mean_membership.rows(y * of_y, estimator.predict(X))
+        assert memberships.min() > getattr(estimator, "h_", 0) - 1e-6
         return
     plain, rescaled = clone(estimator).fit(X, y), X.assign(a=X["a"] * of_a)
     assert_allclose(
@@ -136,7 +158,7 @@ def test_units(case, of_y, of_a):
 
 def test_hooks(case, request):
     estimator, X, y = case
-    ready_for_changes(estimator, request)
+    ready_for_changes(estimator, X, y, request)
     free = clone(estimator).fit(X, y)
     limit = center_of_intercept(free) + 1
 
@@ -146,11 +168,11 @@ def test_hooks(case, request):
 
     constrained = clone(estimator.set_params(constraints=lambda m: [m.center["intercept"] >= limit])).fit(X, y)
     assert center_of_intercept(constrained) == pytest.approx(limit, abs=1e-6)
-    if isinstance(estimator, TWO_STAGES):
+    if fixes_its_centers(estimator, X, y):
         with pytest.raises(fm.InfeasibleError):
             estimator.set_params(constraints=None, extend=extend).fit(X, y)
         assert_same_fit(free, estimator.set_params(extend=lambda m: None).fit(X, y))
-    elif not isinstance(estimator, fm.OptimalHRegressor) or estimator.solver == "highs":  # its search is slow on others
+    else:
         assert_same_fit(constrained, estimator.set_params(constraints=None, extend=extend).fit(X, y))
     restored = cloudpickle.loads(cloudpickle.dumps(constrained))
     assert_same_fit(restored.fit(X, y), constrained)
@@ -171,15 +193,18 @@ def test_clone_pickle_and_save(case, tmp_path):
     expected = estimator.fit(X, y).predict(X)
     assert not hasattr(clone(estimator), "coef_")
     fm.save(estimator, tmp_path / "model.json")
-    for copy in (pickle.loads(pickle.dumps(estimator)), fm.load(tmp_path / "model.json")):
+    for copy in (pickle.loads(pickle.dumps(estimator)), fm.load(tmp_path / "model.json", type(estimator))):
         assert (copy.predict(X[["b", "a"]].assign(unused="text")) == expected).all()
-        assert (copy.summary(), copy.get_params(), copy.result_) == (
+        assert (copy.summary(), repr(copy.get_params()), copy.result_) == (
             estimator.summary(),
-            estimator.get_params(),
+            repr(estimator.get_params()),
             estimator.result_,
         )
         assert vars(copy).keys() == vars(estimator).keys()
         assert list(copy.feature_names_in_) == ["a", "b"]
+    without_class = fm.load(tmp_path / "model.json")
+    assert (without_class.predict(X) == expected).all()
+    assert without_class.summary() == estimator.summary()
 
 
 def test_build_is_complete_and_labelled(default_case):
@@ -197,21 +222,26 @@ def test_the_built_model_solves_to_the_fit(default_case):
     assert fm.solve(estimator.build(X, y)).objective == pytest.approx(estimator.fit(X, y).objective_, rel=1e-7)
 
 
-@pytest.mark.parametrize("default_case", [name for name in CASES if name != "optimal-h"], indirect=True)
 def test_overriding_build_changes_the_fit(default_case, request):
     estimator, X, y = default_case
-    ready_for_changes(estimator, request)
-    has_coefficients = hasattr(clone(estimator).fit(X, y), "coef_")
-    part = "left" if has_coefficients and not isinstance(estimator, FIXED_SPREADS) else "center"
+    ready_for_changes(estimator, X, y, request)
+    part = "left" if fixes_its_centers(estimator, X, y) else "center"
+    is_around_another = "estimator" in estimator.get_params()
+    method = estimator.inner() if is_around_another else estimator
+    chooses_h = isinstance(estimator.build(X, y).component("h"), pyo.Var)
 
-    class Variant(type(estimator)):
+    class Variant(type(method)):
         def build(self, X, y, sample_weight=None):
             model = super().build(X, y, sample_weight)
-            model.more = pyo.Constraint(expr=model.component(part)["intercept"] >= 9)
+            model.more = pyo.Constraint(expr=model.h >= 0.9 if chooses_h else model.component(part)["intercept"] >= 9)
             return model
 
-    fitted = Variant(**estimator.get_params()).fit(X, y)
-    assert (fitted.intercept_.left if part == "left" else center_of_intercept(fitted)) >= 9 - 1e-5
+    variant = Variant(**method.get_params())
+    fitted = (estimator.set_params(estimator=variant) if is_around_another else variant).fit(X, y)
+    if chooses_h:
+        assert fitted.h_ >= 0.9 - 1e-9
+    else:
+        assert (fitted.intercept_.left if part == "left" else center_of_intercept(fitted)) >= 9 - 1e-5
 
 
 BAD_INPUT = {
@@ -262,10 +292,11 @@ def test_degenerate_shapes(default_case):
     wide = X.assign(copy=X["a"], constant=2.0, zero=0.0)
     for rows in (1, 3, 14):
         assert np.isfinite(estimator.fit(wide[:rows], y[:rows]).predict(wide).parts).all()
-    perfect = 1 if isinstance(estimator, fm.PetersRegressor) else 0  # it maximises a degree of fit
-    assert estimator.fit(wide, y * 0).objective_ == pytest.approx(perfect, abs=1e-12)
+    assert_allclose(estimator.fit(wide, y * 0).predict(wide).parts, 0, atol=1e-12)
+    if estimator.build(X, y).objective.sense == pyo.minimize:
+        assert estimator.objective_ == pytest.approx(0, abs=1e-12)
     estimator.set_params(fit_intercept=False)
-    if isinstance(estimator, NEEDS_INTERCEPT):
+    if estimator.needs_intercept:
         with pytest.raises(fm.InputError, match="needs fit_intercept"):
             estimator.fit(X, y)
         return
@@ -278,12 +309,12 @@ def test_model_selection_tools(default_case, request):
     X = X.assign(c=np.arange(14.0))
     pipeline = make_pipeline(ColumnTransformer([("scale", MaxAbsScaler(), ["c"])], remainder="passthrough"), estimator)
     direct = cross_val_score(estimator, X, y.array, cv=2, error_score="raise")
-    if not isinstance(estimator, fm.LeeTanakaRegressor):
+    if not estimator.depends_on_units:
         assert_allclose(cross_val_score(pipeline, X, y, cv=2, error_score="raise"), direct, rtol=0.05, atol=0.02)
     name, worse, better = "fit_intercept", False, True
-    if isinstance(estimator, NEEDS_INTERCEPT):
+    if estimator.needs_intercept:
         name, worse, better = "constraints", lambda m: [m.center["intercept"] == 0], None
-        ready_for_changes(estimator, request)
+        ready_for_changes(estimator, X, y, request)
     search = GridSearchCV(
         estimator, {name: [worse, better]}, cv=2, scoring=fm.scorer("xu_li_error"), error_score="raise"
     )
@@ -300,8 +331,8 @@ def inapplicable(estimator):
 
 @parametrize_with_checks(
     [
-        clone(case[0]).set_params(**{"n_starts": 1, "prove": False} if name == "tw" else {})
-        for name, case in CASES.items()
+        clone(case[0]).set_params(**{"n_starts": 1, "prove": False} if "prove" in case[0].get_params() else {})
+        for case in CASES.values()
     ],
     expected_failed_checks=inapplicable,
 )
@@ -309,5 +340,14 @@ def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
-def test_the_exported_model_is_the_built_one(default_case):
+def test_the_analyses_and_embed_take_every_estimator(default_case):
+    estimator, X, y = default_case
+    fitted, m = clone(estimator).fit(X, y), pyo.ConcreteModel()
+    m.y = fm.embed(fitted, {"a": 1.5, "b": 2.5})
+    assert_allclose(m.y.prediction().parts, fitted.predict(pd.DataFrame({"a": [1.5], "b": [2.5]}))[0].parts, atol=1e-9)
+    assert_allclose(fm.bootstrap(estimator, X, y, 3)["estimate"], fitted.estimates_, atol=1e-3)
+    assert fm.conflicts(estimator, X, y).empty
+
+
+def test_the_lean_model_is_the_built_one(default_case):
     assert_lean_model_is_the_built_one(*default_case, np.resize([1, 0, 2, 3], 14))

@@ -31,5 +31,11 @@ def test_what_follows_a_fit_asks_for_no_class(part):
     assert re.findall(r"isinstance\([^)]*Regressor", source_of(part)) == []
 
 
+def test_a_method_uses_only_the_public_steps():
+    source = source_of("models")
+    assert re.findall(r"from fuzzymodels\.(?:engine|solvers|declaration|core\.)\S*", source) == []
+    assert re.findall(r"    def _[a-z]\w*\(self|\._[a-z]\w*", source) == []
+
+
 def test_every_part_has_its_place():
     assert {path.stem for path in ROOT.glob("fuzzymodels/[a-z]*") if path.suffix in ("", ".py")} == set(ORDER)

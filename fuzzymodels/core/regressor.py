@@ -52,6 +52,8 @@ class FuzzyRegressor(FittedModel):
 
     takes_fuzzy_inputs: ClassVar[bool] = True
     is_set_by_extremes: ClassVar[bool] = False  # by a few rows, as a covering band is; see `bootstrap`
+    needs_intercept: ClassVar[bool] = False
+    depends_on_units: ClassVar[bool] = False  # as a method does that adds squares to widths
     criteria: ClassVar[tuple[metrics.Criterion, ...]] = BAND_CRITERIA + DISTANCE_CRITERIA
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -153,6 +155,8 @@ class FuzzyRegressor(FittedModel):
         features, unknowns = self.features(table, sample_weight), Unknowns.of(self.parameters)
         given = (X, y) if sample_weight is None else (X, y, sample_weight)
         sample = training_sample(features, table, given, self.fit_intercept, unknowns)
+        if self.needs_intercept and not sample.has_intercept:
+            raise InputError(f"{type(self).__name__} keeps fuzziness in the intercept, so it needs fit_intercept.")
         fuzzy = sample.columns.fuzzy if sample.columns else [sample.terms[term] for term in sample.fuzzy_terms]
         if fuzzy and not self.takes_fuzzy_inputs:
             raise InputError(

@@ -18,7 +18,8 @@ from fuzzymodels.search.conflicts import Conflict
 from fuzzymodels.search.levels import Levels
 from fuzzymodels.search.ranges import Ranges
 
-_INHERITED = ("criteria", "is_set_by_extremes", "takes_fuzzy_inputs")  # these describe the inner estimator
+# These describe the inner estimator, and so the wrapper too.
+_INHERITED = ("criteria", "depends_on_units", "is_set_by_extremes", "needs_intercept", "takes_fuzzy_inputs")
 
 
 class FinalFit(NamedTuple):
@@ -58,7 +59,7 @@ class Wrapper(Estimator):
     # The steps.
 
     def inner(self) -> Any:
-        """Return the unfitted estimator that is wrapped."""
+        """Return the unfitted estimator that is wrapped. An override may give a default for `estimator=None`."""
         return self.estimator
 
     def final_fit(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Any, ...]:
@@ -109,8 +110,7 @@ class Wrapper(Estimator):
         if not name.startswith("_"):
             if name.endswith("_") and "estimator_" in vars(self):
                 return getattr(self.estimator_, name)
-            inner = vars(self).get("estimator")
-            if name in _INHERITED or name in parameter_names(inner):
+            if name in _INHERITED or ("estimator" in vars(self) and name in parameter_names(self.inner())):
                 return getattr(self.inner(), name)
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
@@ -175,5 +175,6 @@ def parameter_names(estimator: Any) -> list[str]:
     """Return the names that `set_params` takes, which for a wrapper include those of the estimator inside it."""
     if not hasattr(estimator, "get_params"):
         return []
-    inner = parameter_names(vars(estimator).get("estimator")) if isinstance(estimator, Wrapper) else []
+    is_around_another = isinstance(estimator, Wrapper) and "estimator" in vars(estimator)
+    inner = parameter_names(estimator.inner()) if is_around_another else []
     return list(dict.fromkeys([*estimator.get_params(deep=False), *inner]))

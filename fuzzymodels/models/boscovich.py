@@ -10,7 +10,6 @@ from typing import Any
 
 import pyomo.core as pyo
 
-from fuzzymodels.common.errors import InputError
 from fuzzymodels.core import FuzzyRegressor, Model, pure, total
 
 
@@ -19,6 +18,7 @@ class BoscovichRegressor(FuzzyRegressor):
 
     title = "Boscovich's fuzzy line"
     takes_fuzzy_inputs = False
+    needs_intercept = True
 
     @pure
     def formulate(self, m: Model) -> None:
@@ -32,8 +32,3 @@ class BoscovichRegressor(FuzzyRegressor):
             return m.left[j] + (m.core_high[j] - m.core_low[j]) + m.right[j] == 0
 
         m.objective = pyo.Objective(expr=total(m, lambda i: abs(m.fit_center[i] - m.y_center[i])))
-
-    def check_parameters(self) -> None:
-        super().check_parameters()
-        if not self.fit_intercept:
-            raise InputError("Boscovich's line keeps all its fuzziness in the intercept, so it needs fit_intercept.")

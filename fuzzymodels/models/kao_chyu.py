@@ -47,6 +47,7 @@ class KaoChyuRegressor(FuzzyRegressor):
     """
 
     title = "Kao and Chyu's two-stage regression"
+    needs_intercept = True
     is_set_by_extremes = True  # wherever l_min or r_min binds
 
     def response(self, sample: Sample) -> MinResponse:
@@ -66,11 +67,6 @@ class KaoChyuRegressor(FuzzyRegressor):
             return pyo.sqrt(v**2 + m.rounded**2)
 
         m.objective = pyo.Objective(expr=total(m, lambda i: area_between(fitted(m, i), observed(m, i), size)))
-
-    def check_parameters(self) -> None:
-        super().check_parameters()
-        if not self.fit_intercept:
-            raise InputError("Kao and Chyu's error term is part of the intercept, so the method needs fit_intercept.")
 
     def declaration(self, sample: Sample, solvers: Solvers) -> Declaration:
         second, y = super().declaration(sample, solvers), sample.y

@@ -25,6 +25,7 @@ class LeeTanakaRegressor(BandRegressor):
     """
 
     title = "Lee and Tanaka's fuzzy regression"
+    depends_on_units = True
 
     k1: float = 1.0
     k2: float = 1.0
