@@ -1,4 +1,5 @@
-"""What a method is written with: the bases that it extends, and the names that its steps take and give.
+"""This package has what a method is written with: the bases that it extends, and the names that its steps take and
+give.
 
 The files in `models/` reach the engine and the solvers through these names alone, as a user's own method does.
 """

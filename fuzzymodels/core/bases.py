@@ -1,4 +1,4 @@
-"""The two kinds of method that a new one usually extends."""
+"""This module has the two kinds of method that a new one usually extends."""
 
 from copy import copy
 from dataclasses import KW_ONLY

@@ -1,4 +1,4 @@
-"""What a method and a wrapper have in common."""
+"""This module has what a method and a wrapper have in common."""
 
 from collections.abc import Hashable
 from dataclasses import KW_ONLY

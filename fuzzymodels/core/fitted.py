@@ -1,4 +1,4 @@
-"""What a declared model has once it is fitted."""
+"""This module has what a declared model has once it is fitted."""
 
 from collections.abc import Hashable, Mapping
 from typing import Any, Self

@@ -1,4 +1,4 @@
-"""The wrapper that fits a band at its most credible level."""
+"""This module has the wrapper that fits a band at its most credible level."""
 
 from typing import Any, Self
 

@@ -1,4 +1,4 @@
-"""An estimator's parameters: its annotated class attributes, and those of its bases."""
+"""This module has an estimator's parameters: its annotated class attributes, and those of its bases."""
 
 import inspect
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""The base of every method: the steps of a fit, and what follows from them."""
+"""This module has the base of every method: the steps of a fit, and what follows from them."""
 
 import inspect
 from contextlib import suppress

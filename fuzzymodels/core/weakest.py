@@ -1,4 +1,4 @@
-"""The base of methods whose arithmetic is the weakest t-norm's, and that the T_W search solves."""
+"""This module has the base of methods whose arithmetic is the weakest t-norm's, and that the T_W search solves."""
 
 from collections.abc import Hashable
 from dataclasses import KW_ONLY

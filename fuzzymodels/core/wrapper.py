@@ -1,4 +1,4 @@
-"""The base of estimators that are built around another one."""
+"""This module has the base of estimators that are built around another one."""
 
 from typing import Any, NamedTuple, Self
 

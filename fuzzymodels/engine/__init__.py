@@ -1,1 +1,1 @@
-"""From a declared model to the small programs that a solver sees, and back."""
+"""This package goes from a declared model to the small programs that a solver sees, and back."""

@@ -1,4 +1,4 @@
-"""The variables that solvers see: distances from a first guess, in units of its error."""
+"""This module has the variables that solvers see: distances from a first guess, in units of its error."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -60,7 +60,7 @@ class Coordinates:
 
     @classmethod
     def of(cls, response: BoundResponse, program: Program, probe: Program | None = None, *, mix: bool) -> "Coordinates":
-        """For a program whose leading variables are the response's.
+        """Return the coordinates of a program whose leading variables are the response's.
 
         Without `mix`, the solver layer mixes columns where it must, and knows which constraints allow that.
         A sparse design is never mixed here.
@@ -117,12 +117,12 @@ class Coordinates:
 
     @property
     def column_sizes(self) -> Floats:
-        """The root mean square of each variable's column, or 1 for a column of zeros."""
+        """This is the root mean square of each variable's column, or 1 for a column of zeros."""
         return _nonzero(self.layout.sizes)
 
     @cached_property
     def units(self) -> Floats:
-        """A typical step of each variable of the program."""
+        """This is a typical step of each variable of the program."""
         return np.append(self.unit / self.sizes, self.substitution[1].diagonal()[len(self.origin) :])
 
     @property
@@ -130,7 +130,7 @@ class Coordinates:
         return _NOISE * self.unit / self.sizes
 
     def moved(self, origin: Floats, unit: float) -> "Coordinates":
-        """Around a new origin, with a unit no smaller than the origin's distance from any constraint."""
+        """Move them to a new origin, with a unit no smaller than the origin's distance from any constraint."""
         size, program = len(origin), self.program
         inside = np.clip(origin, program.lower[:size], program.upper[:size])
         unit = max(unit, np.abs((inside - origin) * self.sizes).max(initial=0))
@@ -147,7 +147,7 @@ class Coordinates:
 
     @cached_property
     def substitution(self) -> tuple[Floats, Matrix]:
-        """The origin and the basis for all variables."""
+        """These are the origin and the basis for all variables."""
         size, program = len(self.origin), self.program
         basis, whole = self.unit * self.shape, program.integer[:size]
         if whole.any():  # such a variable is never mixed
@@ -163,7 +163,7 @@ class Coordinates:
 
     @property
     def _start(self) -> Floats:
-        """Where the model gives no start: the origin, with spreads off zero, where a root has no slope."""
+        """Where the model gives no start, this is the origin, with spreads off zero, where a root has no slope."""
         size, program = len(self.origin), self.program
         guess = self.origin + self.layout.is_spread * self.unit / self.sizes / max(len(self.layout.low), 1)
         has_start = (program.start != np.clip(0, program.lower, program.upper))[:size].any()
@@ -178,12 +178,12 @@ class Coordinates:
         return replace(program, start=start).substituted(origin, basis, level)
 
     def affine(self, count: int) -> Matrix:
-        """[basis, origin] for the first `count` variables, which must include the response's."""
+        """Return [basis, origin] for the first `count` variables, which must include the response's."""
         origin, basis = self.substitution
         return side_by_side([basis[:count, :count], origin[:count, None]])
 
     def lift(self, count: int) -> Floats:
-        """[x, 1] = lift @ [z, 1] for those variables."""
+        """Return the matrix with [x, 1] = lift @ [z, 1] for those variables."""
         return dense(self._lift(count))
 
     def _lift(self, count: int) -> Matrix:
@@ -200,7 +200,7 @@ class Coordinates:
         return scaled
 
     def variables(self, z: Floats) -> Floats:
-        """All variables in the user's units, with rounding noise in the response's set to zero."""
+        """Return all variables in the user's units, with rounding noise in the response's set to zero."""
         (origin, basis), size = self.substitution, len(self.origin)
         x = origin + basis @ z[: len(origin)]
         noise = np.where(self.layout.sizes == 0, _NOISE_IF_UNUSED / _NOISE, 1.0) * self.noise
@@ -218,7 +218,7 @@ def _nonzero(sizes: Floats) -> Floats:
 
 
 def _decomposed(design: Floats) -> tuple[Floats, Floats, Floats]:
-    """The singular value decomposition, without the singular values that are rounding."""
+    """Return the singular value decomposition, without the singular values that are rounding."""
     left, singular, axes = np.linalg.svd(design, full_matrices=len(design) < design.shape[1])
     rank = np.count_nonzero(singular > RANK_TOLERANCE)
     # Nothing limits a step along an idle axis, so its rounding must not move a column that is no part of it.

@@ -1,4 +1,4 @@
-"""The linear equations that a model puts on its response's variables alone."""
+"""This module has the linear equations that a model puts on its response's variables alone."""
 
 from dataclasses import replace
 
@@ -20,7 +20,7 @@ def open_aliases(fit: Fit) -> list[Alias]:
 
 
 def _equations_of(declaration: Declaration, solved: Compiled) -> list[Alias]:
-    """Their coefficients by term and part, for `constraints=` and for the model that was `solved`.
+    """Return their coefficients by term and part, for `constraints=` and for the model that was `solved`.
 
     What an earlier stage fixed is left out: it came from the same data.
     """

@@ -1,4 +1,4 @@
-"""A fit: what was solved, what came of it, and what the last check makes of that."""
+"""A fit records what was solved, what came of it, and what the last check makes of that."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -81,7 +81,7 @@ class Fit:
             vars(self).pop(name, None)
 
     def claiming(self, **changes: Any) -> "Fit":
-        """The same numbers with another claim, which is checked anew."""
+        """Return the same numbers with another claim, which is checked anew."""
         return replace(self, claim=replace(self.claim, **changes))
 
 

@@ -23,7 +23,7 @@ _MOST_ABS = 4  # in one constraint, which becomes one for each choice of their s
 
 
 def with_data(trace: Trace, declaration: Declaration, limits: Limits) -> Problem:
-    """Raises UntraceableError where the rows are not linear, or their sums not convex."""
+    """This raises UntraceableError where the rows are not linear, or their sums not convex."""
     forms = _Forms(trace, declaration, limits)
     try:
         with np.errstate(all="ignore"):
@@ -50,7 +50,7 @@ def with_data(trace: Trace, declaration: Declaration, limits: Limits) -> Problem
 
 
 def _written_out(term: Sum, variables: list[Any], bounded: list[tuple[Sum, Any]]) -> Any:
-    """A sum over the rows as a small Pyomo expression. For absolute values, a variable bounds it from above."""
+    """Return a sum over the rows as a small Pyomo expression. For absolute values, a variable bounds it from above."""
     if term.kind == "abs":
         bounded.append((term, placeholder()))
         return term.factor * abs(bounded[-1][1])  # so that a use that is not convex is refused
@@ -89,7 +89,7 @@ class _Forms:
         return value if isinstance(value, Linear) else self.zero + value
 
     def relations(self, rule: TracedRule) -> Iterator[Relation]:
-        """With |a| + b <= 0 as a + b <= 0 and -a + b <= 0."""
+        """The rule |a| + b <= 0 becomes a + b <= 0 and -a + b <= 0."""
         direction = {"<=": 1, ">=": -1, "==": 0}[rule.sense]
         rest, sizes = self.zero, list[Linear]()
         for term in rule.terms:

@@ -1,4 +1,4 @@
-"""Integer variables in a problem whose rows enter as needed."""
+"""This module handles integer variables in a problem whose rows enter as needed."""
 
 from collections.abc import Collection
 from contextlib import suppress

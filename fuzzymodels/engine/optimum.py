@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Optimum:
-    """A point z in scaled variables that holds on all rows, and the solve behind it, before any tie-break.
+    """This is a point z in scaled variables that holds on all rows, and the solve behind it, before any tie-break.
 
     `reduced` gives that point again without branching, since its integers are fixed.
     """
@@ -33,7 +33,7 @@ class Optimum:
 
     @property
     def value(self) -> float:
-        """The objective, as a minimum."""
+        """This is the objective, as a minimum."""
         return self.program.objective(self.solution.x)
 
     @property
@@ -42,7 +42,7 @@ class Optimum:
 
     @cached_property
     def verified_bound(self) -> float:
-        """The bound, if its proof holds in the user's variables too. A search may rest on no other."""
+        """This is the bound, if its proof holds in the user's variables too. A search may rest on no other."""
         if self.bound is None:
             return -np.inf
         proof = self.certificate(self.reduced.coordinates.variables(self.solution.x), self.solution.x)

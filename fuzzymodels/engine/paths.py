@@ -41,7 +41,7 @@ def problem_to_read(declaration: Declaration, limits: Limits, path: str = DIRECT
 
 
 def traced(declaration: Declaration, limits: Limits) -> Problem:
-    """Raises UntraceableError, with the reason."""
+    """This raises UntraceableError, with the reason."""
     if declaration.override is not None:
         raise UntraceableError("build() is overridden")
     if declaration.extend is not None:

@@ -1,4 +1,6 @@
-"""A declared model in the form that is solved: a compiled program, and what holds or sums over all rows."""
+"""This module has a declared model in the form that is solved: a compiled program, and what holds or sums over all
+rows.
+"""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
@@ -21,7 +23,10 @@ TRACED, WHOLE, DIRECT = "traced", "whole", "direct"
 
 @dataclass(frozen=True, eq=False)
 class Relation:
-    """`expression <= 0`, `>= 0` or `== 0` in every row. A row that is dropped as an outlier is exempt if `can_drop`."""
+    """This is `expression <= 0`, `>= 0` or `== 0` in every row.
+
+    A row that is dropped as an outlier is exempt if `can_drop`.
+    """
 
     expression: Linear
     sense: Sense
@@ -31,7 +36,7 @@ class Relation:
     can_drop: bool
 
     def index(self, position: int) -> Hashable:
-        """Of one row's constraint in the complete model."""
+        """Return the index of one row's constraint in the complete model."""
         return (*self.key[: self.axis], position, *self.key[self.axis :]) if self.key else position
 
     def excess(self, values: Floats) -> Floats:
@@ -45,7 +50,7 @@ class Relation:
 
 @dataclass(frozen=True, eq=False)
 class Sum:
-    """`factor` times the weighted sum of an expression's values, squares or absolute values.
+    """This is `factor` times the weighted sum of an expression's values, squares or absolute values.
 
     It is a term of the objective, as a minimum, unless the variable `limit` must be at least as large.
     """
@@ -100,7 +105,7 @@ class Problem:
 
     @cached_property
     def row_axes(self) -> dict[str, int]:
-        """The constraints that are indexed by the rows, and where the row stands in their indexes."""
+        """These are the constraints that are indexed by the rows, and where the row stands in their indexes."""
         if self.trace is not None:
             return {rule.source.name: rule.source.axis for rule in self.trace.rules}
         m = self.compiled.model
@@ -109,7 +114,7 @@ class Problem:
 
     @cached_property
     def droppable_rows(self) -> Ints:
-        """For each compiled constraint, the sample's row whose dropping removes it; -1 for none."""
+        """For each compiled constraint, this has the sample's row whose dropping removes it; -1 for none."""
         position_of = {id(constraint): position for position, constraint in droppable_constraints(self.compiled.model)}
         positions = [position_of.get(id(constraint), -1) for constraint in self.compiled.constraints]
         rows: Ints = self.declaration.sample.positions.get_indexer(positions)

@@ -132,7 +132,7 @@ class Reader:
         return lambda *leaf: known[leaf] if leaf in known else known.setdefault(leaf, read(*leaf))
 
     def _size(self, terms: list[Term], level: float) -> Floats:
-        """For some of the rows, the size of the terms' summands, where each `fit_*` has the given size."""
+        """For some of the rows, return the size of the terms' summands, where each `fit_*` has the given size."""
         leaf = self._leaves(slice(None, None, 1 + len(self.problem.declaration.sample) // _SAMPLED))
 
         def size(tree: Expr) -> Any:
@@ -154,19 +154,19 @@ class Reader:
 
     @cached_property
     def _level(self) -> float:
-        """The size of the fitted and the observed numbers."""
+        """This is the size of the fitted and the observed numbers."""
         parts = (*self.fitted.parts, *self.problem.declaration.sample.y.parts)
         return float(max(np.abs(part).max() for part in parts))
 
     @cached_property
     def _summands(self) -> float:
-        """The size of the summands of a fitted number, which nearly dependent columns make far larger than it."""
+        """This is the size of the summands of a fitted number, which nearly dependent columns make far larger than it."""
         sizes = self.problem.declaration.response.layout().sizes
         return self._level + float(sizes @ (np.abs(self.x) + self.units)[: len(sizes)])
 
 
 def _value(terms: list[Term], leaf: Leaf, rows: int) -> Floats:
-    """The sum of the terms in each row."""
+    """Return the sum of the terms in each row."""
     total: Any = None
     for term in terms:
         value = evaluate(term.argument, leaf)

@@ -86,7 +86,7 @@ class ReducedProblem:
 
     @property
     def objective_noise(self) -> float:
-        """A difference of objectives that is only the solvers' tolerance."""
+        """This is a difference of objectives that is only the solvers' tolerance."""
         sums = sum(rows.cost * rows.table.sums[0] for rows in self.summed)
         return float(_TOLERANCE * (np.abs(self.base.cost).max() + sums + _TOLERANCE * self.base.curvatures().max()))
 
@@ -96,13 +96,16 @@ class ReducedProblem:
         return self.objective_noise + SNAPPED**2 * float(self.base.curvatures().max())
 
     def changed(self, base: Program) -> "ReducedProblem":
-        """With another base, whose leading rows and variables are the same. The rows found so far are shared."""
+        """Return the problem with another base, whose leading rows and variables are the same.
+
+        The rows found so far are shared.
+        """
         other = copy(self)
         other.base, other.can_restate = base, False
         return other
 
     def regrouped(self) -> "ReducedProblem":
-        """With groups of summed rows that are its own, and that suit the optimum of its base."""
+        """Return the problem with groups of summed rows that are its own, and that suit the optimum of its base."""
         other = copy(self)
         other.summed = [copy(rows) for rows in self.summed]
         other._group_rows()
@@ -114,7 +117,7 @@ class ReducedProblem:
         return other
 
     def with_fixed(self, fixed: Bools, z: Floats) -> "ReducedProblem":
-        """What remains once those variables are fixed: an auxiliary step, which no time limit cuts short."""
+        """Return what remains once those variables are fixed: an auxiliary step, which no time limit cuts short."""
         base, size = self.base, self.base.size
         other = self.changed(
             base.with_fixed(fixed[:size], np.where(fixed[:size], z[:size], base.start))
@@ -123,7 +126,7 @@ class ReducedProblem:
         return other
 
     def program(self, dropped: Collection[int] = NO_ROWS) -> Program:
-        """The scaled program on the rows known so far."""
+        """Return the scaled program on the rows known so far."""
         program = self.working_set.added_to(self.base) if self.working_set else self.base
         if dropped:
             is_dropped = np.zeros(len(self.problem.declaration.sample) + 1, dtype=bool)  # the last stands for -1
@@ -134,7 +137,7 @@ class ReducedProblem:
         return program
 
     def droppable_rows(self) -> Ints:
-        """For each leading row of the program, the sample's row whose dropping removes it; -1 for none."""
+        """For each leading row of the program, return the sample's row whose dropping removes it; -1 for none."""
         rows = self.problem.droppable_rows
         added = np.full(len(self.base.row_lower) - len(rows), -1)
         return np.concatenate([rows, added, *([self.working_set.droppable_rows()] if self.working_set else [])])
@@ -173,7 +176,7 @@ class ReducedProblem:
                 return rows.keep_tightest()
 
     def on_known_rows(self, dropped: Collection[int], stage: str) -> Optimum:
-        """A relaxation's optimum, which other rows may break."""
+        """Return a relaxation's optimum, which other rows may break."""
         solve = partial(self.solvers.solve, stage=stage, auxiliary=self.is_auxiliary)
         while True:
             program = self.program(dropped)

@@ -1,4 +1,4 @@
-"""From a reduced problem to the reported fit: the tie-break, the user's units, and the duals."""
+"""This module goes from a reduced problem to the reported fit: the tie-break, the user's units, and the duals."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -54,7 +54,7 @@ def fit_of(reduced: ReducedProblem, dropped: Collection[int] = NO_ROWS) -> Fit:
 def fit_after_search(
     reduced: ReducedProblem, best: Optimum, excess: float | None, dropped: Collection[int] = NO_ROWS
 ) -> Fit:
-    """The fit at the best optimum of a search on `reduced`, which may exceed the true one by `excess`."""
+    """Return the fit at the best optimum of a search on `reduced`, which may exceed the true one by `excess`."""
     fit, is_late = fit_of(best.reduced.without_time_limit(), dropped), reduced.solvers.limits.is_up
     if reduced.choice is None:
         solver = reduced.solvers.choose(reduced.problem_class).spec.name
@@ -63,8 +63,9 @@ def fit_after_search(
 
 
 def tie_breaks(reduced: ReducedProblem) -> Iterator[Goal]:
-    """Centres closest to y's in least squares; then the least spreads, where the objective ignores them;
-    then the least norm, in units of the columns."""
+    """Yield the goals: centres closest to y's in least squares; then the least spreads, where the objective ignores
+    them; then the least norm, in units of the columns.
+    """
     coordinates, response = reduced.coordinates, reduced.problem.declaration.response
     if response.output is None:
         return
@@ -90,7 +91,7 @@ def _in_objective(reduced: ReducedProblem) -> Bools:
 
 
 def _idle_spreads(reduced: ReducedProblem) -> Floats:
-    """The total spread's slopes in the scaled spreads that the objective does not involve."""
+    """Return the total spread's slopes in the scaled spreads that the objective does not involve."""
     output, is_spread = reduced.problem.declaration.response.output, reduced.coordinates.layout.is_spread
     is_idle = is_spread & ~_in_objective(reduced)[: len(is_spread)]
     if output is None or not is_idle.any():
@@ -116,10 +117,15 @@ def _with_least_spreads(optimum: Optimum, dropped: Collection[int]) -> Optimum:
 
 
 def zoomed_optimum(reduced: ReducedProblem, dropped: Collection[int] = NO_ROWS, goals: Goals = tuple) -> Optimum:
-    """The optimum, after restating the problem in finer units where that matters. A search does this at its root."""
+    """Return the optimum, after restating the problem in finer units where that matters.
+
+    A search does this at its root.
+    """
     optimum = reduced.solve(dropped, goals)
     may_be_coarse = bool(dropped) or any(rows.cost for rows in reduced.summed) or reduced.coordinates.is_at_zero
-    for _ in range(_ZOOMS if may_be_coarse and reduced.base.is_convex and reduced.can_restate else 0):
+    if not (may_be_coarse and reduced.base.is_convex and reduced.can_restate):
+        return optimum
+    for _ in range(_ZOOMS):
         if not _zoom_in(reduced, optimum.z, dropped):
             break
         optimum = reduced.without_time_limit().solve(dropped, goals)
@@ -150,7 +156,7 @@ def _zoom_in(reduced: ReducedProblem, z: Floats, dropped: Collection[int]) -> bo
 
 
 def _duals(optimum: Optimum) -> Indexed:
-    """For every constraint without slack. A dual is NaN where the solver gives none."""
+    """Return the dual of every constraint without slack. A dual is NaN where the solver gives none."""
     reduced, program, found = optimum.reduced, optimum.program, optimum.solution.row_duals
     compiled = reduced.problem.compiled
     duals = np.full(len(program.row_lower), np.nan) if found is None else compiled.sense * found

@@ -1,4 +1,4 @@
-"""A start for least absolute deviations on many rows: Newton steps on Huber's loss."""
+"""This module finds a start for least absolute deviations on many rows: Newton steps on Huber's loss."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -20,7 +20,10 @@ _LENGTHS = (0.5 ** np.arange(12)).tolist()
 
 
 def smoothed_optimum(program: Program, terms: list[SummedRows], solve: Callable[[Program], Solution]) -> Floats:
-    """A point near the optimum. The loss is quadratic for a share of the rows, which shrinks as the steps settle."""
+    """Return a point near the optimum.
+
+    The loss is quadratic for a share of the rows, which shrinks as the steps settle.
+    """
     size, share, z = terms[0].size, 0.5, program.start
     if len(terms[0].table) > _MANY_ROWS:  # the first steps need only some of them
         share, z = _FIRST_SHARE, smoothed_optimum(program, _thinned(terms), solve)
@@ -50,7 +53,7 @@ def smoothed_optimum(program: Program, terms: list[SummedRows], solve: Callable[
 
 
 def _changes(terms: list[SummedRows], step: Floats) -> list[Floats]:
-    """What the step does to each term's errors."""
+    """Return what the step does to each term's errors."""
     selectors = [term.error.form[:, :-1] @ step[: term.size] for term in terms]
     if all(term.table is terms[0].table for term in terms):  # then one pass serves all
         return list(terms[0].table.combined(np.array(selectors)))
@@ -58,7 +61,7 @@ def _changes(terms: list[SummedRows], step: Floats) -> list[Floats]:
 
 
 def _thinned(terms: list[SummedRows]) -> list[SummedRows]:
-    """The same sums, estimated from evenly spaced rows."""
+    """Return the same sums, estimated from evenly spaced rows."""
     rows, tables = slice(None, None, _THINNING), dict[int, Table]()
     for term in terms:
         if id(term.table) not in tables:
@@ -67,7 +70,7 @@ def _thinned(terms: list[SummedRows]) -> list[SummedRows]:
 
 
 class _Huber:
-    """One term's errors, with |e| rounded off where it is below `zone`."""
+    """This is one term's errors, with |e| rounded off where it is below `zone`."""
 
     def __init__(self, term: SummedRows, z: Floats) -> None:
         self.term, self.errors = term, term.error.values(z)
@@ -87,7 +90,7 @@ class _Huber:
         return term.cost / self.zone * slope, term.cost / self.zone * (local + 0.02 * share * overall.T @ overall)
 
     def slope_along(self, change: Floats) -> Callable[[float], float]:
-        """The loss's slope at each length of the step. Only rows that can reach the zone change it."""
+        """Return the loss's slope at each length of the step. Only rows that can reach the zone change it."""
         term, self.change = self.term, change
         near = np.flatnonzero(self.sizes <= self.zone + np.abs(self.change))
         errors, change, weights = self.errors[near], self.change[near], term.weights[near]

@@ -63,7 +63,7 @@ def _is_source(module: Any, names: frozenset[str]) -> bool:
 
 
 def _names(code: types.CodeType) -> frozenset[str]:
-    """The global names and attributes that the code, and code nested in it, mentions."""
+    """Return the global names and attributes that the code, and code nested in it, mentions."""
     nested = (_names(constant) for constant in code.co_consts if isinstance(constant, types.CodeType))
     return frozenset(code.co_names).union(*nested)
 

@@ -1,4 +1,4 @@
-"""Sums of absolute values over many rows, as a small LP (after Portnoy and Koenker 1997)."""
+"""This module states sums of absolute values over many rows, as a small LP (after Portnoy and Koenker 1997)."""
 
 from copy import copy
 
@@ -15,7 +15,7 @@ _SAMPLED = 20_000
 
 
 class SummedRows:
-    """One sum of absolute values, with the rows in groups: |sum of a group's errors| stands for their sum.
+    """This is one sum of absolute values, with the rows in groups: |sum of a group's errors| stands for their sum.
 
     That is a lower bound, and exact if no group has errors of both signs. So rows far from the fit form
     two large groups, rows near it stand alone, and a group is split whenever a solution mixes its signs.

@@ -1,4 +1,4 @@
-"""A Pyomo model with one symbolic row, on which `formulate` runs as it would on the complete model.
+"""This module has a Pyomo model with one symbolic row, on which `formulate` runs as it would on the complete model.
 
 Components that are indexed by `m.rows` are held back, and each rule is called once. Only the operations
 listed here are allowed. Any other stops the trace, and the complete model is solved instead.
@@ -40,7 +40,7 @@ _LISTINGS = [
 
 
 class _Opaque:
-    """Stops the trace, with its reason, at whatever is done to it."""
+    """This stops the trace, with its reason, at whatever is done to it."""
 
     _stop: Stops
     _reason: str
@@ -65,7 +65,7 @@ class Row(_Opaque):
 
 
 class ByRow(_Opaque):
-    """A component indexed by the rows. It allows one thing: `component[i]`, or `component[i, key]`."""
+    """This is a component indexed by the rows. It allows one thing: `component[i]`, or `component[i, key]`."""
 
     _row: Row
     _axis: int
@@ -84,7 +84,7 @@ class ByRow(_Opaque):
 
 
 class Rows(OrderedScalarSet):  # type: ignore[misc]
-    """`m.rows`. It can index a component, but cannot be counted, searched or run through."""
+    """This is `m.rows`. It can index a component, but cannot be counted, searched or run through."""
 
     stop: Stops
 
@@ -98,7 +98,7 @@ class Rows(OrderedScalarSet):  # type: ignore[misc]
 
 @dataclass(frozen=True)
 class RowRule:
-    """One constraint for every row. Its index is `key`, with the row put in at `axis`."""
+    """This is one constraint for every row. Its index is `key`, with the row put in at `axis`."""
 
     component: Any
     name: str
@@ -109,7 +109,7 @@ class RowRule:
 
 @dataclass
 class Recording:
-    """What `formulate` said about the rows. Each total is a named expression of a placeholder variable."""
+    """This is what `formulate` said about the rows. Each total is a named expression of a placeholder variable."""
 
     stop: Stops
     row: Row
@@ -130,7 +130,7 @@ class Recording:
 
 
 class SymbolicModel(pyo.ConcreteModel):  # type: ignore[misc]
-    """An ordinary model, except while it is `recording`."""
+    """This is an ordinary model, except while it is `recording`."""
 
     _recording: Recording | None = None
 
@@ -164,8 +164,10 @@ class SymbolicModel(pyo.ConcreteModel):  # type: ignore[misc]
         entries: dict[str, Any] = {name: {(): symbol} for name, symbol in single.items()}
         entries["x"] = x
         fuzzy = {sample.terms[column + sample.has_intercept]: column for column in sample.x.fuzzy}
-        for part in PARTS if fuzzy else ():
-            entries[f"x_{part}"] = {(term,): Symbol(["x", column, part], stop) for term, column in fuzzy.items()}
+        for part in PARTS:
+            by_term = {(term,): Symbol(["x", column, part], stop) for term, column in fuzzy.items()}
+            if by_term:
+                entries[f"x_{part}"] = by_term
         symbols = {name: ByRow(stop, name, record.row, 0, by_key) for name, by_key in entries.items()}
         added = symbols | {"rows": rows, "label": _Opaque(stop, "it uses m.label")}
         if taken := set(added) & set(vars(self)):

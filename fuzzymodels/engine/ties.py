@@ -44,7 +44,7 @@ class Goal:
 def best_optimum(
     program: Program, solution: Solution, goals: Iterable[Goal], solve: Callable[[Program], Solution]
 ) -> Floats:
-    """Among the optima of a solved program, the best by the first goal, then by the second, and so on.
+    """Among the optima of a solved program, return the best by the first goal, then by the second, and so on.
 
     All optima keep every constraint with a non-zero dual tight. Each goal is solved in the few directions
     that this leaves free; where there are none, the optimum is unique and nothing is solved.
@@ -90,7 +90,7 @@ def _nearer(
 
 
 def _squares(effect: Matrix, residual: Floats, noise: float) -> Squares:
-    """|effect t + residual|^2 less a constant, and without what is only rounding."""
+    """Return |effect t + residual|^2 less a constant, and without what is only rounding."""
     if not is_dense(effect):
         # Dropping small entries one by one would turn a direction without any effect into one with a faint effect.
         span = Span(scaled_columns(effect, 1.0 * (row_sizes(effect.T) > noise)), _NO_EFFECT)
@@ -103,7 +103,7 @@ def _squares(effect: Matrix, residual: Floats, noise: float) -> Squares:
 
 
 def _is_optimal(program: Program, solution: Solution, x: Floats) -> bool:
-    """Whether x is as good as the verified solution, up to the rounding of its terms."""
+    """Tell whether x is as good as the verified solution, up to the rounding of its terms."""
     value = program.objective(solution.x)
     noise = _LEEWAY * objective_rounding(program, np.abs(solution.x) + 1, solution.row_duals)
     return abs(program.objective(x) - value) <= EXACT_GAP / 2 * abs(value) + noise and is_feasible(program, x)
@@ -137,14 +137,14 @@ def free_directions(program: Program, solution: Solution) -> Matrix:
 
 
 def _is_pressed(program: Program, x: Floats, duals: Floats) -> Bools:
-    """The rows whose duals are more than rounding in some variable's condition of optimality."""
+    """Return the rows whose duals are more than rounding in some variable's condition of optimality."""
     pulls = scaled_rows(abs(program.matrix), np.abs(duals))
     terms = np.abs(program.gradient(x)) + pulls.sum(axis=0)
     return row_sizes(scaled_columns(pulls, 1 / np.maximum(terms, np.finfo(float).tiny))) > _ROUNDED_DUAL
 
 
 def _along(program: Program, x: Floats, directions: Matrix, reach: float) -> Program:
-    """The constraints on t for the points x + directions t. Rows that do not change with t are dropped."""
+    """Return the constraints on t for the points x + directions t. Rows that do not change with t are dropped."""
     rows, activity = stacked([program.matrix @ directions, directions]), program.matrix @ x
     lower = np.concatenate([program.row_lower - activity, program.lower - x])
     upper = np.concatenate([program.row_upper - activity, program.upper - x])

@@ -27,7 +27,7 @@ _lock = threading.Lock()
 
 @dataclass(frozen=True)
 class Term:
-    """factor * argument, factor * argument^2 or factor * |argument|. The factor holds data alone."""
+    """This is factor * argument, factor * argument^2 or factor * |argument|. The factor holds data alone."""
 
     kind: Kind
     factor: Expr
@@ -44,7 +44,7 @@ class TracedRule:
 
     @property
     def can_drop(self) -> bool:
-        """Whether a row that is left out as an outlier is exempt from it."""
+        """Tell whether a row that is left out as an outlier is exempt from it."""
         return self.sense != "==" and self.source.name not in VALIDITY.values()
 
     def excess(self, values: Floats) -> Floats:
@@ -72,12 +72,15 @@ class Trace:
 
 
 def excess(sense: Sense, values: Floats) -> Floats:
-    """How far the values are from being <= 0, >= 0 or == 0; negative where there is slack."""
+    """Return how far the values are from being <= 0, >= 0 or == 0; negative where there is slack."""
     return values if sense == "<=" else -values if sense == ">=" else np.abs(values)
 
 
 def trace(declaration: Declaration) -> Trace:
-    """Raises UntraceableError with the reason. Our own declarations depend on their parameters alone, and are kept."""
+    """This raises UntraceableError with the reason.
+
+    The trace of a pure `formulate` is kept.
+    """
     key = _key(declaration)
     if found := _traces.get(key):
         return found
@@ -91,7 +94,7 @@ def trace(declaration: Declaration) -> Trace:
 
 
 def _key(declaration: Declaration) -> Hashable:
-    """None for a trace that holds anything of one fit's own: a user's code, or values from the data."""
+    """Return none for a trace that holds anything of one fit's own: a user's code, or values from the data."""
     fingerprints = declaration.fingerprint, declaration.response.fingerprint
     if None in fingerprints or declaration.constraints or declaration.fixed or declaration.start or declaration.easing:
         return None
@@ -143,7 +146,7 @@ def _read(m: Any, record: Recording, variables: list[Any]) -> Trace:
 
 
 def _bodies(relation: Any) -> Iterator[tuple[Sense, Any]]:
-    """Body minus bound, with the sides that Pyomo would give them, so that the duals agree."""
+    """Return body minus bound, with the sides that Pyomo would give them, so that the duals agree."""
     if isinstance(relation, RangedExpression) and not any(relation.strict):
         relation = relation.args
     if isinstance(relation, tuple) and len(relation) == 3:

@@ -1,4 +1,4 @@
-"""The few rows whose constraints a solver needs to see."""
+"""This module has the few rows whose constraints a solver needs to see."""
 
 from collections.abc import Collection
 from itertools import pairwise
@@ -62,7 +62,7 @@ class WorkingSet:
         return program.with_rows(stacked(matrices), np.concatenate(lower), np.concatenate(upper))
 
     def droppable_rows(self) -> Ints:
-        """For each member, its row; -1 if that row keeps the constraint as an outlier."""
+        """For each member, return its row; -1 if that row keeps the constraint as an outlier."""
         return np.where(self._can_drop[self.members[:, 0]], self.members[:, 1], -1)
 
     def refine(self, z: Floats, dropped: Collection[int]) -> bool:
@@ -79,7 +79,7 @@ class WorkingSet:
         return len(self.members) > before
 
     def keep_tightest(self) -> None:
-        """For each relation, only the members that had the least slack at the last check."""
+        """For each relation, keep only the members that had the least slack at the last check."""
         members, self.members, self._blocks = self.members, self.members[:0], []
         for number, excess in enumerate(self._excesses()):
             rows = members[members[:, 0] == number, 1]
@@ -98,7 +98,7 @@ class WorkingSet:
                 self._shortlists[number] = rows
 
     def _excesses(self) -> list[Floats]:
-        """By how much each row broke each relation at the last check."""
+        """Return by how much each row broke each relation at the last check."""
         if self._excess is None:
             z, dropped = self._last
             self._excess = [r.excess(values) for r, values in zip(self.relations, self._values(z), strict=True)]
@@ -107,7 +107,7 @@ class WorkingSet:
         return self._excess
 
     def binding(self) -> list[Ints]:
-        """For each relation, the rows that had no slack at the last check."""
+        """For each relation, return the rows that had no slack at the last check."""
         return [
             np.flatnonzero(excess > -_BINDING * unit)
             for excess, unit in zip(self._excesses(), self._units, strict=True)
@@ -121,7 +121,7 @@ class WorkingSet:
         return [expression.values(z) for expression in expressions]
 
     def _add_worst(self, number: int, rows: Ints, excess: Floats) -> None:
-        """Of these rows, if any of them is new and broken."""
+        """Add the worst of these rows, if any of them is new and broken."""
         is_new = np.isin(rows, self.members[self.members[:, 0] == number, 1], invert=True)
         rows, excess, table = rows[is_new], excess[is_new], self.relations[number].expression.table
         if not (broken := int(np.count_nonzero(excess > _BROKEN * self._units[number]))):

@@ -1,4 +1,4 @@
-"""The solver layer for models of the user's own."""
+"""This module has the solver layer for models of the user's own."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -88,7 +88,7 @@ def _own(compiled: Compiled, components: list[Any], duals: Floats) -> list[tuple
 
 
 def by_component(values: Iterable[tuple[Any, float]]) -> Indexed:
-    """Numbers that belong to Pyomo variables or constraints, as {component: {index: number}}."""
+    """Return numbers that belong to Pyomo variables or constraints, as {component: {index: number}}."""
     grouped: Indexed = {}
     for data, value in values:
         name, index = component_key(data)

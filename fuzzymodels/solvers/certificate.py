@@ -45,7 +45,7 @@ _TINY = 1e-150  # its square is still a float
 
 @dataclass(frozen=True)
 class Certificate:
-    """A point x of a convex program, with the multipliers of its rows. Integer variables count as fixed."""
+    """This is a point x of a convex program, with the multipliers of its rows. Integer variables count as fixed."""
 
     program: Program
     x: Floats
@@ -53,20 +53,20 @@ class Certificate:
 
     @cached_property
     def _multipliers(self) -> tuple[Floats, Floats]:
-        """The multipliers that press on a finite limit, and those limits."""
+        """These are the multipliers that press on a finite limit, and those limits."""
         limits = np.where(self.row_duals > 0, self.program.row_lower, self.program.row_upper)
         counts = np.isfinite(limits) & (self.row_duals != 0)
         return np.where(counts, self.row_duals, 0.0), np.where(counts, limits, 0.0)
 
     @cached_property
     def value(self) -> float:
-        """The Lagrangian, which is the optimum if the certificate `holds`."""
+        """This is the Lagrangian, which is the optimum if the certificate `holds`."""
         y, limits = self._multipliers
         return self.program.objective(self.x) - float(y @ (self.program.matrix @ self.x - limits))
 
     @cached_property
     def _linear_terms(self) -> Floats:
-        """The size of each variable's summands in the gradient of the Lagrangian's linear part."""
+        """This is the size of each variable's summands in the gradient of the Lagrangian's linear part."""
         terms: Floats = np.abs(self.program.cost) + np.abs(self._multipliers[0]) @ abs(self.program.matrix)
         return terms
 
@@ -77,7 +77,7 @@ class Certificate:
 
     @cached_property
     def rounding(self) -> float:
-        """The most by which floating-point arithmetic can misstate the objective near x."""
+        """This is the most by which floating-point arithmetic can misstate the objective near x."""
         program, sizes = self.program, np.abs(self.x) + self.program.level
         slopes = self._linear_terms + program.row_prices() @ abs(program.matrix)
         rounding = _SUM_ERROR * (slopes @ sizes + abs(program.offset)) + self._hessian_error @ sizes
@@ -141,14 +141,14 @@ class Certificate:
 
 
 def certificate_of(program: Program, solution: Solution) -> Certificate | None:
-    """None where multipliers prove no bound: in a nonlinear program, or for a solver that was stopped."""
+    """Return none where multipliers prove no bound: in a nonlinear program, or for a solver that was stopped."""
     if program.nonlinear or solution.row_duals is None:
         return None
     return Certificate(program, solution.x, solution.row_duals)
 
 
 def _root(hessian: Matrix) -> Matrix:
-    """F, such that F'F is the Hessian."""
+    """Return F, such that F'F is the Hessian."""
     curved = np.flatnonzero(hessian.diagonal() > 0)
     units = np.sqrt(hessian.diagonal()[curved])
     curvatures, axes = np.linalg.eigh(dense(hessian[curved][:, curved]) / units / units[:, None])
@@ -157,7 +157,7 @@ def _root(hessian: Matrix) -> Matrix:
 
 
 def _shortest_length(rows: Matrix, alone: Floats, r: Floats) -> float:
-    """The least |u| with M'u = r, where M is the rows above the diagonal matrix of `alone`."""
+    """Return the least |u| with M'u = r, where M is the rows above the diagonal matrix of `alone`."""
     sizes = np.maximum(dense(abs(rows).max(axis=0)).ravel(), alone) if rows.shape[0] else alone
     matrix = compact(stacked([scaled_columns(rows, 1 / sizes), diagonal(alone / sizes)]))
     if not is_dense(matrix):

@@ -1,4 +1,4 @@
-"""Changes of variables that make a program easy to solve, each with its way back.
+"""This module makes changes of variables that make a program easy to solve, each with its way back.
 
 Scaling cannot help with nearly dependent columns, such as the powers of a year. A long step along their
 difference changes every row so little that a solver, and a test column by column, takes it for no slope at
@@ -51,7 +51,7 @@ class Mixing(NamedTuple):
 
 @dataclass(frozen=True)
 class Frame:
-    """x = origin + basis z, and `program` in z. The bounds of the variables in `unbound` are its last rows."""
+    """Here x = origin + basis z, and `program` is in z. The bounds of the variables in `unbound` are its last rows."""
 
     outer: Program
     program: Program
@@ -67,7 +67,7 @@ class Frame:
 
     @classmethod
     def around(cls, program: Program, point: Floats, scale: Floats, *, mix: bool = True) -> "Frame":
-        """With its origin at the point, the given units, and independent columns."""
+        """Return a frame with its origin at the point, the given units, and independent columns."""
         origin = np.where(program.integer, 0.0, point)
         level = (program.level + np.abs(origin)) / scale
         mixing = _mixing(program, point, scale) if mix else None
@@ -89,7 +89,7 @@ class Frame:
 
     @classmethod
     def first(cls, program: Program) -> "Frame":
-        """For a program that has been scaled already: unchanged, unless its columns need mixing."""
+        """A program that has been scaled already stays unchanged, unless its columns need mixing."""
         if program.is_conditioned:
             return cls.unchanged(program)
         point, ones = np.clip(0.0, program.lower, program.upper), np.ones(program.size)
@@ -103,7 +103,7 @@ class Frame:
         return np.clip(x, self.outer.lower, self.outer.upper)
 
     def suits(self, z: Floats) -> bool:
-        """Whether the columns are still independent at z, where other limits may be near than at the origin."""
+        """Tell whether the columns are still independent at z, where other limits may be near than at the origin."""
         if np.abs(z).max() < _NEAR_ORIGIN:
             return True
         if not _is_far_from_bounds(self.outer, self.point(z), self.scale)[self.unbound].all():
@@ -111,7 +111,7 @@ class Frame:
         return _mixing(self.program, z, np.ones(len(z))) is None
 
     def restored(self, found: Solution) -> Solution:
-        """A solution of `program` as one of the outer program."""
+        """Return a solution of `program` as one of the outer program."""
         if self.basis is None:
             return found
         x, count = self.point(found.x), len(self.outer.row_lower)
@@ -127,7 +127,7 @@ class Frame:
 
 
 def _mixing(program: Program, point: Floats, scale: Floats) -> Mixing | None:
-    """None if no column is nearly dependent.
+    """Return none if no column is nearly dependent.
 
     Free columns become independent. A variable near a bound keeps that bound, so its column only loses its part
     in the span of the free ones.
@@ -165,7 +165,7 @@ def _mixing(program: Program, point: Floats, scale: Floats) -> Mixing | None:
 
 
 def _dense_mixing(free: Floats, held: Floats) -> tuple[Matrix, Ints, Floats] | None:
-    """For columns of length 1: the free ones' shares in each new column, the held ones that change, and how far
+    """For columns of length 1, return the free ones' shares in each new column, the held ones that change, and how far
     those lie from the free ones' span."""
     left, singular, axes = np.linalg.svd(free, full_matrices=len(free) < free.shape[1])
     rank = np.count_nonzero(singular > RANK_TOLERANCE)
@@ -180,7 +180,7 @@ def _dense_mixing(free: Floats, held: Floats) -> tuple[Matrix, Ints, Floats] | N
 
 
 def _sparse_mixing(free: Matrix, held: Matrix) -> tuple[Matrix, Ints, Floats] | None:
-    """The same, but only columns that lean on others change, so that the matrix stays sparse."""
+    """This does the same, but only columns that lean on others change, so that the matrix stays sparse."""
     # One factor of all columns settles most cases, but a row that sums many held ones would fill it.
     has_long_row = counts_by_column(held.T).max() > _LONG_ROW
     if not has_long_row and Span(side_by_side([free, held])).distances.min() > _NEARLY_DEPENDENT:
@@ -201,7 +201,10 @@ def _is_far_from_bounds(program: Program, point: Floats, scale: Floats) -> Bools
 
 
 def _effects(program: Program, point: Floats, scale: Floats) -> Matrix:
-    """What a unit of each variable does to the rows and the squares. A row counts for less far from its limit."""
+    """Return what a unit of each variable does to the rows and the squares.
+
+    A row counts for less far from its limit.
+    """
     matrix = scaled_columns(program.matrix, scale)
     distances, sizes = np.abs(program.row_violations(point)), row_sizes(matrix)
     weights = (distances < _OUT_OF_REACH * sizes) / np.maximum(sizes + distances, np.finfo(float).tiny)

@@ -1,4 +1,4 @@
-"""The verified optimum of an LP or a convex QP, or a proof that there is none.
+"""This module finds the verified optimum of an LP or a convex QP, or a proof that there is none.
 
 An answer that fails the test of optimality is solved again: for the terms that the solver could not see, and
 then in a frame around that answer. A solver's claim of infeasibility or unboundedness is proven by an LP.
@@ -86,13 +86,16 @@ def _verdict(program: Program, runner: Runner) -> Verdict:
 
 
 def _failing(verdict: Verdict) -> Bools:
-    """The variables to solve for again. Beside the objective of an exact fit, no error is too small for that."""
+    """Return the variables to solve for again. Beside the objective of an exact fit, no error is too small for that."""
     inexact: Bools = verdict.errors > EXACT
     return inexact if inexact.any() or verdict.is_acceptable else verdict.errors > 0
 
 
 def _in_box(program: Program, runner: Runner) -> Verdict | None:
-    """An optimum near the origin, if there is one. A far one, where ties let a solver wander, has lost digits."""
+    """Return an optimum near the origin, if there is one.
+
+    A far one, where ties let a solver wander, has lost digits.
+    """
     lower, upper = (np.clip(end, program.lower, program.upper) for end in (-_BOX, _BOX))
     try:
         run = runner.with_sharp_duals(runner.run(replace(program, lower=lower, upper=upper)))
@@ -142,7 +145,9 @@ def _refined(program: Program, verdict: Verdict, runner: Runner, *, by_gain: boo
 
 
 def _around(frame: Frame, verdict: Verdict, *, zoom: bool) -> Frame:
-    """With units guessed anew from the answer, or small enough that the solver sees what the answer breaks."""
+    """Return a frame with units guessed anew from the answer, or small enough that the solver sees what the answer
+    breaks.
+    """
     z, program = verdict.solution.x, frame.outer
     point = frame.point(z)
     if zoom and verdict.infeasibility > 0:
@@ -156,7 +161,7 @@ def _around(frame: Frame, verdict: Verdict, *, zoom: bool) -> Frame:
 
 
 def _after_failure(frame: Frame, point: Floats, *, is_wider: bool) -> Frame:
-    """With units guessed anew, or so large that the far limits come into the solver's view."""
+    """Return a frame with units guessed anew, or so large that the far limits come into the solver's view."""
     if not is_wider:
         return Frame.around(frame.outer, point, variable_scales(frame.outer, point))
     program = frame.program
@@ -169,7 +174,7 @@ def _after_failure(frame: Frame, point: Floats, *, is_wider: bool) -> Frame:
 
 
 def feasible_point(program: Program, runner: Runner, claim: SolveError) -> Floats:
-    """A point that meets the linear constraints. If the least largest violation is above 0, there is none."""
+    """Return a point that meets the linear constraints. If the least largest violation is above 0, there is none."""
     program = program.linear_part().relaxed().without_objective()
     if not (program.lower > program.upper).any():
         sizes = constraint_sizes(program)
@@ -183,7 +188,7 @@ def feasible_point(program: Program, runner: Runner, claim: SolveError) -> Float
 
 
 def has_ray(program: Program, runner: Runner) -> bool:
-    """Whether some direction keeps all constraints and all quadratic terms, and lowers the cost."""
+    """Tell whether some direction keeps all constraints and all quadratic terms, and lowers the cost."""
     if not program.cost.any():
         return False
     cone = Program(
@@ -207,5 +212,5 @@ def has_ray(program: Program, runner: Runner) -> bool:
 
 
 def _as(kind: type[SolveError], claim: SolveError, statement: str) -> SolveError:
-    """The solver's own words, if its claim was right."""
+    """Return the solver's own words, if its claim was right."""
     return claim if isinstance(claim, kind) else kind(f"The model is {statement}.")

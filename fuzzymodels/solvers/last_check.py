@@ -1,4 +1,4 @@
-"""The last check, which every fit and every `solve` ends in. Nothing else sets a status or a bound.
+"""This module has the last check, which every fit and every `solve` ends in. Nothing else sets a status or a bound.
 
 A solver or a search makes a `Claim`, about a model that has been scaled and reduced on its way there. A `Reading`
 is the model as the user declared it, evaluated at the numbers that the user gets. The two must agree.
@@ -27,7 +27,7 @@ _REMEDY = (
 
 @dataclass(frozen=True)
 class Claim:
-    """What a solver or an algorithm says of its answer. None of it is believed yet.
+    """This is what a solver or an algorithm says of its answer. None of it is believed yet.
 
     `objective` is the value that it found, in the user's units and sense, and `excess` the most by which that can
     miss the optimum, if that is known. `rounding` is a difference of objectives that means nothing. `is_local` marks a
@@ -49,7 +49,7 @@ class Claim:
 
 @dataclass(frozen=True)
 class Reading:
-    """The declared model at the reported numbers. `sense` is -1 where it maximises.
+    """This is the declared model at the reported numbers. `sense` is -1 where it maximises.
 
     `broken` says what does not hold there, and `inexact` what holds less exactly than a solver can make it.
     """
@@ -97,7 +97,10 @@ def last_check(claim: Claim, reading: Reading) -> Outcome:
 
 
 def broken_constraint(compiled: Compiled, x: Floats, units: Floats, is_exempt: Bools | None = None) -> tuple[str, str]:
-    """What x breaks in a compiled model, as a Reading's `broken` and `inexact`. `units` are x's typical sizes."""
+    """Return what x breaks in a compiled model, as a Reading's `broken` and `inexact`.
+
+    `units` are x's typical sizes.
+    """
     program = compiled.program if is_exempt is None else compiled.program.without_rows(is_exempt)
     allowed = TOLERANCE * (np.abs(x) + units)
     is_outside = np.maximum(program.lower - x, x - program.upper) > allowed
@@ -129,7 +132,7 @@ Answer = TypeVar("Answer", bound=Checked)
 
 
 def first_to_pass(routes: Iterable[Callable[[], Answer]]) -> Answer:
-    """The answer of the first route that leaves no doubt, or else the best feasible one."""
+    """Return the answer of the first route that leaves no doubt, or else the best feasible one."""
     answers, failures = list[Answer](), list[SolveError]()
     for route in routes:
         try:
