@@ -160,7 +160,7 @@ class Reader:
 
     @cached_property
     def _summands(self) -> float:
-        """This is the size of the summands of a fitted number, which nearly dependent columns make far larger than it."""
+        """This is the size of a fitted number's summands, which nearly dependent columns make far larger than it."""
         sizes = self.problem.declaration.response.layout().sizes
         return self._level + float(sizes @ (np.abs(self.x) + self.units)[: len(sizes)])
 
