@@ -25,6 +25,7 @@ from fuzzymodels.solvers.optimality import is_feasible, objective_rounding
 from fuzzymodels.solvers.program import Program, Solution, Squares
 
 _NO_EFFECT = 1e-9  # beside the largest entry of a goal or a row
+_HESSIAN_WEIGHT = 1e4  # a Hessian squares a direction's effect, so a far fainter one still costs something
 _LEEWAY = 100  # times the objective's rounding
 _NOISE = 1e-13
 _ROUNDED_DUAL = 1e-9  # as a share of a variable's terms
@@ -129,7 +130,8 @@ def free_directions(program: Program, solution: Solution) -> Matrix:
         # A row is rounding only if it is so beside the other rows of its own variables.
         shares = row_sizes(scaled_columns(curved, 1 / np.maximum(row_sizes(curved.T), np.finfo(float).tiny)))
         if (real := shares > _NO_EFFECT).any():
-            held = stacked([held, scaled_rows(curved[real], shares[real] / row_sizes(curved)[real])])
+            weight = _HESSIAN_WEIGHT if curved is program.hessian else 1.0
+            held = stacked([held, scaled_rows(curved[real], weight * shares[real] / row_sizes(curved)[real])])
     movable = np.flatnonzero((solution.bound_duals == 0) & (program.lower < program.upper))
     if len(movable) == 0:
         return np.empty((program.size, 0))
