@@ -71,23 +71,21 @@ def best_optimum(
             squares = _squares(effect, goal.matrix @ x[: goal.matrix.shape[1]] + goal.constant, noise)
             program = program.with_objective(program.cost, squares=squares)
         solution, basis = solve(program), directions
-        if goal.constant is not None and np.abs(basis @ solution.x).max() > _LONG_STEP * (1 + np.abs(x).max()):
-            program, solution = _nearer(
-                program, solution, _SHORT_STEP * (1 + np.abs(x).max()) / abs(basis).max(), solve
-            )
-        if not _is_optimal(*first, x + basis @ solution.x):  # a direction only looked free
+        size, is_optimal = 1 + np.abs(x).max(), _is_optimal(*first, x + basis @ solution.x)
+        if goal.constant is not None and (np.abs(basis @ solution.x).max() > _LONG_STEP * size or not is_optimal):
+            # A long step must earn its length. If a short one does as well, the long one only followed rounding.
+            boxed = _in_box(program, _SHORT_STEP * size / abs(basis).max())
+            near = solve(boxed)
+            loss = program.objective(near.x) - program.objective(solution.x)
+            if not is_optimal or loss <= EXACT_GAP * program.objective(program.start):
+                program, solution, is_optimal = boxed, near, _is_optimal(*first, x + basis @ near.x)
+        if not is_optimal:  # a direction only looked free
             return x
         x = x + basis @ solution.x
 
 
-def _nearer(
-    program: Program, far: Solution, reach: float, solve: Callable[[Program], Solution]
-) -> tuple[Program, Solution]:
-    """A long step must earn its length. If a short one does as well, the long one only followed rounding."""
-    boxed = replace(program, lower=np.maximum(program.lower, -reach), upper=np.minimum(program.upper, reach))
-    near = solve(boxed)
-    is_as_good = program.objective(near.x) - program.objective(far.x) <= EXACT_GAP * program.objective(program.start)
-    return (boxed, near) if is_as_good else (program, far)
+def _in_box(program: Program, reach: float) -> Program:
+    return replace(program, lower=np.maximum(program.lower, -reach), upper=np.minimum(program.upper, reach))
 
 
 def _squares(effect: Matrix, residual: Floats, noise: float) -> Squares:
