@@ -10,10 +10,10 @@ import numpy as np
 from fuzzymodels.common.arrays import Floats, Ints
 from fuzzymodels.common.errors import SolveError
 from fuzzymodels.engine.reduced import ReducedProblem
+from fuzzymodels.matrices.least_distance import nonnegative_fit
 from fuzzymodels.matrices.storage import dense
 from fuzzymodels.responses.minimum import CUTS, MinResponse
 from fuzzymodels.search.flips import flip_signs
-from fuzzymodels.search.least_distance import nonnegative_fit
 
 _STEPS = np.triu(np.ones((4, 4)))  # of a positive coefficient, by their vertices
 _WORK = 3e10  # patterns x rows x columns^2; a few seconds

@@ -10,9 +10,9 @@ The program has been scaled to size 1, so the tolerances here are plain numbers.
 
 import numpy as np
 from scipy.linalg import lstsq
-from scipy.optimize import nnls
 
 from fuzzymodels.common.arrays import Floats, Ints
+from fuzzymodels.matrices.least_distance import least_distance, nonnegative_fit
 from fuzzymodels.matrices.spans import null_space
 from fuzzymodels.solvers.limits import Limits
 from fuzzymodels.solvers.program import Program, Solution
@@ -30,6 +30,7 @@ _FLAT = 1e-13  # the least curvature that a Newton step divides by
 _PARALLEL = 1e-12  # a direction that approaches a wall more slowly never meets it
 _DEPENDENT = 1e-9  # normals that come this close to dependence count as dependent
 _NEIGHBOURHOOD = 1e4  # a way back inside can only meet walls within this many times the worst violation
+_LONGEST_RETURN = 3e4  # a way back of more times the worst violation shows that the walls conflict
 
 
 def polish(program: Program, x: Floats, limits: Limits) -> Solution | None:
@@ -86,7 +87,9 @@ class _Walls:
     def pressed(self, x: Floats, distance: float) -> tuple[Ints, Floats]:
         """The walls within `distance` that the objective pushes against, and how hard: their multipliers."""
         near = np.flatnonzero(self.slack(x) < distance)
-        multipliers = _nonnegative_fit(self.normals[near].T, self.program.gradient(x))
+        multipliers = nonnegative_fit(self.normals[near].T, self.program.gradient(x))
+        if multipliers is None:  # without them, the polish slides on or gives up
+            multipliers = np.zeros(len(near))
         return near[multipliers > 0], multipliers[multipliers > 0]
 
     def landed(self, x: Floats, held: Ints) -> Floats:
@@ -98,17 +101,17 @@ class _Walls:
         return x - step if np.abs(step).max() < _LONGEST_LANDING else x
 
     def inside(self, x: Floats) -> Floats:
-        """The nearest point that breaks no wall, by Lawson and Hanson's least distance method."""
+        """Return the nearest point that breaks no wall, or x if none is close."""
         slack = self.slack(x) + _ROUNDING * _size(x)
         worst = -slack.min(initial=0)
         if worst == 0:
             return x
         near = slack < _NEIGHBOURHOOD * worst
-        columns = np.vstack([self.normals[near].T, -slack[near] / worst])
-        target = np.append(np.zeros(len(x)), 1.0)
-        residual = columns @ _nonnegative_fit(columns, target) - target
-        has_inside = residual[-1] < -_DEPENDENT
-        return x - worst * residual[:-1] / residual[-1] if has_inside else x
+        found = least_distance(-self.normals[near], slack[near])
+        if found is None:
+            return x
+        step, _ = found
+        return x + step if np.linalg.norm(step) < _LONGEST_RETURN * worst else x
 
     def slid(self, x: Floats, held: list[int], limits: Limits) -> Floats | None:
         """Along the held walls: a gradient step, then Newton steps that hold each wall in the way.
@@ -163,13 +166,3 @@ class _Walls:
 
 def _size(x: Floats) -> float:
     return float(1 + np.abs(x).max())
-
-
-def _nonnegative_fit(columns: Floats, target: Floats) -> Floats:
-    if columns.size == 0:
-        return np.zeros(0)
-    try:
-        weights: Floats = nnls(columns, target, maxiter=30 * sum(columns.shape))[0]
-    except RuntimeError:  # it cycled; without multipliers, the polish slides on or gives up
-        return np.zeros(columns.shape[1])
-    return weights

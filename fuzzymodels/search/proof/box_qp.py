@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fuzzymodels.common.arrays import Bools, Floats
-from fuzzymodels.search.least_distance import nonnegative_fit
+from fuzzymodels.matrices.least_distance import nonnegative_fit
 from fuzzymodels.search.proof.boxes import Boxes
 from fuzzymodels.search.proof.elimination import solved
 

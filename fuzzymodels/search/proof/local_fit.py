@@ -10,7 +10,7 @@ import numpy as np
 from scipy import linalg
 
 from fuzzymodels.common.arrays import Floats, blocks
-from fuzzymodels.search.least_distance import least_distance, least_squares_step
+from fuzzymodels.matrices.least_distance import least_distance, least_squares_step
 from fuzzymodels.search.proof.scaled_loss import ScaledLoss, largest_shares
 
 ROUNDS = 12

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import linalg
 
 from fuzzymodels.common.arrays import Floats
-from fuzzymodels.search.least_distance import nonnegative_fit
+from fuzzymodels.matrices.least_distance import nonnegative_fit
 from fuzzymodels.search.proof.frame import DEPENDENT
 from fuzzymodels.search.proof.statement import Statement
 

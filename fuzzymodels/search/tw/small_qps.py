@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from fuzzymodels.common.arrays import Bools, Floats
-from fuzzymodels.search.least_distance import least_squares_step
+from fuzzymodels.matrices.least_distance import least_squares_step
 from fuzzymodels.search.proof import LinearLimits
 from fuzzymodels.solvers.program import Program
 

@@ -6,7 +6,7 @@ from scipy import optimize
 from fuzzymodels.common.arrays import Floats
 
 INCONSISTENT = 1e-12  # the dual's residual below which the constraints have no solution
-NNLS_ROUNDS = 30  # for each variable
+NNLS_ROUNDS = 30  # for each row and each column
 
 
 def nonnegative_fit(columns: Floats, target: Floats) -> Floats | None:
@@ -14,7 +14,7 @@ def nonnegative_fit(columns: Floats, target: Floats) -> Floats | None:
     if columns.shape[1] == 0:
         return np.zeros(0)
     try:
-        u: Floats = optimize.nnls(columns, target, maxiter=NNLS_ROUNDS * columns.shape[1])[0]
+        u: Floats = optimize.nnls(columns, target, maxiter=NNLS_ROUNDS * sum(columns.shape))[0]
     except RuntimeError:
         return None
     return u
