@@ -11,11 +11,12 @@ from support import DATA, fuzzy_data
 import fuzzymodels as fm
 from fuzzymodels.numbers.distance import as_distance
 from fuzzymodels.responses.weakest import WeakestResponse
-from fuzzymodels.search.proof import AUTOMATIC_ALLOWANCE, LinearLimits, Solution, Statement, box_tree, prove
+from fuzzymodels.search.proof import AUTOMATIC_ALLOWANCE, Solution, Statement, box_tree, prove
 from fuzzymodels.search.proof.boxes import Boxes
 from fuzzymodels.search.proof.first_box import first_region
 from fuzzymodels.search.proof.frame import Frame
 from fuzzymodels.search.proof.sign_bounds import CoreBounds
+from fuzzymodels.solvers.inequalities import Inequalities
 
 BEST_KNOWN = json.loads((DATA / "tw" / "best_known_losses.json").read_text())
 GAP = 1e-3
@@ -34,11 +35,12 @@ def problem(X, y, *, weights=None, intercept=True, distance="xu-li", constraints
         shape = np.r_[high - low, (low - left)[signs > 0], -(high + right)[signs < 0]]
         rows = [(0, row, np.inf) for row in shape] + constraints(low, high, left, right)
         lower, matrix, upper = (np.array(part, dtype=float) for part in zip(*rows, strict=True))
-        return LinearLimits(np.repeat([-np.inf, 0], 2 * terms), np.full(4 * terms, np.inf), matrix, lower, upper)
+        return Inequalities(matrix, lower, upper, np.repeat([-np.inf, 0], 2 * terms), np.full(4 * terms, np.inf))
 
     statement = Statement(len(X), sample.fuzzy_terms, as_distance(distance), sides, limits)
     for signs in patterns(statement, terms):
-        found = linprog(np.zeros(4 * terms), *limits(signs).one_sided(), bounds=(None, None))
+        allowed = limits(signs)
+        found = linprog(np.zeros(4 * terms), allowed.rows, allowed.ends, bounds=(None, None))
         if found.success:
             return statement, solution(statement, signs, found.x)
 
@@ -80,7 +82,8 @@ def checked(X, y, settings=None, **options):
     statement, start = problem(X, y, **options)
     proof = prove(statement, start, **{"allowance": AUTOMATIC_ALLOWANCE} | (settings or {}))
     best = proof.solution
-    rows, ends = statement.limits(best.signs).one_sided()
+    limits = statement.limits(best.signs)
+    rows, ends = limits.rows, limits.ends
     sizes = np.abs(rows) @ np.abs(best.v) + np.abs(ends)
     assert (rows @ best.v - ends <= 1e-9 * sizes + 1e-13 * np.abs(best.v).max()).all()
     assert best.loss == pytest.approx(loss_by_arithmetic(best.v, X, y, **options), rel=1e-7, abs=1e-22 * start.loss)
@@ -251,7 +254,8 @@ def by_scip(statement, signs, limit=30):
 
     sides, distance, m = statement.sides(signs, slice(None)), statement.distance, Model()
     v, terms, loss = np.array([m.addVar(lb=-limit, ub=limit) for _ in range(4 * sides.terms)]), sides.terms, 0
-    for row, end in zip(*statement.limits(signs).one_sided(), strict=True):
+    limits = statement.limits(signs)
+    for row, end in zip(limits.rows, limits.ends, strict=True):
         m.addCons(row @ v <= end)
     for i, (a, b) in enumerate(zip(sides.plus.T, sides.minus.T, strict=True)):
         e, d, cost = (m.addVar(lb=None) for _ in range(3))

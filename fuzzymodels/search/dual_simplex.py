@@ -13,7 +13,7 @@ import numpy as np
 
 from fuzzymodels.common.arrays import Floats, Ints
 from fuzzymodels.engine.ties import FAR
-from fuzzymodels.matrices.storage import dense
+from fuzzymodels.solvers.inequalities import Inequalities
 from fuzzymodels.solvers.program import Program
 
 # For rows and a cost whose largest entries are 1:
@@ -54,23 +54,23 @@ class DualSimplex:
     """
 
     def __init__(self, program: Program) -> None:
-        self.unit, self.offset = float(np.abs(program.cost).max()) or 1.0, program.offset
-        self.c, unit = program.cost / self.unit, np.eye(program.size)
-        matrix, rows = dense(program.matrix), np.arange(len(program.row_lower))
-        ends = np.concatenate([program.lower, -program.upper, program.row_lower, -program.row_upper])
-        is_finite = np.isfinite(ends)
-        self.source = np.concatenate([np.full(2 * program.size, -1), rows, rows])[is_finite]
-        anchors = unit * np.where(self.c < 0, -1, 1)
-        G = np.concatenate([np.concatenate([unit, -unit, matrix, -matrix])[is_finite], anchors])
-        b = np.append(ends[is_finite], -FAR * (self.c != 0))
+        self.unit = float(np.abs(program.cost).max()) or 1.0
+        self.c, self.offset = program.cost / self.unit, program.offset
+        limits = Inequalities.of(program)
+        variables = limits.sources - len(program.row_lower)  # negative for a row
+        self.source = np.where(variables < 0, limits.sources, -1)
+        anchors = np.diag(np.where(self.c < 0, -1.0, 1.0))
+        G = np.concatenate([-limits.rows, anchors])
+        b = np.append(-limits.ends, np.where(self.c == 0, 0.0, -FAR))
         sizes = np.abs(G).max(axis=1)
         sizes[sizes == 0] = 1.0
         self.G, self.b = G / sizes[:, None], b / sizes
 
-        columns = np.arange(program.size)
-        cheaper_side = columns + program.size * (self.c < 0)
-        has_bound = is_finite[cheaper_side] & (self.c != 0)
-        self.first_basis = np.where(has_bound, np.cumsum(is_finite)[cheaper_side] - 1, len(self.source) + columns)
+        # The first basis has each variable's bound on its cheaper side, or else its anchor.
+        bounds = np.flatnonzero(variables >= 0)
+        cheaper = bounds[limits.signs[bounds] * self.c[variables[bounds]] < 0]
+        self.first_basis = len(self.source) + np.arange(program.size)
+        self.first_basis[variables[cheaper]] = cheaper
         self._random = np.random.default_rng(0)
         self._probe = self._random.uniform(0.5, 1.0, program.size)
 

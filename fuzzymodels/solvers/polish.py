@@ -14,6 +14,7 @@ from scipy.linalg import lstsq
 from fuzzymodels.common.arrays import Floats, Ints
 from fuzzymodels.matrices.least_distance import least_distance, nonnegative_fit
 from fuzzymodels.matrices.spans import null_space
+from fuzzymodels.solvers.inequalities import Inequalities
 from fuzzymodels.solvers.limits import Limits
 from fuzzymodels.solvers.program import Program, Solution
 
@@ -69,12 +70,8 @@ class _Walls:
     def __init__(self, program: Program) -> None:
         self.program = program
         self.hessian = np.zeros((program.size,) * 2) if program.hessian is None else program.hessian
-        rows_and_bounds = np.concatenate([program.matrix, np.eye(program.size)])
-        limits = np.concatenate([program.row_lower, program.lower, -program.row_upper, -program.upper])
-        finite = np.flatnonzero(np.isfinite(limits))
-        self._owner = finite % len(rows_and_bounds)
-        self._sign = np.where(finite < len(rows_and_bounds), 1.0, -1.0)
-        self.normals, self.limits = rows_and_bounds[self._owner] * self._sign[:, None], limits[finite]
+        self._inequalities = Inequalities.of(program)
+        self.normals, self.limits = -self._inequalities.rows, -self._inequalities.ends
 
     def slack(self, x: Floats) -> Floats:
         slack: Floats = self.normals @ x - self.limits
@@ -82,7 +79,8 @@ class _Walls:
 
     def row_duals(self, held: Ints, multipliers: Floats) -> Floats:
         count = len(self.program.row_lower)
-        return np.bincount(self._owner[held], self._sign[held] * multipliers, count)[:count].astype(float)
+        sources, signs = self._inequalities.sources[held], self._inequalities.signs[held]
+        return np.bincount(sources, -signs * multipliers, count)[:count].astype(float)
 
     def pressed(self, x: Floats, distance: float) -> tuple[Ints, Floats]:
         """The walls within `distance` that the objective pushes against, and how hard: their multipliers."""

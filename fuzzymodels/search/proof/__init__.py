@@ -2,6 +2,6 @@
 
 from fuzzymodels.search.proof.effort import AUTOMATIC_ALLOWANCE
 from fuzzymodels.search.proof.prover import Proof, prove
-from fuzzymodels.search.proof.statement import LinearLimits, Solution, Statement
+from fuzzymodels.search.proof.statement import Solution, Statement
 
-__all__ = ["AUTOMATIC_ALLOWANCE", "LinearLimits", "Proof", "Solution", "Statement", "prove"]
+__all__ = ["AUTOMATIC_ALLOWANCE", "Proof", "Solution", "Statement", "prove"]

@@ -13,7 +13,7 @@ from fuzzymodels.common.arrays import Bools, Floats, Ints
 from fuzzymodels.numbers.distance import Distance
 from fuzzymodels.responses.weakest import Sides
 from fuzzymodels.search.proof.scaled_loss import ScaledLoss
-from fuzzymodels.search.proof.statement import LinearLimits
+from fuzzymodels.solvers.inequalities import Inequalities
 
 DEPENDENT = 1e-13  # a column of norm 1 that is this near to the span of others lies in it
 VIOLATION = 1e-11  # the share of a constraint's terms by which a solution may exceed it
@@ -35,7 +35,7 @@ class Frame:
     groups    the sides and the coordinates of each half, if the halves share no coordinate; otherwise of the whole
     """
 
-    def __init__(self, sides: Sides, limits: LinearLimits, distance: Distance, unit: float) -> None:
+    def __init__(self, sides: Sides, limits: Inequalities, distance: Distance, unit: float) -> None:
         self.unit, self.limits, self._distance = unit, limits, distance
         self._columns, size = sides.columns, len(limits.lower)
         root = np.sqrt(sides.weights * (distance.spread / unit))
@@ -45,7 +45,7 @@ class Frame:
         self._y_core, self._y_spread = sides.y_core * root, sides.y_spread * root
         groups = _groups((core != 0) | (factors != 0))
 
-        rows, ends = limits.one_sided()
+        rows, ends = limits.rows, limits.ends
         self._unit_steps = _scales(_norms(core, factors), rows)
 
         basis = np.eye(size)
@@ -97,7 +97,7 @@ class Frame:
         """Whether v is feasible, and its loss more than rounding. Nearly dependent columns can hide either from x."""
         if np.abs(v / self._unit_steps).max() > CANCELLATION * (1 + linalg.norm([self._y_core, self._y_spread])):
             return False
-        rows, ends = self.limits.one_sided()
+        rows, ends = self.limits.rows, self.limits.ends
         return bool((rows @ v - ends <= VIOLATION * (np.abs(rows) @ (np.abs(v) + self._unit_steps))).all())
 
 

@@ -17,38 +17,10 @@ but its own.
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-
 from fuzzymodels.common.arrays import Floats
-from fuzzymodels.matrices.storage import dense
 from fuzzymodels.numbers.distance import Distance
 from fuzzymodels.responses.weakest import Sides
-from fuzzymodels.solvers.program import Program
-
-
-@dataclass(frozen=True)
-class LinearLimits:
-    """lower <= v <= upper and row_lower <= matrix v <= row_upper, where an end may be infinite.
-
-    They must imply core_low <= core_high, with core_low >= 0 under the sign 1 and core_high <= 0 under -1.
-    """
-
-    lower: Floats
-    upper: Floats
-    matrix: Floats
-    row_lower: Floats
-    row_upper: Floats
-
-    @classmethod
-    def of(cls, program: Program) -> "LinearLimits":
-        return cls(program.lower, program.upper, dense(program.matrix), program.row_lower, program.row_upper)
-
-    def one_sided(self) -> tuple[Floats, Floats]:
-        """The same limits as A v <= b."""
-        rows = np.concatenate([np.eye(len(self.lower)), self.matrix])
-        ends = np.concatenate([self.upper, self.row_upper, -self.lower, -self.row_lower])
-        finite = np.isfinite(ends)
-        return np.concatenate([rows, -rows])[finite], ends[finite]
+from fuzzymodels.solvers.inequalities import Inequalities
 
 
 @dataclass(frozen=True)
@@ -59,13 +31,15 @@ class Statement:
 
     sides(signs, rows)    the sides of a slice of the rows
     limits(signs)         the constraints on the variables
+
+    The limits must imply core_low <= core_high, with core_low >= 0 under the sign 1 and core_high <= 0 under -1.
     """
 
     rows: int
     free: list[int]
     distance: Distance
     sides: Callable[[Floats, slice], Sides]
-    limits: Callable[[Floats], LinearLimits]
+    limits: Callable[[Floats], Inequalities]
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,11 @@ import numpy as np
 from fuzzymodels.common.arrays import Floats
 from fuzzymodels.common.progress import gap_progress
 from fuzzymodels.responses.weakest import Sides, WeakestResponse
-from fuzzymodels.search.proof import AUTOMATIC_ALLOWANCE, LinearLimits, Proof, Solution, Statement, prove
+from fuzzymodels.search.proof import AUTOMATIC_ALLOWANCE, Proof, Solution, Statement, prove
 from fuzzymodels.search.stages import own_stage
 from fuzzymodels.search.tw.patterns import Found, Search
 from fuzzymodels.solvers.compile import Compiled, component_key
+from fuzzymodels.solvers.inequalities import Inequalities
 from fuzzymodels.solvers.limits import OPTIMAL_GAP
 
 Prove = bool | Literal["auto"]
@@ -62,7 +63,7 @@ class Prover:
         positions = np.arange(*rows.indices(len(response.sample)))
         return WeakestResponse(response.sample.take(positions), signs).sides
 
-    def _limits(self, signs: Floats) -> LinearLimits:
+    def _limits(self, signs: Floats) -> Inequalities:
         descent = self.found[0]
         response = WeakestResponse(descent.response.sample, signs)
         compiled = self.search.constraints_for(response)
@@ -71,7 +72,7 @@ class Prover:
             raise NotCoveredError("the proof takes only linear constraints on continuous variables")
         if list(map(component_key, compiled.variables)) != descent.names or not _keeps_shape(compiled, response):
             raise NotCoveredError("constraints= changes the coefficients' own declaration")
-        return LinearLimits.of(program)
+        return Inequalities.of(program)
 
 
 def _keeps_shape(compiled: Compiled, response: WeakestResponse) -> bool:

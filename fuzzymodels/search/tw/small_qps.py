@@ -5,7 +5,7 @@ from scipy.linalg import lapack
 
 from fuzzymodels.common.arrays import Bools, Floats
 from fuzzymodels.matrices.least_distance import least_squares_step
-from fuzzymodels.search.proof import LinearLimits
+from fuzzymodels.solvers.inequalities import Inequalities
 from fuzzymodels.solvers.program import Program
 
 _PULL = 1e-6  # towards the point, beside the largest curvature; with less, rounding would break the constraints
@@ -16,10 +16,10 @@ _FEASIBLE = 1e-8
 
 class SmallQPs:
     def __init__(self, program: Program) -> None:
-        rows, ends = LinearLimits.of(program).one_sided()
-        lengths = np.linalg.norm(rows, axis=1)
+        limits = Inequalities.of(program)
+        lengths = np.linalg.norm(limits.rows, axis=1)
         lengths[lengths == 0] = 1.0
-        self.rows, self.ends = rows / lengths[:, None], ends / lengths
+        self.rows, self.ends = limits.rows / lengths[:, None], limits.ends / lengths
 
     def optima(self, z: Floats, grams: Floats) -> tuple[Floats, Bools]:
         """The optimum of each quadratic in the step from a row of z, and whether it was found."""
