@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 import numpy as np
-from scipy.optimize import least_squares, minimize
+from scipy import optimize
 
 from fuzzymodels.common.arrays import Floats
 from fuzzymodels.common.errors import FuzzyModelsError, InputError, LimitError, SolveError, UnboundedError
@@ -20,6 +20,7 @@ from fuzzymodels.common.progress import progress
 from fuzzymodels.data.formula import Columns, Formula, Values
 from fuzzymodels.data.sample import Sample
 from fuzzymodels.data.unknowns import Unknowns
+from fuzzymodels.matrices.spans import least_squares
 from fuzzymodels.solvers.limits import AT_THE_LIMIT, Limits
 
 Outcome = TypeVar("Outcome")
@@ -48,16 +49,18 @@ def least_squares_starts(formula: Formula, columns: Columns, sample: Sample, unk
         if not np.isfinite(terms).all():
             return 2 * target  # worse than any fit
         design = np.column_stack([np.ones((len(terms), int(sample.has_intercept))), terms])
-        sizes = np.abs(design).max(axis=0)
+        sizes = np.abs(design).max(axis=0)  # a term such as 1e200 would overflow when it is squared
         design = design / np.where(sizes > 0, sizes, 1.0) * root[:, None]
-        errors: Floats = target - design @ np.linalg.lstsq(design, target)[0]
+        errors: Floats = target - design @ least_squares(design, target)
         return errors
 
     points = np.array(list(unknowns.scan()))
     starts = _local_minima(points, np.array([np.linalg.norm(residuals(point)) for point in points]))
     tolerances = {"xtol": _CONVERGED, "ftol": _CONVERGED, "gtol": _CONVERGED}
     with np.errstate(all="ignore"):  # a flat residual divides by zero in there
-        found = [least_squares(residuals, start, bounds=(0, 1), method="dogbox", **tolerances) for start in starts]
+        found = [
+            optimize.least_squares(residuals, start, bounds=(0, 1), method="dogbox", **tolerances) for start in starts
+        ]
     return [minimum.x for minimum in sorted(found, key=lambda minimum: minimum.cost)]
 
 
@@ -122,7 +125,7 @@ class ParameterSearch(Generic[Outcome]):
         simplex = np.vstack([start, start + step * np.eye(len(start))])
         options = {"initial_simplex": simplex, "xatol": precision, "fatol": np.inf, "maxfev": _MOST_TRIALS * len(start)}
         with np.errstate(invalid="ignore"):  # it subtracts the objectives of failed trials
-            minimize(self._objective, start, method="Nelder-Mead", options=options)
+            optimize.minimize(self._objective, start, method="Nelder-Mead", options=options)
 
     def _objective(self, point: Floats) -> float:
         point = _in_cube(point)
