@@ -25,7 +25,7 @@ from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.trapezoid import Trapezoid
 
 _LEAST_SQUARE, _WELL_CONDITIONED, _STRONG = 1e-14, 1e-5, 1e-2  # eigenvalues of a Gram matrix with a unit diagonal
-_ROUNDING = 1e-15  # a sparse column that is closer than this to the span of the others lies in it
+_IN_SPAN = 1e-15  # a sparse column that is closer than this to the span of the others lies in it
 _CACHED_ROWS = 4096
 
 
@@ -89,7 +89,7 @@ class Table:
         """R, such that |R s|^2 is the weighted sum of squares of `s @ columns`, for any selector s."""
         if self.is_sparse:
             design = self.columns.T if self.weights is None else scaled_rows(self.columns.T, np.sqrt(self.weights))
-            return Span(design, _ROUNDING).factor()
+            return Span(design, _IN_SPAN).factor()
         if len(self) < self.width:  # the rows themselves are the smaller factor
             return self.columns.T * (1.0 if self.weights is None else np.sqrt(self.weights)[:, None])
         norms, squares, axes = self._spectrum

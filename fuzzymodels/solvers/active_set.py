@@ -26,7 +26,7 @@ from fuzzymodels.solvers.program import Program, Solution
 _GUESSES, _REFINEMENTS = 8, 10
 _RIDGE = 1e-9  # makes the system regular where rows are dependent or directions flat; refinement removes its effect
 _PIVOT = 1e-3  # the least share of its column that a diagonal pivot needs
-_ROUNDING = 1e-13  # for each unit of the size of x and y
+SLACK_NOISE = 1e-13  # the rounding error of a slack or a gradient, for each unit of the point's size
 
 
 def binding_sides(multipliers: Floats, values: Floats, lower: Floats, upper: Floats, noise: float = 0.0) -> Ints:
@@ -40,7 +40,7 @@ def on_active_set(program: Program, x: Floats, y: Floats, time_limits: Limits) -
     matrix, size = sparse.csr_array(program.matrix), program.size
     hessian = sparse.csr_array((size, size) if program.hessian is None else program.hessian)
     lower, upper = np.append(program.row_lower, program.lower), np.append(program.row_upper, program.upper)
-    noise = _ROUNDING * (1 + np.abs(x).max() + np.abs(y).max(initial=0))
+    noise = SLACK_NOISE * (1 + np.abs(x).max() + np.abs(y).max(initial=0))
     # Along a flat direction a step is rounding divided by the ridge, which can lead away from a right answer for good.
     right_as_given = None
     for turn in range(_GUESSES):

@@ -14,6 +14,7 @@ from scipy.linalg import lstsq
 from fuzzymodels.common.arrays import Floats, Ints
 from fuzzymodels.matrices.least_distance import least_distance, nonnegative_fit
 from fuzzymodels.matrices.spans import null_space
+from fuzzymodels.solvers.active_set import SLACK_NOISE
 from fuzzymodels.solvers.inequalities import Inequalities
 from fuzzymodels.solvers.limits import Limits
 from fuzzymodels.solvers.program import Program, Solution
@@ -21,7 +22,6 @@ from fuzzymodels.solvers.program import Program, Solution
 _SOLVER_GAP = 1e-6  # a solver may stop this far from a wall that it means to touch
 _TOUCHING = 1e-10  # the same for our own steps
 _LONGEST_LANDING = 1e-4  # a longer way onto the walls means that they are not the right ones
-_ROUNDING = 1e-13  # of a slack or a gradient, for each unit of x's size
 _LEAST_SLOPE = 1e-14  # along a direction, for each unit of x's size
 _STATIONARY = 1e-12  # a smaller unbalanced gradient ends the polish
 _STUCK = 1e-10  # so does this one, if no step gains
@@ -44,9 +44,9 @@ def polish(program: Program, x: Floats, limits: Limits) -> Solution | None:
     needs_last_step = program.hessian is not None
     for _ in range(20 + 2 * program.size):
         size = _size(x)
-        held, multipliers = walls.pressed(x, _TOUCHING + _ROUNDING * size)
+        held, multipliers = walls.pressed(x, _TOUCHING + SLACK_NOISE * size)
         unbalanced = np.abs(program.gradient(x) - multipliers @ walls.normals[held]).max()
-        if unbalanced < _STATIONARY + _ROUNDING * (size + multipliers.max(initial=0)):
+        if unbalanced < _STATIONARY + SLACK_NOISE * (size + multipliers.max(initial=0)):
             if not needs_last_step:
                 break
             needs_last_step = False
@@ -59,7 +59,7 @@ def polish(program: Program, x: Floats, limits: Limits) -> Solution | None:
     else:
         return None
     landed = walls.landed(x, np.union1d(held, np.flatnonzero(walls.slack(x) < 0)))
-    if program.violation(landed) < max(program.violation(x), 10 * _ROUNDING * size):
+    if program.violation(landed) < max(program.violation(x), 10 * SLACK_NOISE * size):
         x = landed
     return Solution(x, walls.row_duals(held, multipliers))
 
@@ -100,7 +100,7 @@ class _Walls:
 
     def inside(self, x: Floats) -> Floats:
         """Return the nearest point that breaks no wall, or x if none is close."""
-        slack = self.slack(x) + _ROUNDING * _size(x)
+        slack = self.slack(x) + SLACK_NOISE * _size(x)
         worst = -slack.min(initial=0)
         if worst == 0:
             return x
@@ -159,7 +159,7 @@ class _Walls:
         to_first = to_walls.min(initial=np.inf)
         if to_minimum <= to_first:
             return float(to_minimum), []
-        return float(to_first), ahead[to_walls <= to_first + _ROUNDING].tolist()
+        return float(to_first), ahead[to_walls <= to_first + SLACK_NOISE].tolist()
 
 
 def _size(x: Floats) -> float:

@@ -15,7 +15,7 @@ from fuzzymodels.search.proof.shrinking import box_bounds, shrunk
 
 BATCH_CELLS = 60_000  # boxes x sides x coordinates; more would leave the CPU's cache
 BATCH_BOXES = 256
-FEASIBLE = 1e-6  # the excess over a constraint at which a box's point still counts
+POINT_VIOLATION = 1e-6  # the excess over a constraint at which a box's point still counts
 NARROWEST = 1e-13  # a range narrower than this share of its ends is not split
 TOWARDS_POINT = 0.5  # where a range is cut, between its middle and the box's point
 
@@ -86,7 +86,7 @@ class BoxTree:
 
     def _note(self, points: Floats) -> Floats:
         """The loss at each point, or infinity if it is not feasible."""
-        feasible = (points @ self.loss.rows.T - self.loss.ends <= FEASIBLE).all(axis=1)
+        feasible = (points @ self.loss.rows.T - self.loss.ends <= POINT_VIOLATION).all(axis=1)
         values = np.where(feasible, self.loss.value(points), np.inf)
         if values.min() < self.best:
             self.best, self.best_point = float(values.min()), points[values.argmin()]

@@ -12,13 +12,13 @@ from scipy import linalg
 from fuzzymodels.common.arrays import Floats, blocks
 from fuzzymodels.matrices.least_distance import least_distance, least_squares_step
 from fuzzymodels.search.proof.scaled_loss import ScaledLoss, largest_shares
+from fuzzymodels.solvers.optimality import ROUNDING
 
 ROUNDS = 12
 BLOCK_SIDES = 4096  # in one factorisation, which Ctrl-C cannot interrupt
 LEAST_GAIN = 1e-6  # the share of the loss below which a gain ends the descent
 STEP_LENGTHS = np.array([1.0, 0.5, 0.25, 0.1, 0.03, 0.01])
 ANCHOR = 1e-4  # the weight of the residuals that keep in place what the loss does not depend on
-ROUNDING = 1e-14  # the share of a constraint's terms by which it may be exceeded
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from fuzzymodels.solvers.limits import OPTIMAL_GAP
 
 LEAST_GAP = 1e-6  # the boxes' QPs are no more accurate than this
 BLOCK_ROWS = 4096
-ROUNDING = 2e-15  # the error of a residual, as a share of y
+RESIDUAL_ERROR = 2e-15  # the error of a residual, as a share of y
 EXACT_FIT = 1e-13  # residuals of this share of y are all rounding
 
 
@@ -82,7 +82,7 @@ def prove(
 
 def _proof(tree: SignTree, incumbent: Incumbent, size_of_y: float, effort: Effort) -> Proof:
     loss = incumbent.loss
-    bound = float(max(np.sqrt(min(tree.bound, loss)) - ROUNDING * size_of_y, 0.0) ** 2)
+    bound = float(max(np.sqrt(min(tree.bound, loss)) - RESIDUAL_ERROR * size_of_y, 0.0) ** 2)
     rounding = (EXACT_FIT * size_of_y) ** 2
     gap = 0.0 if loss <= rounding else 1 - bound / loss
     return Proof(

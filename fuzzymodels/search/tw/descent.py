@@ -37,7 +37,7 @@ _BACKTRACKING = (1.0, 0.5, 0.2, 0.05, 0.01)
 _BLOCK = 4096  # sides, whose temporaries stay in the CPU's cache
 _ZERO_ERROR = 1e-11  # in units
 _SAME_LOSS = 1e-9
-_FEASIBLE = 1e-7
+_MOVE_VIOLATION = 1e-7  # the most by which a move may break a hook that is not linear
 Targets = Callable[[Floats], Floats]  # where each point heads in a step
 
 
@@ -256,7 +256,7 @@ class Descent:
         if program.is_convex:
             return True
         whole = z[program.integer]
-        return program.violation(z) < _FEASIBLE and bool((whole == np.round(whole)).all())
+        return program.violation(z) < _MOVE_VIOLATION and bool((whole == np.round(whole)).all())
 
     def _solve(self, program: Program, exact: bool = False) -> Floats:
         return self.solvers.solve(program, SEARCH, exact=exact).x

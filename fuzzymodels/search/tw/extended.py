@@ -32,7 +32,7 @@ from fuzzymodels.solvers.scaling import normalised
 
 _OWN_VARIABLES = ("fit_left", "fit_right", "selector")
 _MAX_SPREAD = ("at_least", "at_most", "one_candidate")
-_FEASIBLE = 1e-6
+_START_VIOLATION = 1e-6  # the search's point stands if it breaks the complete model by less
 _WARM_TOLERANCES = 10  # times the usual ones: the max-spread constraints leave a local solver no interior
 
 
@@ -88,7 +88,7 @@ def solve_complete(
         return around, around.scaled_program()
 
     around, program = started(found)
-    is_feasible = normalised(program).program.violation(program.start) < _FEASIBLE
+    is_feasible = normalised(program).program.violation(program.start) < _START_VIOLATION
     is_own_objective = getattr(compiled.objective, "expr", None) is getattr(model, "loss", 0) and compiled.sense > 0
     points = [around.variables(program.start)] if is_feasible else []
     solutions: list[tuple[Program, Solution]] = []

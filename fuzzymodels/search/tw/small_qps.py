@@ -11,7 +11,7 @@ from fuzzymodels.solvers.program import Program
 _PULL = 1e-6  # towards the point, beside the largest curvature; with less, rounding would break the constraints
 # For constraints whose rows have a length of 1:
 _GIVE = 1e-11  # without it, an equation would be two conflicting inequalities
-_FEASIBLE = 1e-8
+_STEP_VIOLATION = 1e-8  # a step that breaks one by more is left to a solver
 
 
 class SmallQPs:
@@ -29,7 +29,7 @@ class SmallQPs:
         hessians += _PULL * hessians.max(axis=(1, 2), keepdims=True) * np.eye(size)
         slacks = self.ends + _GIVE - z @ self.rows.T
         steps = np.array([self._step(*qp) for qp in zip(hessians, slopes, slacks, strict=True)])
-        return z + steps, (steps @ self.rows.T <= slacks + _FEASIBLE).all(axis=1)
+        return z + steps, (steps @ self.rows.T <= slacks + _STEP_VIOLATION).all(axis=1)
 
     def _step(self, hessian: Floats, slope: Floats, slack: Floats) -> Floats:
         """With hessian = R' R, the quadratic is |R step + slope R^-1|^2 plus a constant. NaN if that fails."""
