@@ -354,7 +354,7 @@ def test_a_batch_of_steps_is_exact_and_agrees_with_the_solver(low):
     X, y = fuzzy_data(0, 20, low=low)
     estimator = fm.TWRegressor(constraints=tied_by_a_variable, prove=False, n_starts=1)
     declaration = estimator.declaration(estimator.sample(X, y, np.arange(1.0, 21)), fm.Solvers())
-    descent, point = estimator.search(declaration, fm.Solvers()).search().found
+    descent, point = estimator.fitter(declaration, fm.Solvers()).minimise().minimum
     random, size = np.random.default_rng(0), descent.size
     z = point.z + 0.1 * random.normal(size=(5, len(point.z)))
     grams, step = descent.models.grams(z, descent.blocks), 1e-5 * random.normal(size=len(point.z))

@@ -19,7 +19,7 @@ from fuzzymodels.responses.aliases import Alias
 from fuzzymodels.responses.weakest import WeakestResponse
 from fuzzymodels.search.ranges import Ranges
 from fuzzymodels.search.signs import starting_signs
-from fuzzymodels.search.tw.fitting import WeakestFit
+from fuzzymodels.search.tw.fitting import WeakestFitter
 from fuzzymodels.search.tw.proving import Prove
 from fuzzymodels.search.tw.robust import LOSSES
 from fuzzymodels.solvers.dispatch import Solvers
@@ -46,15 +46,15 @@ class WeakestRegressor(LinearRegressor):
         return WeakestResponse(sample, starting_signs(sample, self.signs)[0])
 
     def choose(self, declaration: Declaration, solvers: Solvers) -> Declaration:
-        return self.search(declaration, solvers).chosen()
+        return self.fitter(declaration, solvers).chosen_declaration()
 
     def solve(self, declaration: Declaration, solvers: Solvers) -> Fit:
-        return self.search(declaration, solvers).run()
+        return self.fitter(declaration, solvers).fit()
 
-    def search(self, declaration: Declaration, solvers: Solvers) -> WeakestFit:
+    def fitter(self, declaration: Declaration, solvers: Solvers) -> WeakestFitter:
         is_standard = declaration.is_written_by(type(self).searched_model)
         settings = as_distance(self.distance), self.signs, self.n_starts, self.random_state, self.loss, self.prove
-        return WeakestFit(declaration, solvers, is_standard, *settings)
+        return WeakestFitter(declaration, solvers, is_standard, *settings)
 
     def attributes(self, fit: Fit) -> dict[str, Any]:
         return {"unidentified_": {}} | super().attributes(fit)

@@ -19,7 +19,7 @@ from fuzzymodels.search.signs import Signs, starting_signs
 from fuzzymodels.search.tw.descent import SEARCH, Descent, Point
 from fuzzymodels.search.tw.extended import kept_constraints, solve_complete
 from fuzzymodels.search.tw.finish import Unidentified, finish, smallest_spreads
-from fuzzymodels.search.tw.patterns import Found, Search
+from fuzzymodels.search.tw.patterns import LocalMinimum, SignSearch
 from fuzzymodels.search.tw.proving import NotCoveredError, Prove, Prover
 from fuzzymodels.search.tw.robust import reweighted
 from fuzzymodels.solvers.compile import Compiled
@@ -31,10 +31,10 @@ _TRIAL_STARTS = 2  # at each value of a formula's parameters
 
 
 @dataclass
-class Searched:
+class SearchOutcome:
     """The best point, and the sample with the weights that it is best for."""
 
-    found: Found
+    minimum: LocalMinimum
     sample: Sample
     attributes: dict[str, Any] = field(default_factory=dict)  # a robust loss's
     proof: Proof | None = None
@@ -43,11 +43,11 @@ class Searched:
     @property
     def rounding(self) -> float:
         """The loss up to which a fit is exact."""
-        return max(self.found[0].zero, self.proof.rounding if self.proof else 0.0)
+        return max(self.minimum.descent.zero, self.proof.rounding if self.proof else 0.0)
 
 
 @dataclass
-class WeakestFit:
+class WeakestFitter:
     """Unless the declaration `is_standard`, the user has changed its rows or its objective."""
 
     declaration: Declaration
@@ -79,69 +79,69 @@ class WeakestFit:
     def constraints_for(self, response: WeakestResponse) -> Compiled:
         return kept_constraints(self.declare(response.on_rows(self.sample)), is_standard=self.is_standard)
 
-    def chosen(self) -> Declaration:
+    def chosen_declaration(self) -> Declaration:
         """Return the declaration with the signs that least squares ends with, started at its point."""
         try:
-            descent, point = replace(self, loss="squared").search().found
+            descent, point = replace(self, loss="squared").minimise().minimum
         except (SolveError, SolverUnavailableError):  # a model that does not solve here is still worth having
             return self.declaration
         values = descent.coordinates.variables(point.z)[: descent.size].tolist()
         return replace(self.declare(descent.response), start=dict(zip(descent.response.keys, values, strict=True)))
 
-    def search(self) -> Searched:
+    def minimise(self) -> SearchOutcome:
         # A named solver takes the NLP if it can. If not, the search stands alone and runs on that solver.
         solvers = self.solvers.by_class() if self.solvers.can_solve("NLP") else self.solvers
         solvers.choose("QP")
         with progress(None, "T_W starts") as bar:
             random = np.random.default_rng(self.random_state)
-            search = Search(self.constraints_for, self.distance, solvers, self.n_starts, random, bar)
-            found = search.best(self.sample, self.signs)
+            search = SignSearch(self.constraints_for, self.distance, solvers, self.n_starts, random, bar)
+            minimum = search.best(self.sample, self.signs)
             if self.loss != "squared":
-                return self._robust(search, found)
-        found = _polished(*found)
+                return self._robust(search, minimum)
+        minimum = _polished(*minimum)
         if not self.is_standard:
-            return Searched(found, self.sample, why_no_proof="the proof does not cover a changed model")
+            return SearchOutcome(minimum, self.sample, why_no_proof="the proof does not cover a changed model")
         try:
-            best, proof = Prover(search, found, self._free_terms).run(self.prove)
+            best, proof = Prover(search, minimum, self._free_terms).run(self.prove)
         except NotCoveredError as reason:
-            return Searched(found, self.sample, why_no_proof=str(reason))
-        return Searched(found if best is found else _polished(*best), self.sample, proof=proof)
+            return SearchOutcome(minimum, self.sample, why_no_proof=str(reason))
+        return SearchOutcome(minimum if best is minimum else _polished(*best), self.sample, proof=proof)
 
     @property
     def _free_terms(self) -> list[int]:
         return starting_signs(self.sample, self.signs)[1]
 
-    def _robust(self, search: Search, found: Found) -> Searched:
+    def _robust(self, search: SignSearch, minimum: LocalMinimum) -> SearchOutcome:
         sample = self.sample
-        descent, point, weights = reweighted(self.loss, search, sample, self.signs, *found)
+        descent, point, weights = reweighted(self.loss, search, sample, self.signs, *minimum)
         by_label = np.zeros(len(sample.labels))
         by_label[sample.positions] = weights
-        return Searched(
+        return SearchOutcome(
             _polished(descent, point),
             replace(sample, weights=sample.row_weights * weights),  # a hook still sees the rows of weight 0
             {"robust_weights_": by_label},
             why_no_proof="the proof does not cover a robust loss",
         )
 
-    def run(self) -> Fit:
-        searched = self.search()
-        (descent, point), is_late = searched.found, self.solvers.limits.is_up
-        weighted = self.declare(descent.response.on_rows(searched.sample))
+    def fit(self) -> Fit:
+        outcome = self.minimise()
+        (descent, point), is_late = outcome.minimum, self.solvers.limits.is_up
+        weighted = self.declare(descent.response.on_rows(outcome.sample))
         if self.is_standard:
-            fit, ranges = self._finished(searched, weighted)
+            fit, ranges = self._finished(outcome, weighted)
         else:
             fit, ranges = solve_complete(weighted, descent, point, self.solvers)
         return replace(
             fit,
             declaration=self.declare(descent.response.on_rows(self.sample)),
-            claim=self._claim(fit, searched, is_late=is_late),
-            attributes=searched.attributes | {"unidentified_": ranges},
+            claim=self._claim(fit, outcome, is_late=is_late),
+            attributes=outcome.attributes | {"unidentified_": ranges},
         )
 
-    def _claim(self, fit: Fit, searched: Searched, *, is_late: bool) -> Claim:
+    def _claim(self, fit: Fit, outcome: SearchOutcome, *, is_late: bool) -> Claim:
         """Add the proof's bound, and say what is missing from a fit that is not optimal."""
         claim = fit.claim
-        if proof := searched.proof:
+        if proof := outcome.proof:
             claim = replace(claim, excess=max(claim.objective - proof.bound, 0.0))
         elif claim.excess is not None and (self._free_terms or self.loss != "squared"):
             # A global solver has seen one model: one pattern of signs, and one set of weights.
@@ -151,21 +151,21 @@ class WeakestFit:
                 return replace(claim, message=f"proven for these {scope} only")
         if is_late:
             return replace(claim, shortfall=f"{AT_THE_LIMIT}, not a proven optimum")
-        notes = [f"the best of {self.n_starts} starts, not a proven optimum", self._why_unproven(searched)]
+        notes = [f"the best of {self.n_starts} starts, not a proven optimum", self._why_unproven(outcome)]
         return replace(claim, shortfall="; ".join(filter(None, notes)))
 
-    def _why_unproven(self, searched: Searched) -> str:
-        proof, asked = searched.proof, self.solvers.limits.gap
+    def _why_unproven(self, outcome: SearchOutcome) -> str:
+        proof, asked = outcome.proof, self.solvers.limits.gap
         if proof is None:
-            return searched.why_no_proof if self.prove is True else ""
+            return outcome.why_no_proof if self.prove is True else ""
         if proof.is_optimal:
             return "the gap is within the one asked for" if asked is not None and asked > OPTIMAL_GAP else ""
         return "prove=True works on the gap for longer" if proof.is_open else "the proof can get no further"
 
-    def _finished(self, searched: Searched, declaration: Declaration) -> tuple[Fit, Unidentified]:
-        descent, point = searched.found
+    def _finished(self, outcome: SearchOutcome, declaration: Declaration) -> tuple[Fit, Unidentified]:
+        descent, point = outcome.minimum
         solvers, stage, message = self.solvers, SEARCH, ""
-        is_exact = point.loss <= searched.rounding  # the NLP could gain nothing, and is slow to see that
+        is_exact = point.loss <= outcome.rounding  # the NLP could gain nothing, and is slow to see that
         if descent.program.integer.any():  # the search has solved these already, but a named solver must take them
             solvers.choose("MINLP")
         elif solvers.can_solve("NLP") and (solvers.config.use or not is_exact):
@@ -185,7 +185,7 @@ class WeakestFit:
             last.solver,
             last.problem_class,
             descent.point(z).loss,
-            rounding=max(searched.rounding, descent.reporting_noise),
+            rounding=max(outcome.rounding, descent.reporting_noise),
             message=message,
         )
         problem = problem_to_read(self._without_selectors(declaration), solvers.limits)
@@ -200,6 +200,6 @@ class WeakestFit:
         return replace(declaration, formulate=formulate, fingerprint=("T_W's loss", self.distance))
 
 
-def _polished(descent: Descent, point: Point) -> Found:
+def _polished(descent: Descent, point: Point) -> LocalMinimum:
     descent = descent.without_time_limit()
-    return descent, descent.polished(point)
+    return LocalMinimum(descent, descent.polished(point))

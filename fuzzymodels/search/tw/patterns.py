@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,11 +22,17 @@ from fuzzymodels.solvers.dispatch import Solvers
 
 STARTS = "starts"
 START_ROWS, COMPARISON_ROWS = 400, 10_000
-Found = tuple[Descent, Point]
+
+
+class LocalMinimum(NamedTuple):
+    """A point has a meaning only with its descent, which holds the signs, the rows and the coordinates."""
+
+    descent: Descent
+    point: Point
 
 
 @dataclass
-class Search:
+class SignSearch:
     """With many rows, the starts run on a small sample and are compared on a larger one."""
 
     constraints_for: Callable[[WeakestResponse], Compiled]  # those on the coefficients, which a descent keeps
@@ -36,12 +42,12 @@ class Search:
     random: np.random.Generator
     bar: Any
 
-    def best(self, sample: Sample, fixed: Signs) -> Found:
+    def best(self, sample: Sample, fixed: Signs) -> LocalMinimum:
         compared = self.subsample(sample, COMPARISON_ROWS + 100 * len(sample.terms))
         rows = START_ROWS + 20 * len(sample.terms)
         small = self.subsample(compared, rows) if len(compared) > 2 * rows else compared
 
-        def attempt(signs: Floats, to_beat: float) -> tuple[float, Found] | None:
+        def attempt(signs: Floats, to_beat: float) -> tuple[float, LocalMinimum] | None:
             descent = self.descent(compared, signs)
             cores = descent.core_bound()
             if cores.loss >= to_beat:
@@ -53,14 +59,14 @@ class Search:
             end = min(ends, key=lambda p: p.loss)
             if end.loss < to_beat:
                 self.solvers.limits.say(f"the best loss so far is {end.loss:.8g}")
-            return end.loss, (descent, end)
+            return end.loss, LocalMinimum(descent, end)
 
         descent, point = flip_signs(*starting_signs(sample, fixed), attempt)
         if compared is not sample:
             descent = descent.on_rows(sample)
             self.bar.set_description("refining on all rows")
             point = descent.run(descent.point(point.z), FINE)
-        return descent, point
+        return LocalMinimum(descent, point)
 
     def refined(self, descent: Descent, point: Point) -> Point:
         return descent.run(point, FINE, through_ties=len(descent.sides) < 10 * START_ROWS)

@@ -10,7 +10,7 @@ from fuzzymodels.common.progress import gap_progress
 from fuzzymodels.responses.weakest import Sides, WeakestResponse
 from fuzzymodels.search.proof import AUTOMATIC_ALLOWANCE, Proof, Solution, Statement, prove
 from fuzzymodels.search.stages import own_stage
-from fuzzymodels.search.tw.patterns import Found, Search
+from fuzzymodels.search.tw.patterns import LocalMinimum, SignSearch
 from fuzzymodels.solvers.compile import Compiled, component_key
 from fuzzymodels.solvers.inequalities import Inequalities
 from fuzzymodels.solvers.limits import OPTIMAL_GAP
@@ -25,15 +25,15 @@ class NotCoveredError(Exception):
 
 @dataclass
 class Prover:
-    """For the rows that `found` was fitted to, and all patterns that differ from its own in the `free` terms."""
+    """For the rows that `minimum` was fitted to, and all patterns that differ from its own in the `free` terms."""
 
-    search: Search
-    found: Found
+    search: SignSearch
+    minimum: LocalMinimum
     free: list[int]
 
-    def run(self, effort: Prove) -> tuple[Found, Proof]:
+    def run(self, effort: Prove) -> tuple[LocalMinimum, Proof]:
         """The best point, which has yet to be polished, and its proof. Raises NotCoveredError."""
-        (descent, point), limits = self.found, self.search.solvers.limits
+        (descent, point), limits = self.minimum, self.search.solvers.limits
         response = descent.response
         self._limits(response.signs)  # a proof without boxes would never ask for them
         statement = Statement(len(response.sample), self.free, descent.distance, self._sides, self._limits)
@@ -49,22 +49,23 @@ class Prover:
                 progress=show,
             )
         limits.say(f"no loss is below {proof.bound:.8g}; the proof bounded {proof.boxes} boxes")
-        return self.found if proof.solution is start else self._refined(proof.solution), proof
+        return self.minimum if proof.solution is start else self._refined(proof.solution), proof
 
-    def _refined(self, solution: Solution) -> Found:
+    def _refined(self, solution: Solution) -> LocalMinimum:
         """The proof stops improving its point once that is within the gap."""
-        descent = self.search.descent(self.found[0].response.sample, solution.signs)
-        return descent, self.search.refined(descent, descent.point(descent.coordinates.inverse(solution.v)))
+        descent = self.search.descent(self.minimum.descent.response.sample, solution.signs)
+        point = descent.point(descent.coordinates.inverse(solution.v))
+        return LocalMinimum(descent, self.search.refined(descent, point))
 
     def _sides(self, signs: Floats, rows: slice) -> Sides:
-        response = self.found[0].response
+        response = self.minimum.descent.response
         if rows == slice(None) and (signs == response.signs).all():
             return response.sides
         positions = np.arange(*rows.indices(len(response.sample)))
         return WeakestResponse(response.sample.take(positions), signs).sides
 
     def _limits(self, signs: Floats) -> Inequalities:
-        descent = self.found[0]
+        descent = self.minimum.descent
         response = WeakestResponse(descent.response.sample, signs)
         compiled = self.search.constraints_for(response)
         program = compiled.program

@@ -9,7 +9,7 @@ from fuzzymodels.common.errors import LimitError
 from fuzzymodels.data.sample import Sample
 from fuzzymodels.search.signs import Signs
 from fuzzymodels.search.tw.descent import ROUGH, Descent, Point
-from fuzzymodels.search.tw.patterns import Search
+from fuzzymodels.search.tw.patterns import SignSearch
 
 LOSSES = ("squared", "huber", "bisquare")
 _NORMAL_MEDIAN = 0.6745  # of |e| for standard normal e; the constants below then give 95% efficiency
@@ -20,7 +20,7 @@ _LEAST_SCALE = 1e-7  # as a share of y
 
 
 def reweighted(
-    loss: str, search: Search, sample: Sample, signs: Signs, descent: Descent, point: Point
+    loss: str, search: SignSearch, sample: Sample, signs: Signs, descent: Descent, point: Point
 ) -> tuple[Descent, Point, Floats]:
     """From the least squares fit to the robust one, and its rows' weights."""
     if loss == "bisquare":  # its weights need a start near the bulk of the rows
@@ -34,7 +34,7 @@ def reweighted(
 
 
 def _until_converged(
-    loss: str, search: Search, sample: Sample, descent: Descent, point: Point
+    loss: str, search: SignSearch, sample: Sample, descent: Descent, point: Point
 ) -> tuple[Descent, Point, Floats]:
     weights = np.ones(len(sample))
     for _ in range(_MOST_ROUNDS):
