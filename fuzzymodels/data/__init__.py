@@ -1,1 +1,1 @@
-"""The user's X, y and weights, as a checked sample."""
+"""These modules turn the user's X, y and weights into a checked sample."""

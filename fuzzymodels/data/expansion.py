@@ -1,4 +1,4 @@
-"""The operators of a formula that multiply terms, counting as they go.
+"""These operators of a formula multiply terms, and count them as they go.
 
 formulaic's own write out every product before they drop the repeated ones: 30^4 for (.)**4 on 30 columns.
 """

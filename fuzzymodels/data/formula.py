@@ -1,4 +1,4 @@
-"""Features that a formula makes from the user's columns. See docs/formulas.md."""
+"""A formula makes features from the user's columns. See docs/formulas.md."""
 
 import math
 from collections.abc import Hashable, Iterator, Mapping
@@ -28,7 +28,7 @@ Values = dict[str, float]  # of a formula's parameters
 
 @dataclass(frozen=True)
 class Columns:
-    """The checked columns that a formula uses, by name: each crisp, fuzzy or categorical."""
+    """These are the checked columns that a formula uses, by name: each crisp, fuzzy or categorical."""
 
     by_name: dict[str, Any]
     rows: pd.Index
@@ -46,7 +46,7 @@ class Columns:
 
 @dataclass(frozen=True)
 class Formula(Features):
-    """Of a DataFrame, `names` has only the columns that are used. `fuzzy` has those that were fuzzy in training.
+    """`names` has only those columns of a DataFrame that are used. `fuzzy` has those that were fuzzy in training.
 
     `state` is what the transforms learned there, and `values` has a number for each parameter.
     """
@@ -59,7 +59,7 @@ class Formula(Features):
 
     @classmethod
     def learned(cls, text: str, table: Any, values: Values, rows: Any) -> "Formula":
-        """From these rows of the table."""
+        """Read the formula, and let its transforms learn from these rows of the table."""
         every = Features.of(table)
         names = [str(name) for name in every.names]
         parsed = parse(text, tuple(names), strict=True)
@@ -95,7 +95,7 @@ class Formula(Features):
         return dict(self.values)
 
     def check(self) -> None:
-        """For one from a file. Without its state, a transform would learn anew from the rows to predict."""
+        """Check a formula from a file. Without its state, a transform would learn anew from the rows to predict."""
         _check_names(self.parsed, [str(name) for name in self.names], self.values)
         if self.state.keys() != {transform.text for transform in self.parsed.transforms}:
             raise ValueError("its formula does not match what it learned")
@@ -107,7 +107,8 @@ class Formula(Features):
         return self.inputs(self.columns(table, owner))
 
     def columns(self, table: Any, owner: str = "the model") -> Columns:
-        rows, frame = row_labels(table, len(table)), pd.DataFrame(self.selected(table, owner), copy=False)
+        rows = row_labels(table, len(table))
+        frame = pd.DataFrame(self.selected(table, owner), copy=False)
         by_name: dict[str, Any] = {}
         for position, name in enumerate(self.names):
             if name in self.levels:
@@ -122,7 +123,7 @@ class Formula(Features):
         return Scope(columns.by_name | {name: np.float64(value) for name, value in self.values.items()}, self.state)
 
     def inputs(self, columns: Columns) -> Inputs:
-        """The terms in every row. A row in which one is undefined raises, and is never dropped."""
+        """Return the terms in every row. A row in which one is undefined raises, and is never dropped."""
         inputs = self.unchecked_inputs(columns)
         numbers = numbers_of(inputs.stored)
         if not np.vdot(numbers, numbers) < LARGEST**2:
@@ -137,13 +138,16 @@ class Formula(Features):
         check_finite(values, [label], rows)
 
     def unchecked_inputs(self, columns: Columns) -> Inputs:
-        """With NaN or an infinity where a crisp term is undefined."""
-        scope, count, pieces, fuzzy = self.scope(columns), len(columns.rows), list[Matrix](), {}
+        """Return the terms, with NaN or an infinity where a crisp term is undefined."""
+        scope, count = self.scope(columns), len(columns.rows)
+        pieces: list[Matrix] = []
+        fuzzy = {}
         is_large = suits_sparse_storage(count, len(self.labels))
         for term in self.parsed.terms:
             with _naming(term):
                 name = fuzzy_input_of(term, scope.names) if columns.fuzzy else None
-                for _, values in each_column(term, scope) if name is None else fuzzy_columns_of(term, scope, name):
+                term_columns = each_column(term, scope) if name is None else fuzzy_columns_of(term, scope, name)
+                for _, values in term_columns:
                     if isinstance(values, FuzzyArray) and values.area.any():
                         fuzzy[len(pieces)] = values
                     piece = np.asarray(values.center if isinstance(values, FuzzyArray) else values, dtype=float)
@@ -166,7 +170,7 @@ def _naming(term: Term) -> Iterator[None]:
 
 
 def _words(table: Any, name: Hashable, parsed: Parsed) -> list[str]:
-    """The levels of a column of text. Outside C(), one that holds a number is taken for numbers with a slip."""
+    """Return the levels of a column of text. Outside C(), one that holds a number counts as mistyped numbers."""
     if not isinstance(table, pd.DataFrame) or infer_dtype(table[name]) != "string":
         return []
     levels = pd.Series(table[name].dropna().unique())

@@ -1,4 +1,4 @@
-"""The frames and columns of Polars, PyArrow, Dask and their like, as pandas objects with the same names."""
+"""This module converts the frames and columns of Polars, PyArrow, Dask and their like to pandas, with their names."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ _OWN_TYPES = (np.ndarray, pd.DataFrame, pd.Series, FuzzyArray, list, tuple)
 
 
 def in_pandas(data: Any) -> Any:
-    """Another library's frame or column in pandas; anything else as it is."""
+    """Convert another library's frame or column to pandas, and return anything else as it is."""
     other = other_frame(data)
     if other is None:
         return data
@@ -28,7 +28,7 @@ def in_pandas(data: Any) -> Any:
 
 
 def other_frame(data: Any) -> Any:
-    """Narwhals' eager view of another library's frame or column, or None."""
+    """Return Narwhals' eager view of another library's frame or column, or None."""
     if isinstance(data, _OWN_TYPES):
         return None
     import narwhals as nw
@@ -52,7 +52,7 @@ def _values(column: Any) -> Any:
         return pd.Categorical(column.to_list())
     if dtype == nw.Decimal or dtype == nw.Boolean:
         return column.cast(nw.Float64).to_numpy()
-    if dtype == nw.Struct or dtype == nw.Unknown:  # a fuzzy column that came through Arrow
+    if dtype == nw.Struct or dtype == nw.Unknown:  # a fuzzy column comes through Arrow as a struct
         rows = column.to_list()
         if all(row is None or (isinstance(row, dict) and row.keys() == set(PARTS)) for row in rows):
             return trapezoidal(*([row and row[part] for row in rows] for part in PARTS))

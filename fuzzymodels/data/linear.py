@@ -1,4 +1,4 @@
-"""Linear expressions in a model's variables, for all rows of a table at once."""
+"""These expressions are linear in a model's variables, and stand for all rows of a table at once."""
 
 from typing import Any
 
@@ -25,7 +25,7 @@ Extra = tuple[tuple[Matrix, Matrix], ...]
 
 
 class NotLinearError(Exception):
-    """An operation whose result is not linear in the variables."""
+    """The result of an operation is not linear in the variables."""
 
 
 class Linear:
@@ -42,18 +42,19 @@ class Linear:
 
     @classmethod
     def of_product(cls, selector: Floats, weights: Floats, table: Table) -> "Linear":
-        """A combination of the table's columns, times `weights @ [v, 1]`."""
+        """Return a combination of the table's columns, times `weights @ [v, 1]`."""
         return cls(outer_like(table.columns, selector, weights), table)
 
     @classmethod
     def of_new_column(cls, column: Floats, weights: Floats, table: Table) -> "Linear":
-        """A column that the table lacks, times `weights @ [v, 1]`."""
-        zero, extra = cls.of_product(np.zeros(table.width), weights, table), (column[None, :], weights[None, :])
-        return cls(zero.form, table, ((like(table.columns, extra[0]), like(table.columns, extra[1])),))
+        """Return a column that the table lacks, times `weights @ [v, 1]`."""
+        zero = cls.of_product(np.zeros(table.width), weights, table)
+        extra = like(table.columns, column[None, :]), like(table.columns, weights[None, :])
+        return cls(zero.form, table, (extra,))
 
     @classmethod
     def of_data(cls, selector: Floats, table: Table, size: int) -> "Linear":
-        """A combination of the table's columns, among `size` variables."""
+        """Return a combination of the table's columns, among `size` variables."""
         return cls.of_product(selector, unit_vector(size, size + 1), table)
 
     @classmethod
@@ -62,14 +63,14 @@ class Linear:
 
     @property
     def size(self) -> int:
-        """The number of variables."""
+        """Return the number of variables."""
         return int(self.form.shape[1]) - 1
 
     def with_form(self, form: Matrix) -> "Linear":
         return Linear(form, self.table)
 
     def widened(self, size: int) -> "Linear":
-        """Among more variables, which come after its own."""
+        """Return the expression among more variables, which come after its own."""
         if size == self.size:
             return self
 
@@ -80,7 +81,7 @@ class Linear:
         return Linear(wide(self.form), self.table, tuple((columns, wide(form)) for columns, form in self.extra))
 
     def tabulated(self) -> "Linear":
-        """Without `extra`, as the methods below need it."""
+        """Move the `extra` columns into a new table, as the methods below need them."""
         if not self.extra:
             return self
         used = np.union1d(0, used_columns(self.form.T))
@@ -88,11 +89,11 @@ class Linear:
         return Linear(stacked(forms), Table(stacked(columns), self.table.weights))
 
     def matrix(self, rows: Any = slice(None)) -> Matrix:
-        """The expressions' coefficients, with their constants as the last column."""
+        """Return the expressions' coefficients, with their constants as the last column."""
         return self.table.columns[:, rows].T @ self.form
 
     def selector(self, variables: Floats) -> Floats:
-        """The combination of the table's columns that the expression is at these values."""
+        """Return the combination of the table's columns that the expression is at these values."""
         selector: Floats = self.form @ np.append(variables[: self.size], 1.0)
         return selector
 
@@ -100,21 +101,21 @@ class Linear:
         return self.table.combined(self.selector(variables))
 
     def total(self) -> Floats:
-        """t, such that the expressions' weighted sum is t.[v, 1]."""
+        """Return t, such that the expressions' weighted sum is t.[v, 1]."""
         total: Floats = self.table.sums @ self.form
         return total
 
     def factor(self) -> Matrix:
-        """F, such that the expressions' weighted sum of squares is |F [v, 1]|^2."""
+        """Return F, such that the expressions' weighted sum of squares is |F [v, 1]|^2."""
         return self.table.factor @ self.form
 
     def slopes(self) -> Floats:
-        """Each variable's root mean square coefficient."""
+        """Return each variable's root mean square coefficient."""
         slopes: Floats = column_lengths(self.factor())[:-1] / np.sqrt(self.table.sums[0])
         return slopes
 
     def typical_slope(self) -> float:
-        """The largest of those; 1 if there is none."""
+        """Return the largest of the slopes, or 1 if there is none."""
         return float(self.slopes().max()) or 1.0
 
     def _forms(self) -> list[Matrix]:
@@ -133,18 +134,18 @@ class Linear:
         return all(map(is_finite, [*self._forms(), *(columns for columns, _ in self.extra)]))
 
     def is_same(self, other: "Linear") -> bool:
-        """As they are written. Expressions with `extra` columns may be equal and not the same."""
+        """Tell whether the two are written alike. Equal expressions with `extra` columns do not count."""
         return self.table is other.table and not (self.extra or other.extra) and is_zero(self.form - other.form)
 
     def data(self) -> Floats:
-        """The column of numbers that an expression without variables is."""
+        """Return the column of numbers that an expression without variables is."""
         if not self.is_data:
             raise NotLinearError
         own = self.table.combined(column_of(self.form, -1))
         return own + sum(column_of(form, -1) @ columns for columns, form in self.extra)
 
     def absolute(self) -> "Linear | Floats":
-        """Of data. It needs no new column if it is an input's vertex, whose absolute value the table holds."""
+        """Return the absolute value of data. That of an input's vertex is in the table, and needs no new column."""
         if self.is_data and not self.extra and isinstance(self.table, SampleTable):
             selector = self.table.absolute(column_of(self.form, -1))
             if selector is not None:
@@ -166,7 +167,7 @@ class Linear:
         if isinstance(other, Linear):
             data, linear = (other, self) if other.is_data else (self, other)
             if data.is_data and not (data.extra or linear.extra) and is_zero(linear.form[1:]):
-                # A column times variables.
+                # This is a column times variables.
                 return Linear.of_product(column_of(data.form, -1), column_of(linear.form.T, 0), self.table)
             return linear * data.data()
         if isinstance(other, int | float) or not np.ndim(other):

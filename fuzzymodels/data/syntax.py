@@ -1,4 +1,4 @@
-"""From the text of a formula to its terms. formulaic expands the operators, and nothing is evaluated."""
+"""This module turns the text of a formula into its terms. formulaic expands the operators, and nothing is evaluated."""
 
 import ast
 import re
@@ -37,12 +37,12 @@ class Parsed:
 
     @property
     def names(self) -> list[str]:
-        """Of the columns and the parameters."""
+        """List the names of the columns and the parameters."""
         return list(dict.fromkeys(names_in(*self.exprs)))
 
     @property
     def categories(self) -> list[str]:
-        """The columns that stand in C() and nowhere else."""
+        """List the columns that stand in C() and nowhere else."""
         arguments = [transform.argument for transform in self.transforms if transform.function == "C"]
         inside = [name for name in self.names for argument in arguments if argument == ["name", name]]
         return [name for name in self.names if inside.count(name) == names_in(*self.exprs).count(name)]
@@ -64,7 +64,8 @@ def parse(text: str, columns: tuple[str, ...], intercept: bool = True, *, strict
 
     from fuzzymodels.data.expansion import BoundedOperators
 
-    names, parser = _StandIns(), DefaultFormulaParser(BoundedOperators(), include_intercept=intercept)
+    names = _StandIns()
+    parser = DefaultFormulaParser(BoundedOperators(), include_intercept=intercept)
     context = {
         "__formulaic_variables_available__": [names.quote(column) for column in columns],
         "__formulaic_variables_used_lhs__": [],
@@ -90,7 +91,7 @@ def parse(text: str, columns: tuple[str, ...], intercept: bool = True, *, strict
 
 
 class _StandIns:
-    """Plain identifiers for the names that are not."""
+    """A plain identifier stands in for each name that is none."""
 
     def __init__(self) -> None:
         self._names: list[str] = []

@@ -1,4 +1,4 @@
-"""All of a sample's numbers in one matrix, of which every row-wise expression is a combination."""
+"""A table has all of a sample's numbers in one matrix. Every row-wise expression is a combination of its columns."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -34,7 +34,8 @@ class Table:
 
     def __init__(self, columns: Matrix, weights: Floats | None) -> None:
         self.is_sparse = not is_dense(columns)
-        self.columns, self.weights = sparse.csc_array(columns) if self.is_sparse else columns, weights
+        self.columns = sparse.csc_array(columns) if self.is_sparse else columns
+        self.weights = weights
 
     def __len__(self) -> int:
         return int(self.columns.shape[1])
@@ -44,7 +45,7 @@ class Table:
         return int(self.columns.shape[0])
 
     def combined(self, selectors: Floats) -> Floats:
-        """`selectors @ columns`, without reading the dense columns after the last that is selected."""
+        """Return `selectors @ columns`, without reading the dense columns after the last that is selected."""
         if self.is_sparse:
             return np.ascontiguousarray(selectors @ self.columns)
         stop = 1 + np.nonzero(selectors)[-1].max(initial=0)
@@ -58,7 +59,7 @@ class Table:
         return values
 
     def sum(self, values: Matrix) -> Any:
-        """The weighted sum over the last axis, which runs over the rows."""
+        """Return the weighted sum over the last axis, which runs over the rows."""
         return values.sum(axis=values.ndim - 1) if self.weights is None else values @ self.weights
 
     @cached_property
@@ -67,7 +68,7 @@ class Table:
         return sums
 
     def group_sums(self, groups: Ints, chosen: Ints) -> Matrix:
-        """The weighted sums of the chosen columns, with a row for each group of rows."""
+        """Return the weighted sums of the chosen columns, with a row for each group of rows."""
         if self.is_sparse:
             weights = np.ones(len(self)) if self.weights is None else self.weights
             return (sparse.csr_array((weights, (groups, np.arange(len(self))))) @ self.columns.T)[:, chosen]
@@ -76,7 +77,7 @@ class Table:
 
     @cached_property
     def cells(self) -> Ints:
-        """For each row of a sparse table, the rarest column that it has: in effect, its level of a category."""
+        """Return the rarest column that each row of a sparse table has: in effect, its level of a category."""
         rows, columns, _ = entries(self.columns.T)
         order = np.argsort(np.bincount(columns, minlength=self.width), kind="stable")
         rarest = np.full(len(self), self.width - 1)
@@ -86,7 +87,7 @@ class Table:
 
     @cached_property
     def factor(self) -> Matrix:
-        """R, such that |R s|^2 is the weighted sum of squares of `s @ columns`, for any selector s."""
+        """Return R, such that |R s|^2 is the weighted sum of squares of `s @ columns`, for any selector s."""
         if self.is_sparse:
             design = self.columns.T if self.weights is None else scaled_rows(self.columns.T, np.sqrt(self.weights))
             return Span(design, _IN_SPAN).factor()
@@ -100,23 +101,25 @@ class Table:
             return factor
         # The Gram matrix has lost the digits of its weak axes. A second pass over those, with the columns
         # decorrelated by the first, regains them at a fraction of the cost of a QR decomposition.
-        mixing, weak = axes.T / lengths[:, None] / sizes, int((squares <= _STRONG).sum())
-        gram, among_weak, with_columns = np.eye(self.width), np.zeros((weak, weak)), np.zeros((weak, self.width))
+        mixing = axes.T / lengths[:, None] / sizes
+        weak = int((squares <= _STRONG).sum())
+        among_weak, with_columns = np.zeros((weak, weak)), np.zeros((weak, self.width))
         for block in self._weighted_blocks():
             mixed = mixing[:weak] @ block
             among_weak, with_columns = among_weak + mixed @ mixed.T, with_columns + mixed @ block.T
+        gram = np.eye(self.width)
         gram[:weak, :weak], gram[weak:, :weak] = among_weak, mixing[weak:] @ with_columns.T
         squares, axes = np.linalg.eigh(gram, "L")
-        return (np.sqrt(np.maximum(squares, 0))[:, None] * axes.T @ factor) * (norms > 0)
+        return np.where(norms > 0, np.sqrt(np.maximum(squares, 0))[:, None] * axes.T @ factor, 0.0)
 
     @property
     def is_well_conditioned(self) -> bool:
-        """Whether the columns are known to be far from dependent."""
+        """Tell whether the columns are known to be far from dependent."""
         return not self.is_sparse and bool(self._spectrum[1][0] > _WELL_CONDITIONED)
 
     @cached_property
     def _spectrum(self) -> tuple[Floats, Floats, Floats]:
-        """The columns' lengths, and the rising eigenvalues and the axes of their Gram matrix at length 1."""
+        """Return the columns' lengths, and the rising eigenvalues and axes of their Gram matrix at length 1."""
         norms = np.sqrt(self._gram.diagonal())
         sizes = np.where(norms > 0, norms, 1.0)
         return norms, *np.linalg.eigh(self._gram / sizes / sizes[:, None])
@@ -131,7 +134,7 @@ class Table:
 
 
 class SampleTable(Table):
-    """Ones, the inputs' vertices, y, and the vertices' absolute values.
+    """The columns are ones, the inputs' vertices, y, and the vertices' absolute values.
 
     A column that would repeat another is stored once. The other attributes are selectors, which pick
     a quantity out of the columns: `selector.T @ columns`.
@@ -146,13 +149,14 @@ class SampleTable(Table):
     ) -> None:
         self._inputs = inputs = centers.shape[1]
         store = (_DenseStore if is_dense(centers) else _SparseStore)(centers, 4 + 4 * len(fuzzy))
-        vertex = np.tile(np.arange(not intercept, 1 + inputs), (4, 1))
+        first = 0 if intercept else 1  # the column of the first term
+        vertex = np.tile(np.arange(first, 1 + inputs), (4, 1))
         for column, values in fuzzy.items():
             low, high = values.support
             core_low = store.add(values.core_low, same_as=1 + column)
             core_high = store.add(values.core_high, same_as=core_low)
             ends = store.add(low, same_as=core_low), core_low, core_high, store.add(high, same_as=core_high)
-            vertex[:, column + intercept] = ends
+            vertex[:, 1 + column - first] = ends
         vertices = store.columns()
         y_low = store.add(y.core_low)
         y_high = store.add(y.core_high, same_as=y_low)
@@ -169,15 +173,20 @@ class SampleTable(Table):
 
         pick = identity_like(self.columns, self.width)
         size = scaled_columns(pick[:, absolute], np.where(has_negative & ~has_positive, -1.0, 1.0))
-        self.centers = pick[:, int(not intercept) : 1 + inputs]
-        halves = [((size[:, v] + pick[:, v]) / 2, (size[:, v] - pick[:, v]) / 2) for v in vertex[: 4 if fuzzy else 1]]
-        self.positive, self.negative = zip(*(halves if fuzzy else 4 * halves), strict=True)
+        self.centers = pick[:, first : 1 + inputs]
+
+        def halves(columns: Ints) -> tuple[Matrix, Matrix]:
+            return (size[:, columns] + pick[:, columns]) / 2, (size[:, columns] - pick[:, columns]) / 2
+
+        # The four vertices of crisp inputs are the same, so they share their selectors.
+        by_vertex = [halves(columns) for columns in vertex] if fuzzy else 4 * [halves(vertex[0])]
+        self.positive, self.negative = zip(*by_vertex, strict=True)
         self._vertex = vertex
         parts = y_low, y_high, y_left, y_right
         self.y = Trapezoid(*(np.zeros(self.width) if c is None else unit_vector(c, self.width) for c in parts))
 
     def input(self, column: int, part: str) -> Floats:
-        """The selector of one part of an input column."""
+        """Return the selector of one part of an input column."""
         if part == "center":
             return unit_vector(1 + column, self.width)
         low, core_low, core_high, high = (unit_vector(c, self.width) for c in self._vertex[:, column - self._inputs])
@@ -185,11 +194,11 @@ class SampleTable(Table):
         return selector
 
     def sides(self, term: int, vertex: int) -> tuple[Floats, Floats]:
-        """The selectors of x+ and x-."""
+        """Return the selectors of x+ and x-."""
         return column_of(self.positive[vertex], term), column_of(self.negative[vertex], term)
 
     def absolute(self, selector: Floats) -> Floats | None:
-        """The selector of the absolute value, if the given one picks an input's vertex."""
+        """Return the selector of the absolute value, if the given one picks an input's vertex."""
         picked = np.flatnonzero(selector)
         if len(picked) != 1 or not len(places := np.argwhere(self._vertex == picked[0])):
             return None
@@ -199,7 +208,7 @@ class SampleTable(Table):
 
 
 class _DenseStore:
-    """Ones and the centres, with room for `more` columns and for the absolute values of all."""
+    """The store starts with ones and the centres, with room for `more` columns and for the absolute values of all."""
 
     def __init__(self, centers: Floats, more: int) -> None:
         count, inputs = centers.shape

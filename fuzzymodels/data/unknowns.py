@@ -1,4 +1,4 @@
-"""The crisp parameters of a formula: checked ranges, and points in them."""
+"""This module checks the ranges of a formula's crisp parameters, and chooses points in them."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ _EVEN_SHARE = 0.01  # of a range that holds zero; within this distance of zero i
 
 @dataclass(frozen=True)
 class Unknowns:
-    """The range of each parameter. One whose ends are equal is fixed, and the others are free."""
+    """Each parameter has a range. One whose ends are equal is fixed, and the others are free."""
 
     ranges: dict[str, tuple[float, float]]
 
@@ -43,13 +43,13 @@ class Unknowns:
             yield from (*points[2:], np.zeros(size), np.ones(size))
 
     def at(self, point: Floats) -> dict[str, float]:
-        """All values, for a point of the unit cube that has an axis for each free parameter."""
+        """Return all values, for a point of the unit cube that has an axis for each free parameter."""
         shares = dict(zip(self.free, point.tolist(), strict=True))
         return {name: _between(low, high, shares.get(name, 0.0)) for name, (low, high) in self.ranges.items()}
 
 
 def _between(low: float, high: float, share: float) -> float:
-    """On a nearly logarithmic scale, so that a rate of 0.01 is as easily found in (0.001, 100) as one of 10."""
+    """The scale is nearly logarithmic, so that a rate of 0.01 is as easily found in (0.001, 100) as one of 10."""
     if share in (0, 1):
         return high if share else low
     unit = max(low, -high) if low > 0 or high < 0 else _EVEN_SHARE * (high - low)

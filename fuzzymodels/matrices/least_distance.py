@@ -1,4 +1,4 @@
-"""Small least squares under linear inequalities, by way of SciPy's non-negative least squares."""
+"""This module solves small least squares under linear inequalities, by way of SciPy's non-negative least squares."""
 
 import numpy as np
 from scipy import optimize
@@ -10,7 +10,7 @@ NNLS_ROUNDS = 30  # for each row and each column
 
 
 def nonnegative_fit(columns: Floats, target: Floats) -> Floats | None:
-    """The u >= 0 that minimises |columns u - target|, or None if SciPy's method does not converge."""
+    """Return the u >= 0 that minimises |columns u - target|, or None if SciPy's method does not converge."""
     if columns.shape[1] == 0:
         return np.zeros(0)
     try:
@@ -21,14 +21,14 @@ def nonnegative_fit(columns: Floats, target: Floats) -> Floats | None:
 
 
 def least_squares_step(inverse: Floats, r: Floats, rows: Floats, slack: Floats) -> tuple[Floats, Floats] | None:
-    """The d of least |R d + r|^2 with rows d <= slack, and the multipliers. `inverse` is that of R."""
+    """Return the d of least |R d + r|^2 with rows d <= slack, and the multipliers. `inverse` is that of R."""
     in_y = rows @ inverse  # for y = R d + r
     found = least_distance(in_y, slack + in_y @ r)
     return None if found is None else (inverse @ (found[0] - r), found[1])
 
 
 def least_distance(rows: Floats, ends: Floats) -> tuple[Floats, Floats] | None:
-    """The y of least |y|^2 with rows y <= ends, and the multipliers."""
+    """Return the y of least |y|^2 with rows y <= ends, and the multipliers."""
     lengths = np.sqrt(np.vecdot(rows, rows))
     lengths[lengths == 0] = 1.0
     unit = float((-ends / lengths).max(initial=0.0))

@@ -1,4 +1,4 @@
-"""What the columns of a sparse matrix span, found in time and memory that grow with its non-zeros.
+"""This module finds what a sparse matrix's columns span, in time and memory that grow with its non-zeros.
 
 A Cholesky factor of the Gram matrix shows which columns lie near the span of the others, but has lost the digits
 that say how near. So each such column is replaced by its residual on the firm ones, which is computed from the
@@ -45,7 +45,7 @@ def least_squares(design: Floats, targets: Floats, sizes: Floats | None = None) 
 
 
 class Span:
-    """matrix @ basis = columns,   matrix = columns @ shares,   matrix @ null = 0.
+    """A span satisfies   matrix @ basis = columns,   matrix = columns @ shares,   matrix @ null = 0.
 
     `columns` have length 1 and are far from dependent. Column k of `basis` stands for the matrix's column
     `owners[k]`, which kept the share `distances[k]` of its length. Each of the `dependent` ones has a column of `null`.
@@ -53,14 +53,15 @@ class Span:
 
     def __init__(self, matrix: Matrix, tolerance: float = RANK_TOLERANCE) -> None:
         lengths = column_lengths(matrix)
-        units, identity = np.where(lengths > 0, lengths, 1.0), sparse.eye_array(len(lengths), format="csc")
+        units = np.where(lengths > 0, lengths, 1.0)
+        identity = sparse.eye_array(len(lengths), format="csc")
         columns = sparse.csc_array(scaled_columns(matrix, 1 / units))
         gram = columns.T @ columns
-        owners = np.argsort(
-            np.diff(gram.indptr), kind="stable"
-        )  # crowded columns last, so that the factor stays sparse
+        # Crowded columns come last, so that the factor stays sparse.
+        owners = np.argsort(np.diff(gram.indptr), kind="stable")
         owners = owners[lengths[owners] > 0]
-        self.columns, self._gram, self.owners = columns[:, owners], gram[owners][:, owners], owners
+        self.owners = owners
+        self.columns, self._gram = columns[:, owners], gram[owners][:, owners]
         basis, shares = identity[:, owners], identity[:, owners].T
         dependent = [np.flatnonzero(lengths == 0)]
         null = [identity[:, dependent[0]]]
@@ -69,7 +70,8 @@ class Span:
             self.columns, self._gram = self.columns[:, firm], self._gram[firm][:, firm]
             self._factorise()
             leanings, residuals = self.regressions(near)
-            directions, sizes = basis[:, leaning] - basis[:, firm] @ leanings, column_lengths(residuals)
+            directions = basis[:, leaning] - basis[:, firm] @ leanings
+            sizes = column_lengths(residuals)
             is_real = sizes > tolerance * row_sizes(directions.T)
             null.append(directions[:, ~is_real])
             dependent.append(self.owners[leaning[~is_real]])
@@ -81,19 +83,21 @@ class Span:
             if not len(kept):
                 break
             self._gram = self.columns.T @ self.columns
-        self._units, self.distances = units, 1 / row_sizes(basis.T)
+        self._units = units
+        self.distances = 1 / row_sizes(basis.T)
         self.basis, self.shares = scaled_rows(basis, 1 / units), scaled_columns(shares, units)
-        self.null, self.dependent = scaled_rows(sparse.hstack(null), 1 / units), np.concatenate(dependent)
+        self.null = scaled_rows(sparse.hstack(null), 1 / units)
+        self.dependent = np.concatenate(dependent)
 
     def _factorise(self, ridge: float = _RIDGE) -> Floats:
-        """Factor the Gram matrix. Returns each column's squared distance from the span of those before it."""
+        """Factor the Gram matrix, and return each column's squared distance from the span of those before it."""
         shifted = sparse.csc_array(self._gram + ridge * sparse.eye_array(self._gram.shape[0]))
         self._lu: Any = splu(shifted, "NATURAL", diag_pivot_thresh=0, options={"SymmetricMode": True})
         pivots: Floats = self._lu.U.diagonal()[self._lu.perm_c]
         return pivots
 
     def regressions(self, targets: Matrix) -> tuple[Matrix, Matrix]:
-        """Least squares of each sparse target of length 1 on `columns`: the slopes, and the residuals."""
+        """Regress each sparse target of length 1 on `columns`, and return the slopes and the residuals."""
         targets = sparse.csc_array(targets)
         found = [(sparse.csc_array((self.columns.shape[1], 0)), targets[:, :0])]
         for block in blocks(targets.shape[1], _BLOCK):
@@ -105,8 +109,9 @@ class Span:
         return tuple(sparse.hstack(parts, format="csc") for parts in zip(*found, strict=True))
 
     def nearby(self, targets: Matrix, least: float, most: float) -> tuple[Ints, Matrix, Floats]:
-        """The targets of length 1 whose distance from the span lies between the two, with slopes and distances."""
-        targets, close = sparse.csc_array(targets), [np.empty(0, np.intp)]
+        """Find the targets of length 1 at a distance between the two from the span, their slopes and distances."""
+        targets = sparse.csc_array(targets)
+        close = [np.empty(0, np.intp)]
         for block in blocks(targets.shape[1], _BLOCK):
             products = (self.columns.T @ targets[:, block]).toarray()
             inside = (products * self._lu.solve(products)).sum(axis=0)
@@ -121,7 +126,7 @@ class Span:
         return sparse.csr_array(without_noise(self._lu.solve((self.columns.T @ targets).toarray()), _NO_SHARE / 10))
 
     def least_squares(self, target: Floats) -> Floats:
-        """The x that minimises |matrix x - target|, and is the shortest such in units of the columns' lengths."""
+        """Return the x of least |matrix x - target|, and the shortest such in units of the columns' lengths."""
         length = float(np.linalg.norm(target)) or 1.0
         slopes, _ = self.regressions(target[:, None] / length)
         x: Floats = length * (self.basis @ slopes.toarray()[:, 0])
@@ -130,19 +135,19 @@ class Span:
         return x
 
     def dual_length(self, r: Floats) -> float:
-        """The length of the shortest u with matrix' u = r, for a matrix whose columns are independent."""
+        """Return the length of the shortest u with matrix' u = r, for a matrix whose columns are independent."""
         in_basis = r @ self.basis
         return float(np.sqrt(abs(in_basis @ self._lu.solve(in_basis))))
 
     def factor(self) -> Matrix:
-        """R with a row for each of `columns`, such that |R x| = |matrix x| for every x."""
+        """Return R with a row for each of `columns`, such that |R x| = |matrix x| for every x."""
         self._factorise(ridge=0.0)
         upper = sparse.csc_array(self._lu.U)
         return sparse.csr_array(scaled_rows(upper[:, self._lu.perm_c], 1 / np.sqrt(upper.diagonal())) @ self.shares)
 
 
 def null_space(matrix: Matrix, tolerance: float = 1e-9) -> Matrix:
-    """Columns that span the directions along which every row, of size about 1, stays constant."""
+    """Return columns that span the directions along which every row, of size about 1, stays constant."""
     rows, size = matrix.shape
     if is_dense(matrix):
         if matrix.size == 0:

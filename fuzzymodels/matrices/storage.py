@@ -1,4 +1,4 @@
-"""Operations that take a matrix in dense or in sparse storage, and keep it there."""
+"""These operations take a matrix in dense or in sparse storage, and keep it there."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -28,7 +28,7 @@ def dense(matrix: Matrix) -> Floats:
 
 
 def numbers_of(matrix: Matrix) -> Floats:
-    """Those that are stored, in any order."""
+    """Return the numbers that are stored, in any order."""
     numbers: Floats = matrix.ravel(order="K") if is_dense(matrix) else matrix.data
     return numbers
 
@@ -39,7 +39,7 @@ def sparse_row(values: Floats) -> Matrix:
 
 
 def like(model: Matrix, matrix: Matrix) -> Matrix:
-    """The matrix in the storage of the model."""
+    """Return the matrix in the storage of the model."""
     return dense(matrix) if is_dense(model) else sparse.csr_array(matrix)
 
 
@@ -68,18 +68,19 @@ def column_of(matrix: Matrix, column: int) -> Floats:
 
 
 def entries(matrix: Matrix) -> tuple[Ints, Ints, Floats]:
-    """Rows, columns and values of the non-zeros, row by row."""
+    """Return the rows, columns and values of the non-zeros, row by row."""
     if is_dense(matrix):
         rows, columns = matrix.nonzero()
         return rows, columns, matrix[rows, columns]
     listed = sparse.csr_array(matrix)
     listed = listed if listed.has_sorted_indices else listed.sorted_indices()
-    rows, kept = np.repeat(np.arange(listed.shape[0]), np.diff(listed.indptr)), listed.data != 0
+    rows = np.repeat(np.arange(listed.shape[0]), np.diff(listed.indptr))
+    kept = listed.data != 0
     return rows[kept], listed.indices[kept].astype(np.intp), listed.data[kept]
 
 
 def counts_by_column(matrix: Matrix) -> Ints:
-    """How many non-zeros each column has."""
+    """Count the non-zeros of each column."""
     counts: Ints = (matrix != 0).sum(axis=0)
     return counts
 
@@ -97,7 +98,7 @@ def is_finite(matrix: Matrix) -> bool:
 
 
 def is_mostly_zero(*matrices: Matrix) -> bool:
-    """For a dense matrix, as far as some of its entries show."""
+    """Tell whether most entries are zero. A large matrix is judged by a sample of them."""
     nonzeros = 0
     for matrix in matrices:
         numbers = numbers_of(matrix)
@@ -107,7 +108,7 @@ def is_mostly_zero(*matrices: Matrix) -> bool:
 
 
 def is_crowded(matrix: Matrix) -> bool:
-    """Whether the products of its columns with each other are found sooner in dense storage."""
+    """Tell whether the products of its columns with each other are found sooner in dense storage."""
     if is_dense(matrix):
         return True
     counts = np.diff(sparse.csr_array(matrix).indptr).astype(float)
@@ -115,7 +116,7 @@ def is_crowded(matrix: Matrix) -> bool:
 
 
 def compact(matrix: Matrix) -> Matrix:
-    """In the storage that suits its products and factors."""
+    """Return the matrix in the storage that suits its products and factors."""
     return dense(matrix) if is_crowded(matrix) else matrix
 
 
@@ -152,7 +153,7 @@ def _with_values(listed: Any, values: Floats) -> Any:
 
 
 def without_noise(values: Matrix, noise: Any) -> Matrix:
-    """With zeros where the values are no larger than their rounding error."""
+    """Put zeros where the values are no larger than their rounding error."""
     if is_dense(values):
         return values * (np.abs(values) > noise)
     if np.isscalar(noise):
@@ -162,7 +163,7 @@ def without_noise(values: Matrix, noise: Any) -> Matrix:
 
 
 def row_sizes(matrix: Matrix) -> Floats:
-    """The largest magnitude in each row."""
+    """Return the largest magnitude in each row."""
     if 0 in matrix.shape:
         return np.zeros(matrix.shape[0])
     sizes: Floats = dense(abs(matrix).max(axis=1)).ravel()
@@ -175,14 +176,14 @@ def column_lengths(matrix: Matrix) -> Floats:
 
 
 def stored(matrix: Matrix) -> Matrix:
-    """The matrix in the storage that suits its width."""
+    """Return the matrix in the storage that suits its width."""
     if matrix.shape[1] > DENSE_COLUMNS:
         return sparse.csr_array(matrix)
-    return matrix if is_dense(matrix) else matrix.toarray()
+    return dense(matrix)
 
 
 def from_entries(rows: Any, columns: Any, values: Any, shape: tuple[int, int]) -> Matrix:
-    """A matrix from coordinates; repeated ones add up."""
+    """Build a matrix from coordinates; repeated ones add up."""
     where = np.asarray(rows, dtype=np.intp), np.asarray(columns, dtype=np.intp)
     if shape[1] > DENSE_COLUMNS:
         return sparse.csr_array((np.asarray(values, dtype=float), where), shape=shape)
@@ -196,7 +197,7 @@ def diagonal(values: Floats) -> Matrix:
 
 
 def padded(matrix: Matrix, shape: tuple[int, int], first_column: int = 0) -> Matrix:
-    """The matrix inside a larger one of zeros."""
+    """Place the matrix inside a larger one of zeros."""
     if matrix.shape == shape:
         return matrix
     if is_dense(matrix) and shape[1] <= DENSE_COLUMNS:
@@ -208,12 +209,12 @@ def padded(matrix: Matrix, shape: tuple[int, int], first_column: int = 0) -> Mat
 
 
 def unit_rows(columns: Ints, size: int) -> Matrix:
-    """The rows of the identity that pick these columns."""
+    """Return the rows of the identity that pick these columns."""
     return from_entries(np.arange(len(columns)), columns, np.ones(len(columns)), (len(columns), size))
 
 
 def product_without_noise(matrix: Matrix, basis: Matrix) -> Matrix:
-    """matrix @ basis, with zeros for entries that are negligible both beside their summands and in their row."""
+    """Return matrix @ basis, without the entries that are negligible both beside their summands and in their row."""
     if len(basis.nonzero()[0]) == np.count_nonzero(basis.diagonal()):
         return scaled_columns(matrix, basis.diagonal())
     product = stored(matrix @ basis)

@@ -1,4 +1,4 @@
-"""Steps of the dual simplex method on many small LPs at once. A call of a solver costs a hundred such steps.
+"""This module takes dual simplex steps on many small LPs at once. A call of a solver costs a hundred such steps.
 
     minimise  c.z    subject to some of the constraints  G z >= b
 
@@ -16,8 +16,8 @@ from fuzzymodels.engine.ties import FAR
 from fuzzymodels.solvers.inequalities import Inequalities
 from fuzzymodels.solvers.program import Program
 
-# For rows and a cost whose largest entries are 1:
-_PIVOT = 1e-9
+# These tolerances are for rows and a cost whose largest entries are 1.
+_PIVOT = 1e-9  # a smaller pivot counts as zero
 _JITTER = 1e-13  # decides at random between equal ratios, so that the steps do not cycle
 _DRIFT = 1e-12  # an inverse with a larger error is computed anew
 _NO_MULTIPLIER = 1e-11
@@ -30,7 +30,7 @@ class BreakdownError(Exception):
 
 @dataclass(frozen=True)
 class Steps:
-    """The bases after a step, and their bounds. `pivots` is the entering constraint in terms of the old basis."""
+    """These are the bases after a step, and their bounds. `pivots` writes the entering constraint in the old basis."""
 
     bases: Ints
     bounds: Floats
@@ -38,7 +38,7 @@ class Steps:
     leaving: Ints
 
     def inverses(self, which: Ints, before: Floats) -> Floats:
-        """For some of the steps, from the inverses before them."""
+        """Return the inverses after some of the steps, given those before them."""
         pivots, leaving, each = self.pivots[which], self.leaving[which], np.arange(len(which))
         column = before[each, :, leaving] / pivots[each, leaving, None]
         after = before - column[:, :, None] * pivots[:, None, :]
@@ -55,7 +55,8 @@ class DualSimplex:
 
     def __init__(self, program: Program) -> None:
         self.unit = float(np.abs(program.cost).max()) or 1.0
-        self.c, self.offset = program.cost / self.unit, program.offset
+        self.c = program.cost / self.unit
+        self.offset = program.offset
         limits = Inequalities.of(program)
         variables = limits.sources - len(program.row_lower)  # negative for a row
         self.source = np.where(variables < 0, limits.sources, -1)
@@ -75,7 +76,7 @@ class DualSimplex:
         self._probe = self._random.uniform(0.5, 1.0, program.size)
 
     def vertices(self, bases: Ints, inverses: Floats) -> tuple[Floats, Floats]:
-        """Each basis's z and y. Inverses in which rounding has built up are mended in place."""
+        """Return each basis's z and y. Inverses in which rounding has built up are mended in place."""
         errors = _times(inverses, (self.G @ self._probe)[bases]) - self._probe
         drifted = np.flatnonzero(~(np.abs(errors).max(axis=1) <= _DRIFT))
         try:
@@ -88,14 +89,15 @@ class DualSimplex:
         return _times(inverses, self.b[bases]), np.maximum(y, 0.0)
 
     def bounds(self, bases: Ints, y: Floats) -> Floats:
-        """There is none while an anchor has a multiplier."""
+        """Return each basis's lower bound. There is none while an anchor has a multiplier."""
         is_anchor = bases >= len(self.source)
-        bounds = self.offset + self.unit * np.vecdot(y, self.b[bases] * ~is_anchor)
+        bounds = self.offset + self.unit * np.vecdot(y, np.where(is_anchor, 0.0, self.b[bases]))
         return np.where((is_anchor & (y > _NO_MULTIPLIER)).any(axis=1), -np.inf, bounds)
 
     def steps(self, bases: Ints, inverses: Floats, y: Floats, entering: Ints) -> Steps:
         """A broken constraint enters each basis. Where none can leave, the LP is infeasible and its bound infinite."""
-        pivots, is_anchor = (self.G[entering, None] @ inverses)[:, 0], bases >= len(self.source)
+        pivots = (self.G[entering, None] @ inverses)[:, 0]
+        is_anchor = bases >= len(self.source)
         room = np.where(is_anchor & (y <= _NO_MULTIPLIER), np.abs(pivots), pivots)  # it can leave either way
         jittered = y + _JITTER * self._random.random(y.shape[1])
         leaving = np.where(room > _PIVOT, jittered / np.maximum(room, _PIVOT), np.inf).argmin(axis=1)

@@ -1,4 +1,4 @@
-"""The search for a formula's parameters p, in which every trial is an exact fit of the coefficients b:
+"""This module searches for a formula's parameters p. Every trial is an exact fit of the coefficients b:
 
     minimise over p   f(p) = the optimum over b of the estimator's own problem, with the terms at p
 
@@ -28,7 +28,7 @@ _COARSE_POINTS = 16  # of the scan of whole fits, for each parameter
 _SAMPLED_ROWS = 1000  # for least squares
 _STARTS = 3
 _RESTARTS = 4  # at most; a simplex can stall at a kink
-# Distances in the unit cube:
+# These are distances in the unit cube.
 _FIRST_STEP, _ROUGH, _PRECISE, _SAME_START = 2e-2, 2e-3, 1e-7, 1e-3
 _PROBE = 2 * _PRECISE
 _MOST_TRIALS = 300  # of one descent, for each parameter
@@ -38,17 +38,18 @@ _CONVERGED = 1e-14  # for least squares, which must find an exact curve to all i
 
 
 def least_squares_starts(formula: Formula, columns: Columns, sample: Sample, unknowns: Unknowns) -> list[Floats]:
-    """The best local minima of least squares on the centres. `columns` has the rows of `sample`."""
+    """Return the best local minima of least squares on the centres. `columns` has the rows of `sample`."""
     rows = np.random.default_rng(0).choice(len(sample), min(len(sample), _SAMPLED_ROWS), replace=False)
-    columns, root = columns.take(rows).centers(), np.sqrt(sample.row_weights[rows])
+    columns = columns.take(rows).centers()
+    root = np.sqrt(sample.row_weights[rows])
     target: Floats = root * sample.y.center[rows]
     target /= np.linalg.norm(target) or 1.0
 
     def residuals(point: Floats) -> Floats:
         terms = formula.at(unknowns.at(point)).unchecked_inputs(columns).centers
         if not np.isfinite(terms).all():
-            return 2 * target  # worse than any fit
-        design = np.column_stack([np.ones((len(terms), int(sample.has_intercept))), terms])
+            return 2 * target  # this is worse than any fit
+        design = np.column_stack([np.ones(len(terms)), terms]) if sample.has_intercept else terms
         sizes = np.abs(design).max(axis=0)  # a term such as 1e200 would overflow when it is squared
         design = design / np.where(sizes > 0, sizes, 1.0) * root[:, None]
         errors: Floats = target - design @ least_squares(design, target)
@@ -107,7 +108,7 @@ class ParameterSearch(Generic[Outcome]):
         return "; ".join([*stopped, effort, *at_ends])
 
     def _is_same_minimum(self, point: Floats, starts: list[Floats]) -> bool:
-        """Whether a minimum of least squares on the centres is one of f too, as it is when they are one problem."""
+        """Tell whether a minimum of least squares on the centres is one of f too, as when they are one problem."""
         steps = _PROBE * np.vstack([np.eye(len(point)), -np.eye(len(point))])
         value = self._objective(point)
         return _is_among(point, starts) and all(self._objective(point + step) > value for step in steps)
@@ -158,13 +159,13 @@ def _is_among(point: Floats, others: list[Floats]) -> bool:
 
 
 def _in_cube(point: Floats) -> Floats:
-    """Mirrored at the faces, since a simplex that is cut off there flattens and cannot leave them again."""
+    """Mirror the point at the faces, since a simplex that is cut off there flattens and cannot leave them again."""
     inside = np.where((point >= 0) & (point <= 1), point, 1 - np.abs(point % 2 - 1))
     return np.where(np.minimum(inside, 1 - inside) < _PRECISE, np.round(inside), inside)
 
 
 def _local_minima(points: Floats, values: Floats) -> list[Floats]:
-    """The best few points that are no worse than their nearest neighbours."""
+    """Return the best few points that are no worse than their nearest neighbours."""
     found: list[Floats] = []
     for best in np.argsort(values, kind="stable")[: np.isfinite(values).sum()]:
         distances = np.linalg.norm(points - points[best], axis=1)

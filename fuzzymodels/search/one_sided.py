@@ -1,4 +1,4 @@
-"""Good signs for least squares with many fuzzy inputs.
+"""This module proposes signs for least squares with many fuzzy inputs.
 
 A coefficient on one side of zero is a sum of steps, such as the vertices (0, 0, 1, 1), with weights that are not
 negative. So each pattern of signs is a non-negative least squares, which takes a hundredth of a node's time.
@@ -27,14 +27,17 @@ def is_least_squares(response: MinResponse, reduced: ReducedProblem) -> bool:
 
 
 class OneSided:
-    """For the relaxation `reduced` of a model that `is_least_squares`."""
+    """This class tries signs on the relaxation `reduced` of a model that `is_least_squares`."""
 
     def __init__(self, response: MinResponse, reduced: ReducedProblem) -> None:
-        squares, lift = reduced.base.squares, reduced.coordinates.lift(len(response.keys))
+        squares = reduced.base.squares
+        lift = reduced.coordinates.lift(len(response.keys))
         assert squares is not None
         residuals = np.linalg.solve(lift.T, np.column_stack([dense(squares.matrix), squares.constant]).T).T
         residuals = np.linalg.qr(residuals, mode="r")
-        self.target, self.limits, self.work = -residuals[:, -1], reduced.solvers.limits, 0.0
+        self.target = -residuals[:, -1]
+        self.limits = reduced.solvers.limits
+        self.work = 0.0
         self.free = sorted({each.term for each in response.chains})
         terms, sides = zip(*(_steps(response, sign) for sign in (1, -1)), strict=True)
         columns = residuals[:, :-1] @ np.hstack(sides)
@@ -59,17 +62,19 @@ class OneSided:
 
 
 def _steps(response: MinResponse, sign: int) -> tuple[Ints, Floats]:
-    """The term of each step on one side of zero, and a column with its values of the response's variables."""
+    """Return the term of each step on one side of zero, and a column of its values of the response's variables."""
     steps = _STEPS if sign > 0 else -_STEPS[:, ::-1]
     if response.shape == "triangular":
         steps = steps[steps[:, 1] == steps[:, 2]]
-    (low, core_low, core_high, high), count = steps.T, len(response.terms)
+    low, core_low, core_high, high = steps.T
+    count = len(response.terms)
     values = np.zeros((len(response.keys), count, len(steps)))
     parts = core_low, core_high, (core_low - low) / response.depth, (high - core_high) / response.depth
     for columns, part in zip(response.columns.parts, parts, strict=True):
         values[columns, np.arange(count)] = part
     for each in response.chains:
-        first, weights = each.piece_of(sign, sign), np.zeros((len(each.rays), len(steps)))
+        first = each.piece_of(sign, sign)
+        weights = np.zeros((len(each.rays), len(steps)))
         ends = steps[:, CUTS[each.cut]].T
         weights[first : first + 2] = np.linalg.pinv(np.array(each.piece(first).rays).T) @ ends
         values[response.weight_columns(each), each.term] = weights[each.others]

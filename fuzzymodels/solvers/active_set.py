@@ -30,13 +30,13 @@ SLACK_NOISE = 1e-13  # the rounding error of a slack or a gradient, for each uni
 
 
 def binding_sides(multipliers: Floats, values: Floats, lower: Floats, upper: Floats, noise: float = 0.0) -> Ints:
-    """-1 at the lower limit, 1 at the upper, and otherwise 0. A limit binds if its multiplier exceeds its slack."""
+    """Mark a lower limit with -1 and an upper with 1 where its multiplier exceeds its slack, and the rest with 0."""
     is_low = (multipliers > values - lower + noise) | (lower == upper)
     return np.where(is_low, -1, -multipliers > upper - values + noise)
 
 
 def on_active_set(program: Program, x: Floats, y: Floats, time_limits: Limits) -> Solution | None:
-    """None if no guess leads to the optimum in time."""
+    """Return the exact optimum, or None if no guess leads to it in time."""
     matrix, size = sparse.csr_array(program.matrix), program.size
     hessian = sparse.csr_array((size, size) if program.hessian is None else program.hessian)
     lower, upper = np.append(program.row_lower, program.lower), np.append(program.row_upper, program.upper)
@@ -55,9 +55,12 @@ def on_active_set(program: Program, x: Floats, y: Floats, time_limits: Limits) -
         if time_limits.is_up:
             break
         rows, free = np.flatnonzero(sides[: len(y)]), np.flatnonzero(sides[len(y) :] == 0)
-        x, y, held = limits[len(y) :].copy(), np.where(sides[: len(y)] != 0, y, 0.0), matrix[rows]
+        x = limits[len(y) :].copy()
+        y = np.where(sides[: len(y)] != 0, y, 0.0)
+        held = matrix[rows]
         curved = hessian[free][:, free] + _RIDGE * sparse.eye_array(len(free))
-        slopes, give = -held[:, free], -_RIDGE * sparse.eye_array(len(rows))
+        slopes = -held[:, free]
+        give = -_RIDGE * sparse.eye_array(len(rows))
         system = sparse.block_array([[curved, slopes.T], [slopes, give]])
         try:
             solve = _factored(system)

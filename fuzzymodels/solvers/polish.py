@@ -35,7 +35,7 @@ _LONGEST_RETURN = 3e4  # a way back of more times the worst violation shows that
 
 
 def polish(program: Program, x: Floats, limits: Limits) -> Solution | None:
-    """A point that meets the optimality conditions to rounding, with its duals; None if none is near or time is up."""
+    """Return a point that is optimal to rounding, with its duals, or None if none is near or time is up."""
     if limits.is_up:
         return None
     walls = _Walls(program)
@@ -65,7 +65,7 @@ def polish(program: Program, x: Floats, limits: Limits) -> Solution | None:
 
 
 class _Walls:
-    """All of a program's rows and bounds as `normals @ x >= limits`."""
+    """The walls are all of a program's rows and bounds, as `normals @ x >= limits`."""
 
     def __init__(self, program: Program) -> None:
         self.program = program
@@ -83,7 +83,7 @@ class _Walls:
         return np.bincount(sources, -signs * multipliers, count)[:count].astype(float)
 
     def pressed(self, x: Floats, distance: float) -> tuple[Ints, Floats]:
-        """The walls within `distance` that the objective pushes against, and how hard: their multipliers."""
+        """Return the walls within `distance` that the objective pushes against, and their multipliers."""
         near = np.flatnonzero(self.slack(x) < distance)
         multipliers = nonnegative_fit(self.normals[near].T, self.program.gradient(x))
         if multipliers is None:  # without them, the polish slides on or gives up
@@ -91,7 +91,7 @@ class _Walls:
         return near[multipliers > 0], multipliers[multipliers > 0]
 
     def landed(self, x: Floats, held: Ints) -> Floats:
-        """The nearest point exactly on the held walls, if it is close."""
+        """Return the nearest point exactly on the held walls, if it is close."""
         if len(held) == 0:
             return x
         step: Floats
@@ -112,9 +112,9 @@ class _Walls:
         return x + step if np.linalg.norm(step) < _LONGEST_RETURN * worst else x
 
     def slid(self, x: Floats, held: list[int], limits: Limits) -> Floats | None:
-        """Along the held walls: a gradient step, then Newton steps that hold each wall in the way.
+        """Take a gradient step along the held walls, and then Newton steps that hold each wall in the way.
 
-        None if the objective falls without end, or time is up.
+        The result is None if the objective falls without end, or time is up.
         """
         free = null_space(self.normals[held], _DEPENDENT)
         for turn in range(len(x) + 2):
@@ -138,7 +138,7 @@ class _Walls:
         return x
 
     def _downhill(self, x: Floats, free: Floats, *, newton: bool) -> Floats:
-        """A direction of size 1 in the span of the columns of `free`."""
+        """Return a direction of size 1 in the span of the columns of `free`."""
         descent = -free.T @ self.program.gradient(x)
         if newton:
             curvatures, axes = np.linalg.eigh(free.T @ self.hessian @ free)
@@ -149,7 +149,7 @@ class _Walls:
         return direction / (np.abs(direction).max(initial=0) or 1.0)
 
     def _step(self, x: Floats, direction: Floats, slope: float, held: list[int]) -> tuple[float, list[int]]:
-        """How far to go, and the walls that end the step before the objective's minimum does."""
+        """Return how far to go, and the walls that end the step before the objective's minimum does."""
         curvature = direction @ self.hessian @ direction
         to_minimum = -slope / curvature if curvature > 0 else np.inf
         approach = -self.normals @ direction

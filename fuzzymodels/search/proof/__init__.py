@@ -1,4 +1,4 @@
-"""A branch and bound on the coefficients, which proves a T_W fit optimal. docs/proof.md has the method."""
+"""A branch and bound on the coefficients proves a T_W fit optimal. docs/proof.md has the method."""
 
 from fuzzymodels.search.proof.effort import AUTOMATIC_ALLOWANCE
 from fuzzymodels.search.proof.prover import Proof, prove

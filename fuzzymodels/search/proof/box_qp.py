@@ -1,4 +1,4 @@
-"""Many small convex QPs at once, solved roughly. No bound relies on their accuracy.
+"""This module solves many small convex QPs at once, roughly. No bound relies on their accuracy.
 
     minimise  d' H d + 2 g . d    subject to  lower <= x + d <= upper,  rows (x + d) <= ends
 
@@ -25,7 +25,7 @@ GUESSES = 10
 
 @dataclass(frozen=True)
 class Steps:
-    """By QP: the step d, the multipliers of the `rows`, and which of all the constraints are active."""
+    """Each QP has its step d, the multipliers of the `rows`, and which of all the constraints are active."""
 
     d: Floats
     multipliers: Floats
@@ -39,7 +39,8 @@ class BoxQP:
         self.penalties = STIFFNESS * np.einsum("mj,mk->mjk", self.normals, self.normals).reshape(len(self.normals), -1)
 
     def solve(self, hessian: Floats, g: Floats, x: Floats, boxes: Boxes, guess: Bools | None) -> Steps:
-        count, lower, upper = len(self.ends), boxes.lower, boxes.upper
+        count = len(self.ends)
+        lower, upper = boxes.lower, boxes.upper
         slack = np.concatenate([self.ends - x @ self.normals[:count].T, upper - x, x - lower], axis=1)
         active = slack < TOUCHING if guess is None else guess.copy()
         hessian = hessian + RIDGE * np.eye(self.size)
@@ -62,12 +63,13 @@ class BoxQP:
         return Steps(np.clip(d, lower - x, upper - x), multipliers, active)
 
     def _by_dual(self, hessian: Floats, g: Floats, slack: Floats) -> tuple[Floats, Floats]:
-        """One QP's step and multipliers m. With H = L L' and the constraints N d <= slack, m >= 0 minimises
+        """Return one QP's step and multipliers m. With H = L L' and the constraints N d <= slack, m >= 0 minimises
 
         |L^-1 (g + N' m)|^2 + |m + STIFFNESS slack|^2 / STIFFNESS
         """
         values, vectors = np.linalg.eigh(hessian)
-        inverse_root, root = vectors.T / np.sqrt(np.maximum(values, RIDGE))[:, None], np.sqrt(STIFFNESS)
+        inverse_root = vectors.T / np.sqrt(np.maximum(values, RIDGE))[:, None]
+        root = np.sqrt(STIFFNESS)
         columns = np.concatenate([inverse_root @ self.normals.T, np.eye(len(slack)) / root])
         m = nonnegative_fit(columns, -np.concatenate([inverse_root @ g, root * slack]))
         if m is None:

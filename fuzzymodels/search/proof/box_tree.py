@@ -1,4 +1,4 @@
-"""Branch and bound on boxes, lowest bound first, a batch at a time."""
+"""This branch and bound takes the boxes with the lowest bounds first, a batch at a time."""
 
 import heapq
 from itertools import count
@@ -52,7 +52,7 @@ class BoxTree:
 
     @property
     def finished(self) -> Boxes:
-        """The boxes that were neither dismissed nor worth splitting."""
+        """Return the boxes that were neither dismissed nor worth splitting."""
         return self._unpacked(self._finished)
 
     def step(self, cutoff: float, resolution: float = 0.0) -> None:
@@ -74,7 +74,7 @@ class BoxTree:
         is_wide = width > NARROWEST * (1 + np.abs(upper[:, :used]))
         blame = np.divide(q.blame * width, before, out=np.full(width.shape, -1.0), where=is_wide)
         # With no side in doubt, only a rough QP can have left a gap.
-        blame = np.where(blame.max(axis=1, keepdims=True) > 0, blame, width * is_wide)
+        blame = np.where(blame.max(axis=1, keepdims=True) > 0, blame, np.where(is_wide, width, 0.0))
         is_finished = (values - bound <= resolution) | ~is_wide.any(axis=1)
 
         boxes = Boxes(lower, upper, q.point, bound)
@@ -85,7 +85,7 @@ class BoxTree:
         self._split(boxes.take(alive), blame[alive])
 
     def _note(self, points: Floats) -> Floats:
-        """The loss at each point, or infinity if it is not feasible."""
+        """Return the loss at each point, or infinity if it is not feasible."""
         feasible = (points @ self.loss.rows.T - self.loss.ends <= POINT_VIOLATION).all(axis=1)
         values = np.where(feasible, self.loss.value(points), np.inf)
         if values.min() < self.best:

@@ -1,4 +1,4 @@
-"""A batch of boxes."""
+"""The proof handles its boxes in batches."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from fuzzymodels.common.arrays import Bools, Floats, Ints
 
 @dataclass(frozen=True)
 class Boxes:
-    """By [box, coordinate]: lower <= x <= upper, and a point in or near each box. `bound` is each box's bound."""
+    """Each box has lower <= x <= upper, a point in or near it, and a bound. The arrays run by [box, coordinate]."""
 
     lower: Floats
     upper: Floats
@@ -26,7 +26,7 @@ class Boxes:
         return Boxes(self.lower[:, columns], self.upper[:, columns], self.point[:, columns], self.bound)
 
     def merged(self, most: int) -> "Boxes":
-        """At most so many boxes that cover these: the hulls of groups, each split where its centres vary most."""
+        """Cover these boxes with at most so many: the hulls of groups, each split where its centres vary most."""
         if len(self) <= most:
             return self
         centres, groups = self.lower + self.upper, [np.arange(len(self))]
@@ -40,7 +40,7 @@ class Boxes:
         return Boxes(lower, upper, self.point[lowest], self.bound[lowest])
 
     def packed(self) -> Floats:
-        """One row a box."""
+        """Return an array with one row for each box."""
         return np.column_stack([self.lower, self.upper, self.point, self.bound])
 
     @classmethod

@@ -1,4 +1,4 @@
-"""Linear functions that lie above each side's fitted spread t = max_k candidate_k, over a box.
+"""Chords are linear functions that lie above each side's fitted spread t = max_k candidate_k, over a box.
 
 Let candidate k range from lo_k to hi_k, and stand at position_k = (candidate_k - lo_k) / (hi_k - lo_k). Then
 
@@ -19,7 +19,7 @@ TINY = 1e-200  # added to a divisor that may be zero
 
 
 class Chords:
-    """For each box and side:
+    """These arrays have an entry for each box and side:
 
     possible    whether a candidate can be the largest
     is_linear   whether only one can, so that t is linear
@@ -49,5 +49,5 @@ class Chords:
         self.shares = np.maximum(self.hi - self.level, 0.0) / self.width
 
     def at(self, candidates: Floats) -> Floats:
-        """T."""
+        """Return the chord T at these values of the candidates."""
         return self.level + weighted_sum(self.shares, candidates - self.lo)

@@ -1,4 +1,4 @@
-"""Work, counted so that it does not depend on the machine or the clock, and when to stop spending it.
+"""This module counts work in a way that depends on no machine or clock, and says when to stop spending it.
 
 The unit is one coordinate of one side in one box. Everything else is counted by its cost relative to that.
 """
@@ -33,7 +33,7 @@ class Effort:
 
 
 def is_within_reach(allowance: int, rows: int, terms: int, candidates: int) -> bool:
-    """Whether the easiest proofs of this size fit the allowance, with the two halves searched apart."""
+    """Tell whether the easiest proofs of this size fit the allowance, with the two halves searched apart."""
     most_boxes = USUAL_SHARE * allowance / _box_work(rows, 2 * terms)
     return bool((most_boxes / LEAST_BOXES) ** (1 / candidates) >= BOX_GROWTH)
 

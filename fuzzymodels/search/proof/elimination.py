@@ -1,4 +1,4 @@
-"""Many small positive definite systems, solved at once.
+"""This module solves many small positive definite systems at once.
 
 numpy's own solver calls LAPACK once for each system, which at these sizes costs far more than the arithmetic.
 """
@@ -9,7 +9,7 @@ from fuzzymodels.common.arrays import Floats
 
 
 def solved(matrices: Floats, right_sides: Floats) -> Floats:
-    """`np.linalg.solve` for a stack, by Gaussian elimination. A positive definite matrix needs no pivoting."""
+    """Solve a stack of systems by Gaussian elimination. A positive definite matrix needs no pivoting."""
     size = matrices.shape[1]
     table = np.concatenate([matrices, right_sides], axis=2).transpose(1, 2, 0).copy()  # the systems vary fastest
     for j in range(size):

@@ -1,4 +1,4 @@
-"""A box that holds a copy of every feasible point whose loss is at most a ceiling U.
+"""The first box holds a copy of every feasible point whose loss is at most a ceiling U.
 
 Let e0 be the cores' errors at their least squares, and S = U - core_weight |e0|^2. At such a point
 
@@ -27,7 +27,7 @@ MARGIN = 1e-6  # the share by which the ceiling is raised against rounding
 
 @dataclass(frozen=True)
 class Region:
-    """A finite box, and the constraints rows x <= ends that cut into it. It may be empty.
+    """A region is a finite box, with the constraints rows x <= ends that cut into it. It may be empty.
 
     An `unbounded` coordinate is outside the loss. It is set to 0, and the constraints that use it are left out.
     """
@@ -44,7 +44,7 @@ class Region:
 
 
 def first_region(loss: ScaledLoss, ceiling: float) -> Region | None:
-    """None if a coordinate that the loss depends on has no finite range."""
+    """Return the region to search, or None if a coordinate that the loss depends on has no finite range."""
     lower, upper, largest_spreads = _from_ceiling(loss, ceiling * (1 + MARGIN))
     in_loss = loss.core.any(axis=1) | (np.arange(loss.size) < len(loss.factors))
 
@@ -74,7 +74,7 @@ def first_region(loss: ScaledLoss, ceiling: float) -> Region | None:
 
 
 def _from_ceiling(loss: ScaledLoss, ceiling: float) -> tuple[Floats, Floats, Floats]:
-    """The box around the cores' ellipsoid, and the most that each t_i can be."""
+    """Return the box around the cores' ellipsoid, and the most that each t_i can be."""
     lower, upper = np.full(loss.size, -INFINITE), np.full(loss.size, INFINITE)
     cores = np.flatnonzero(loss.core.any(axis=1))
     left, values, right = linalg.svd(loss.core[cores].T, full_matrices=False)
@@ -95,7 +95,7 @@ def _from_ceiling(loss: ScaledLoss, ceiling: float) -> tuple[Floats, Floats, Flo
 
 
 def _spread_caps(loss: ScaledLoss, largest_spreads: Floats) -> tuple[Floats, Floats]:
-    """candidate_ik <= largest_spreads_i, on the side that limits each of the candidate's terms most."""
+    """Write candidate_ik <= largest_spreads_i, on the side that limits each of the candidate's terms most."""
     sizes = np.abs(loss.factors)
     sides = np.divide(largest_spreads, sizes, out=np.full(sizes.shape, np.inf), where=sizes > 0).argmin(axis=1)
     rows = np.zeros((len(sides), loss.size))

@@ -1,4 +1,4 @@
-"""One pattern's problem in coordinates x, with v = basis x, that do not depend on the user's units.
+"""A frame states one pattern's problem in coordinates x, with v = basis x, that are free of the user's units.
 
 A variable that is in a candidate is only scaled, so that a box in x is a box in those variables. The other
 variables of the cores, such as the intercept's, become orthonormal coordinates that also absorb the inputs' offsets.
@@ -22,7 +22,7 @@ CANCELLATION = 1e10  # how many times larger than y a solution's terms may be
 
 @dataclass(frozen=True)
 class Part:
-    """The loss of some sides as a function of x[columns]."""
+    """A part is the loss of some sides, as a function of x[columns]."""
 
     loss: ScaledLoss
     columns: Ints
@@ -37,7 +37,8 @@ class Frame:
 
     def __init__(self, sides: Sides, limits: Inequalities, distance: Distance, unit: float) -> None:
         self.unit, self.limits, self._distance = unit, limits, distance
-        self._columns, size = sides.columns, len(limits.lower)
+        self._columns = sides.columns
+        size = len(limits.lower)
         root = np.sqrt(sides.weights * (distance.spread / unit))
         core = sides.core_slopes(np.zeros((size, len(sides)))) * root
         factors = np.zeros((size, len(sides)))
@@ -66,7 +67,7 @@ class Frame:
         self.whole = self.part(slice(None), np.ones(size, dtype=bool), rows, ends / lengths, np.zeros(size)).loss
 
     def part(self, sides: slice, members: Bools, rows: Floats, ends: Floats, price: Floats) -> Part:
-        """The loss of `sides`, under constraints that use only the coordinates in `members`."""
+        """Return the loss of `sides`, under constraints that use only the coordinates in `members`."""
         factors, distance = self._factors[:, sides], self._distance
         columns, count, used = _ordered(self._pairs, factors.any(axis=1), members)
         loss = ScaledLoss(
@@ -87,14 +88,14 @@ class Frame:
         return np.linalg.solve(self.basis, v).astype(float)
 
     def variables(self, x: Floats) -> Floats:
-        """With the bounds and the order of the cores exact, which rounding can break."""
+        """Return v, with the bounds and the order of the cores exact, which rounding can break."""
         v: Floats = np.clip(self.basis @ x, self.limits.lower, self.limits.upper)
         low, high = self._columns.core_low, self._columns.core_high
         v[high] = np.maximum(v[low], v[high])
         return v
 
     def is_sound(self, v: Floats) -> bool:
-        """Whether v is feasible, and its loss more than rounding. Nearly dependent columns can hide either from x."""
+        """Tell whether v is feasible and its loss more than rounding. Nearly dependent columns can hide that from x."""
         if np.abs(v / self._unit_steps).max() > CANCELLATION * (1 + linalg.norm([self._y_core, self._y_spread])):
             return False
         rows, ends = self.limits.rows, self.limits.ends
@@ -102,7 +103,7 @@ class Frame:
 
 
 def independent(columns: Floats) -> tuple[Ints, Floats, Floats]:
-    """The positions of columns that span all of them, and Q and R of those. No column may be zero."""
+    """Return the positions of columns that span all of them, and Q and R of those. No column may be zero."""
     lengths = linalg.norm(columns, axis=0)
     q, r, pivots = linalg.qr(columns / lengths, mode="economic", pivoting=True)
     rank = np.count_nonzero(np.abs(r.diagonal()) > DEPENDENT)
@@ -153,7 +154,7 @@ def _scales(norms: Floats, rows: Floats) -> Floats:
 
 
 def _ordered(pairs: Ints, has_factors: Bools, members: Bools) -> tuple[Ints, int, int]:
-    """The members in the order of `ScaledLoss`, the number of candidates, and the number of their terms."""
+    """Return the members in the order of `ScaledLoss`, the number of candidates, and the number of their terms."""
     present = has_factors[pairs]
     both = present.all(axis=1)
     single = pairs[~both][present[~both]]

@@ -1,4 +1,4 @@
-"""The lower and the upper sides as two problems, each in half as many dimensions.
+"""The lower and the upper sides form two problems, each in half as many dimensions.
 
 With inputs of one sign the halves share no variable. Only some constraints A x <= b link them, such as
 core_low <= core_high. For any prices p >= 0 of those, a feasible point has
@@ -25,7 +25,7 @@ class Halves:
     def __init__(self, frame: Frame, region: Region, fit: LocalFit | None) -> None:
         whole = frame.whole
         is_link = np.all([whole.rows[:, members].any(axis=1) for _, members in frame.groups], axis=0)
-        prices = is_link * (0.0 if fit is None else fit.multipliers)
+        prices = np.where(is_link, 0.0 if fit is None else fit.multipliers, 0.0)
         prices[whole.rows[:, region.unbounded].any(axis=1)] = 0.0
         self.constant = -float(prices @ whole.ends)
         self.parts: list[Part] = []
@@ -37,12 +37,12 @@ class Halves:
         return [BoxTree(part.loss, first.restricted(part.columns), effort) for part in self.parts]
 
     def joined(self, halves: list[Floats]) -> Floats:
-        """Points of the whole, from each half's."""
+        """Join the halves' points into points of the whole."""
         order = np.argsort(np.concatenate([part.columns for part in self.parts]))
         return np.concatenate(halves, axis=1)[:, order]
 
     def pairs(self, enclosures: list[Boxes], cutoff: float) -> Boxes:
-        """Each box of one half with each of the other, if their bounds add up to less than the cutoff."""
+        """Pair each box of one half with each of the other, if their bounds add up to less than the cutoff."""
         one, two = (boxes.merged(MOST_BOXES) for boxes in enclosures)
         bounds = one.bound[:, None] + two.bound + self.constant
         i, j = np.nonzero(bounds < cutoff)

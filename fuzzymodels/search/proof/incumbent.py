@@ -1,4 +1,4 @@
-"""The best solution so far, and the bound that would prove it."""
+"""The incumbent is the best solution so far. It says which bound would prove it."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Newton's method through the kinks of t = max_k candidate_k.
+"""This module takes Newton's method through the kinks of t = max_k candidate_k.
 
 Any shares s_k >= 0 that add up to 1 give a linear function below t, sum_k s_k candidate_k. A step that takes the
 largest candidate alone jumps from one side of a kink to the other. So, as in an interior point method, the shares
@@ -35,7 +35,7 @@ class Kinks:
         self.shares = central - self.p * (total - 1)
 
     def hessian(self, loss: ScaledLoss, u: Floats) -> Floats:
-        """In the coordinates that have factors, for u >= 0."""
+        """Return what the kinks add to the Hessian in the coordinates that have factors, for u >= 0."""
         factors, count, used = loss.factors, loss.count, len(loss.factors)
         mean = ((self.p * np.sqrt(u * self.total_stiffness))[loss.owners] * factors[:, None]).transpose(1, 0, 2)
         hessian: Floats = -(mean @ mean.mT)

@@ -1,4 +1,4 @@
-"""Exactly feasible points of low loss, from the rough points of boxes.
+"""This module turns the rough points of boxes into exactly feasible points of low loss.
 
 Fixing each side's largest candidate makes the loss a sum of squares. Under linear constraints, that is Lawson and
 Hanson's least distance problem, whose dual is a non-negative least squares.
@@ -23,7 +23,7 @@ ANCHOR = 1e-4  # the weight of the residuals that keep in place what the loss do
 
 @dataclass(frozen=True)
 class LocalFit:
-    """A feasible point, its loss, and the multipliers of the constraints there."""
+    """This is a feasible point, with its loss and the multipliers of the constraints there."""
 
     x: Floats
     value: float
@@ -31,7 +31,7 @@ class LocalFit:
 
 
 def local_fit(loss: ScaledLoss, start: Floats) -> LocalFit | None:
-    """A descent from the feasible point nearest to `start`. None if no such point was found."""
+    """Descend from the feasible point nearest to `start`. Return None if no such point was found."""
     x = _nearest_feasible(loss, start)
     if x is None:
         return None
@@ -51,7 +51,7 @@ def local_fit(loss: ScaledLoss, start: Floats) -> LocalFit | None:
 
 
 def _slack(loss: ScaledLoss, x: Floats) -> Floats:
-    """With an allowance for rounding, without which an equation would be two conflicting inequalities."""
+    """The slack allows for rounding, without which an equation would be two conflicting inequalities."""
     return loss.ends - loss.rows @ x + _rounding(loss, x)
 
 
@@ -73,9 +73,11 @@ def _nearest_feasible(loss: ScaledLoss, x: Floats) -> Floats | None:
 
 
 def _step(loss: ScaledLoss, x: Floats) -> tuple[Floats, Floats] | None:
-    """The step to the optimum for the candidates that are largest at x, and its multipliers."""
-    candidates, (e, z) = loss.candidates(x[None]), loss.errors(x[None])
-    t, root = candidates.max(axis=0), np.sqrt(loss.core_weight)
+    """Return the step to the optimum for the candidates that are largest at x, and its multipliers."""
+    candidates = loss.candidates(x[None])
+    e, z = loss.errors(x[None])
+    t = candidates.max(axis=0)
+    root = np.sqrt(loss.core_weight)
     jacobian = loss.jacobian(largest_shares(candidates, t))[0]
     factor = ANCHOR * np.eye(loss.size, loss.size + 1)
     for sides in blocks(loss.sides, BLOCK_SIDES):

@@ -1,4 +1,4 @@
-"""Rising bounds on the loss under one pattern of signs.
+"""This module gives rising bounds on the loss under one pattern of signs.
 
 The halves are searched apart where they can be. If their prices leave a gap, each half's better points are enclosed
 in boxes, and the pairs of those boxes are searched together, under all constraints.
@@ -35,7 +35,7 @@ class PatternProof:
         self.best: LocalFit | None = None  # under these signs
 
     def bounds(self) -> Iterator[float]:
-        """One after each batch of work. Each holds for the points that beat the incumbent."""
+        """Yield a bound after each batch of work. Each holds for the points that beat the incumbent."""
         while True:
             self.frame = Frame(self.sides, self.limits, self.distance, self.incumbent.loss)
             for bound in self._search():
@@ -58,7 +58,8 @@ class PatternProof:
         return self.incumbent.cutoff / self.frame.unit
 
     def _search(self) -> Iterator[float]:
-        whole, self.best = self.frame.whole, None
+        whole = self.frame.whole
+        self.best = None
         if whole.count == 0:  # every input is zero, and the loss is a constant
             yield float(whole.value(np.zeros((1, whole.size)))[0])
             return
@@ -80,7 +81,8 @@ class PatternProof:
             yield self.cutoff
 
     def _together(self, region: Region, boxes: Boxes) -> Iterator[float]:
-        tree, tried = BoxTree(self.frame.whole.under(region.rows, region.ends), boxes, self.effort), np.inf
+        tree = BoxTree(self.frame.whole.under(region.rows, region.ends), boxes, self.effort)
+        tried = np.inf
         while tree.is_open:
             # Where a constraint was left out, the tree's best may lie below every feasible point.
             tree.step(min(self.cutoff, tree.best - TREE_TOLERANCE * self.tolerance))
@@ -90,14 +92,15 @@ class PatternProof:
             yield tree.bound
 
     def _apart(self, region: Region, first: Boxes) -> Generator[float, None, Boxes]:
-        """Returns boxes that hold every point below the cutoff."""
+        """Search the halves apart, and return boxes that hold every point below the cutoff."""
         while True:
             priced_at, halves = self.best, Halves(self.frame, region, self.best)
             least = yield from self._minimise(halves, first)
             if self.best is None or (priced_at is not None and self.best.value > priced_at.value - self.tolerance):
                 break
 
-        bound, enclosures = sum(least) + halves.constant, []
+        bound = sum(least) + halves.constant
+        enclosures = []
         for tree, others_least in zip(halves.trees(first, self.effort), reversed(least), strict=True):
             while tree.is_open:
                 tree.step(self.cutoff - halves.constant - others_least, max(self.cutoff - bound, self.tolerance))
@@ -106,7 +109,7 @@ class PatternProof:
         return halves.pairs(enclosures, self.cutoff)
 
     def _minimise(self, halves: Halves, first: Boxes) -> Generator[float, None, list[float]]:
-        """Returns each half's bound."""
+        """Minimise each half, and return their bounds."""
         trees = halves.trees(first, self.effort)
         tried = sum(tree.best for tree in trees) + halves.constant
         while any(tree.is_open for tree in trees):
@@ -126,7 +129,8 @@ class PatternProof:
         self.effort.count_least_squares(ROUNDS, whole.sides, whole.size)
         found = local_fit(whole, x)
         if found is not None and (self.best is None or found.value < self.best.value):
-            self.best, v = found, self.frame.variables(found.x)
+            self.best = found
+            v = self.frame.variables(found.x)
             if self.frame.is_sound(v):
                 self.incumbent.offer(Solution(self.signs, v, self.sides.loss(self.distance, v)))
         return found

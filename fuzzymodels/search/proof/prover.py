@@ -1,4 +1,4 @@
-"""The proof's entry point: its settings, when it stops, and what it reports."""
+"""The proof starts here. This module has its settings, its rules for stopping, and its report."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -68,7 +68,9 @@ def prove(
     terms = len(start.signs)
     candidates = terms + int(np.count_nonzero(start.signs))
     with_boxes &= allowance is None or is_within_reach(allowance, statement.rows, terms, candidates)
-    most_work = np.inf if allowance is None else allowance * (1.0 if with_boxes else LOST_CAUSE_SHARE)
+    most_work = np.inf if allowance is None else allowance
+    if not with_boxes:
+        most_work *= LOST_CAUSE_SHARE
     tree = SignTree(statement, cores, incumbent, effort)
     while True:
         proof = _proof(tree, incumbent, cores.size_of_y, effort)

@@ -1,4 +1,4 @@
-"""A convex quadratic that lies below the loss at every feasible point of a box.
+"""The relaxation is a convex quadratic that lies below the loss at every feasible point of a box.
 
 Where t is linear, (t - z)^2 is kept as it is. On any other side, for any multiplier u,
 
@@ -43,10 +43,11 @@ class Minorant:
 
 
 class Relaxation:
-    """The state of the Newton steps in a batch of boxes: the points x, and what belongs to them."""
+    """This is the state of the Newton steps in a batch of boxes: the points x, and what belongs to them."""
 
     def __init__(self, loss: ScaledLoss, qp: BoxQP, boxes: Boxes) -> None:
-        self.loss, self.qp, self.boxes, self.chords = loss, qp, boxes, Chords(loss, boxes)
+        self.loss, self.qp, self.boxes = loss, qp, boxes
+        self.chords = Chords(loss, boxes)
         self.x = np.clip(boxes.point, boxes.lower, boxes.upper)
         self.candidates = loss.candidates(self.x)
         self.e, self.z = loss.errors(self.x)
@@ -61,18 +62,19 @@ class Relaxation:
         return self._quadratic(u, kinks.valid_shares())
 
     def _newton_step(self, kinks: Kinks) -> Floats:
-        """Returns the residuals u that the step predicts."""
+        """Take a step, and return the residuals u that it predicts."""
         loss, chords = self.loss, self.chords
         chords.lower_at(self.candidates)
         t, chord = self.candidates.max(axis=0), chords.at(self.candidates)
         from_below = chords.is_linear | (t + chord > 2 * self.z)  # whichever of t and T is nearer to z
         misfit = np.where(from_below, t, chord) - self.z
         costs = chords.is_linear | (from_below == (misfit > 0))
-        u, curvature = misfit * costs, np.where(costs, 1.0, DAMPING)
+        u = np.where(costs, misfit, 0.0)
+        curvature = np.where(costs, 1.0, DAMPING)
 
         jacobian = loss.jacobian(np.where(from_below, kinks.shares, chords.shares))
         hessian, used = self._hessian(jacobian, curvature), len(loss.factors)
-        hessian[:, :used, :used] += kinks.hessian(loss, np.maximum(u, 0.0) * ~chords.is_linear)
+        hessian[:, :used, :used] += kinks.hessian(loss, np.where(chords.is_linear, 0.0, np.maximum(u, 0.0)))
         d = self._step(hessian, self._gradient(jacobian, u)).d
 
         change = loss.candidates(d)
@@ -82,7 +84,7 @@ class Relaxation:
         return predicted
 
     def _quadratic(self, u: Floats, shares: Floats) -> Minorant:
-        """q for the multipliers u, expanded at its own minimum in the box."""
+        """Return q for the multipliers u, expanded at its own minimum in the box."""
         loss, chords, point = self.loss, self.chords, self.x
         from_below, chord = chords.is_linear | (u > 0), chords.at(self.candidates)
         blame = self._blame(chord)
@@ -106,7 +108,7 @@ class Relaxation:
         return step
 
     def _hessian(self, jacobian: Floats, curvature: Floats) -> Floats:
-        """Half the Hessian, as `_gradient` is half the gradient."""
+        """Return half the Hessian, as `_gradient` returns half the gradient."""
         return self.loss.core_hessian + (jacobian * curvature[:, None]) @ jacobian.mT
 
     def _gradient(self, jacobian: Floats, u: Floats) -> Floats:
@@ -115,10 +117,10 @@ class Relaxation:
         return gradient
 
     def _blame(self, chord: Floats) -> Floats:
-        """Each side's gap, shared among its possible candidates' terms in proportion to their ranges."""
+        """Share each side's gap among its possible candidates' terms in proportion to their ranges."""
         loss, chords, t = self.loss, self.chords, self.candidates.max(axis=0)
         gap = np.maximum(self.z - t, 0.0) ** 2 - np.maximum(self.z - chord, 0.0) ** 2
-        gap = np.maximum(gap, 0.0) * ~chords.is_linear + DOUBT_BLAME * np.abs(t - self.z) * chords.doubt
+        gap = np.where(chords.is_linear, 0.0, np.maximum(gap, 0.0)) + DOUBT_BLAME * np.abs(t - self.z) * chords.doubt
         per_range = chords.possible * (gap / (weighted_sum(chords.possible, chords.width) + TINY))
         ranges = (self.boxes.upper - self.boxes.lower)[:, : len(loss.factors)]
         blame: Floats = np.vecdot(per_range[loss.owners], np.abs(loss.factors)[:, None]).T * ranges

@@ -1,4 +1,4 @@
-"""The loss of some sides, for many points at once, in coordinates x of moderate size.
+"""This module computes the loss of some sides for many points at once, in coordinates x of moderate size.
 
 The weights and the units are folded into the arrays, and a constraint may be priced instead of kept:
 
@@ -44,7 +44,7 @@ class ScaledLoss:
 
     @cached_property
     def owners(self) -> list[int]:
-        """The candidate of each coordinate that has one."""
+        """List the candidate of each coordinate that has one."""
         return [*range(self.count), *range(len(self.factors) - self.count)]
 
     @cached_property
@@ -58,7 +58,7 @@ class ScaledLoss:
         return self._summed(self.factors, x)
 
     def candidate_ranges(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
-        """The least value of each candidate in each box, and the width of its range."""
+        """Return the least value of each candidate in each box, and the width of its range."""
         width = self._summed(np.abs(self.factors), upper - lower)
         return self.candidates((lower + upper) / 2) - width / 2, width
 
@@ -68,7 +68,7 @@ class ScaledLoss:
         return terms[: self.count]
 
     def errors(self, x: Floats) -> tuple[Floats, Floats]:
-        """e and z."""
+        """Return the cores' errors e, and the spreads z that would fit best."""
         e = x @ self.core - self.y_core
         return e, self.y_spread + self.lean * e
 
@@ -79,7 +79,7 @@ class ScaledLoss:
         return values
 
     def jacobian(self, shares: Floats) -> Floats:
-        """The gradients of sum_k shares_ik candidate_ik - z_i, by [point, coordinate, side]."""
+        """Return the gradients of sum_k shares_ik candidate_ik - z_i, by [point, coordinate, side]."""
         count, used = self.count, len(self.factors)
         gradients = np.empty((self.size, *shares.shape[1:]))
         np.multiply(shares, self.factors[:count, None], out=gradients[:count])
@@ -90,7 +90,7 @@ class ScaledLoss:
 
 
 def largest_shares(candidates: Floats, t: Floats) -> Floats:
-    """Shares that add up to 1 on each side, and pick its largest candidates."""
+    """Return shares that add up to 1 on each side, and pick its largest candidates."""
     shares: Floats = (candidates == t).astype(float)
     if np.count_nonzero(shares) > t.size:
         shares /= shares.sum(axis=0)
@@ -98,6 +98,6 @@ def largest_shares(candidates: Floats, t: Floats) -> Floats:
 
 
 def weighted_sum(weights: Floats, values: Floats) -> Floats:
-    """Over the candidates."""
+    """Sum over the candidates."""
     total: Floats = np.einsum("kbi,kbi->bi", weights, values)
     return total

@@ -1,4 +1,4 @@
-"""A box's bound, and the part of the box that can hold a point below a cutoff.
+"""This module finds a box's bound, and the part of the box that can hold a point below a cutoff.
 
 With q(x + d) = value + slope . d + d' H d below the loss, and m_j the least of slope_j d_j in the box,
 
@@ -26,9 +26,11 @@ def box_bounds(boxes: Boxes, q: Minorant) -> Floats:
 
 
 def shrunk(boxes: Boxes, q: Minorant, cutoff: float) -> tuple[Floats, Floats]:
-    """The new lower and upper ends. They mean nothing for a box whose bound reaches the cutoff."""
+    """Return the new lower and upper ends. They mean nothing for a box whose bound reaches the cutoff."""
     slack = np.maximum(cutoff - box_bounds(boxes, q), 0.0)[:, None]
-    width, size, steepness = boxes.upper - boxes.lower, q.x.shape[1], np.abs(q.slope)
+    width = boxes.upper - boxes.lower
+    size = q.x.shape[1]
+    steepness = np.abs(q.slope)
 
     # The linear terms alone limit the distance from the end at which each is least.
     reach = np.divide(slack, steepness, out=np.full_like(width, np.inf), where=steepness * width > slack)

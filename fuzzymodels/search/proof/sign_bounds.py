@@ -1,4 +1,4 @@
-"""The cores' convex bound, for a pattern of signs or for all that complete a partial one.
+"""The cores give a convex bound for a pattern of signs or for all that complete a partial one.
 
 The loss is at least rest sum_i w_i e_i^2. A coefficient's core (core_low, core_high) lies in a cone:
 
@@ -23,7 +23,7 @@ STATIONARY = 1e-9  # the cosine between a column and the residual that counts as
 
 
 class CoreBounds:
-    """Holds the triangular factor of the columns [all free signs 1, all free signs -1, y] of the rows added so far.
+    """`factor` is triangular, for the columns [all free signs 1, all free signs -1, y] of the rows added so far.
 
     Leaving out rows can only lower a bound, so it is valid at any stage.
     """
@@ -61,12 +61,13 @@ class CoreBounds:
             if (slopes <= noise).all() and abs(slopes @ u) <= noise * linalg.norm(y):
                 return float(residual @ residual)
         # Dependent columns can defeat SciPy's method. Plain least squares gives a lower bound still.
+        # It keeps every direction above rounding: the coarser rank of `spans.least_squares` could raise the bound.
         residual = y - columns @ np.linalg.lstsq(columns, y)[0]
         return float(residual @ residual)
 
 
 def _triangular(columns: Floats) -> Floats:
-    """R with R' R = columns columns'. With inputs of one sign, half of the columns are zero and cost nothing."""
+    """Return R with R' R = columns columns'. With inputs of one sign, half the columns are zero and cost nothing."""
     used = columns.any(axis=1)
     factor = np.zeros((min(int(used.sum()), columns.shape[1]), len(columns)))
     factor[:, used] = np.linalg.qr(columns[used].T, mode="r")

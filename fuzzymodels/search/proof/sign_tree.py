@@ -1,4 +1,4 @@
-"""Branch and bound on the free signs, lowest bound first.
+"""This branch and bound decides the free signs, and takes the lowest bound first.
 
 A partial pattern has the cores' bound. A complete one starts there, and its boxes then raise it.
 """
@@ -49,12 +49,12 @@ class SignTree:
 
     @property
     def can_raise_bound(self) -> bool:
-        """Not once the lowest is that of a pattern whose search has ended. Others may still improve the fit."""
+        """The bound stays once the lowest is that of a pattern whose search has ended. The fit may still improve."""
         return self.is_open and self._open[0].bound < self._floor
 
     @property
     def needs_boxes(self) -> bool:
-        """Whether the next step is on a complete pattern."""
+        """Tell whether the next step is on a complete pattern."""
         return not self._open[0].undecided
 
     def step(self) -> None:

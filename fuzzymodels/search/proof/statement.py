@@ -1,4 +1,4 @@
-"""What is to be proved, as plain arrays in the user's units.
+"""This module states what is to be proved, as plain arrays in the user's units.
 
 The variables v are all terms' core_low, then their core_high, left and right, then any others that the
 constraints use. For one pattern of signs the fit minimises, over the sides i of the rows,
@@ -25,7 +25,7 @@ from fuzzymodels.solvers.inequalities import Inequalities
 
 @dataclass(frozen=True)
 class Statement:
-    """A fit over all patterns that differ from its start's only in the `free` terms.
+    """This is a fit over all patterns that differ from its start's only in the `free` terms.
 
     A pattern has 1 or -1 for a term whose coefficient keeps to one side of zero, and 0 for the others.
 
@@ -44,7 +44,7 @@ class Statement:
 
 @dataclass(frozen=True)
 class Solution:
-    """A feasible point, with its pattern of signs."""
+    """This is a feasible point, with its pattern of signs."""
 
     signs: Floats
     v: Floats

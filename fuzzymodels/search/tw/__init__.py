@@ -1,1 +1,1 @@
-"""The search for the best T_W fit, and the solves that finish it."""
+"""These modules search for the best T_W fit, and finish it with a solver."""

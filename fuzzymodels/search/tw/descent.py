@@ -1,4 +1,4 @@
-"""Local minimisation of the exact T_W loss, for one pattern of signs.
+"""A descent minimises the exact T_W loss locally, for one pattern of signs.
 
 Two kinds of move are repeated until neither helps.
 
@@ -36,7 +36,7 @@ _ROUNDS, _STEPS = 30, 50
 _BACKTRACKING = (1.0, 0.5, 0.2, 0.05, 0.01)
 _BLOCK = 4096  # sides, whose temporaries stay in the CPU's cache
 _ZERO_ERROR = 1e-11  # in units
-_SAME_LOSS = 1e-9
+_SAME_LOSS = 1e-9  # a step that changes the loss by a smaller share began at its QP's optimum
 _MOVE_VIOLATION = 1e-7  # the most by which a move may break a hook that is not linear
 Targets = Callable[[Floats], Floats]  # where each point heads in a step
 
@@ -92,7 +92,7 @@ class Descent:
         return Point(z, float(self.losses(z)))
 
     def run(self, point: Point, tolerance: float, *, through_ties: bool = False) -> Point:
-        """From a feasible point, with every QP on the solver."""
+        """Descend from a feasible point, with every QP on the solver."""
 
         def targets(z: Floats) -> Floats:
             program = self._with_ties(z[0]) if through_ties else self._with_largest_fixed(z[0])
@@ -101,7 +101,7 @@ class Descent:
         return self._descend(point.z[None].copy(), np.array([point.loss]), tolerance, targets)[0]
 
     def run_from(self, starts: Floats, tolerance: float) -> list[Point]:
-        """From points that may be infeasible. Those that cannot be made feasible are left out, unless all are."""
+        """Descend from points that may be infeasible. Leave out those that stay so, and raise if all do."""
         z, is_found = self._quick_optima(starts)
         failures = []
         for i in np.flatnonzero(~is_found):
@@ -117,7 +117,7 @@ class Descent:
         """Each point goes on until a round gains less than `tolerance` of its loss, or time is up."""
 
         def move(which: Ints, method: Callable[[Floats, Floats], tuple[Floats, Floats]]) -> Ints:
-            """Returns those that have gained."""
+            """Move these points, and return those that have gained."""
             if len(which) == 0 or self.solvers.limits.is_up:
                 return which[:0]
             before = losses[which]
@@ -137,7 +137,7 @@ class Descent:
         return list(map(Point, z, losses.tolist()))
 
     def core_bound(self) -> Point:
-        """The best cores, and their part of the loss: a lower bound for these signs."""
+        """Return the best cores, and their part of the loss: a lower bound for these signs."""
         program = self.models.cores_alone(self.program, self.blocks)
         z = self._solve(program)
         return Point(z, program.objective(z))
@@ -146,7 +146,7 @@ class Descent:
         return self.models.with_largest_fixed(self.program, z, self.blocks)
 
     def _quick_optima(self, z: Floats) -> tuple[Floats, Bools]:
-        """For the candidates that are largest at each point, where no solver is needed; and which were found."""
+        """Solve each point's QP without a solver, and tell which of the optima were found."""
         if self.small_qps is None:
             return z.copy(), np.zeros(len(z), dtype=bool)
         return self.small_qps.optima(z, self.models.grams(z, self.blocks))
@@ -158,7 +158,7 @@ class Descent:
         return targets
 
     def _target(self, z: Floats, program: Program) -> Floats:
-        """The optimum with the integers of z. Branching in every step would cost a hundred times as much."""
+        """Return the optimum with the integers of z. Branching in every step would cost a hundred times as much."""
         if program.integer.any():
             program = program.with_fixed(program.integer, np.append(z, program.start[len(z) :]))
         try:
@@ -171,8 +171,10 @@ class Descent:
         return Point(z[0], float(losses[0]))
 
     def _backtracked(self, z: Floats, losses: Floats, targets: Floats) -> tuple[Floats, Floats]:
-        """The first point that gains, going from each target back towards its z."""
-        directions, z, losses, waiting = targets - z, z.copy(), losses.copy(), np.arange(len(z))
+        """Return the first point that gains, going from each target back towards its z."""
+        directions = targets - z
+        z, losses = z.copy(), losses.copy()
+        waiting = np.arange(len(z))
         for length in _BACKTRACKING:
             trials = z[waiting] + length * directions[waiting]
             found, before = self.losses(trials), losses[waiting]
@@ -185,7 +187,7 @@ class Descent:
         return z, losses
 
     def polished(self, point: Point) -> Point:
-        """The point moved exactly onto its constraints, which the search's QPs meet only to a tolerance."""
+        """Move the point exactly onto its constraints, which the search's QPs meet only to a tolerance."""
         if not self.program.is_convex:
             return point
         nearest = self.program.with_objective(-point.z, np.eye(self.program.size))
@@ -201,14 +203,15 @@ class Descent:
         return self.models.with_ties(self.program, z, self.sides.take(tied), running, self.without(tied))
 
     def without(self, sides: Ints) -> list[Sides]:
-        """The blocks, with no weight on these sides. The other blocks keep what they have cached."""
+        """Return the blocks, with no weight on these sides. The other blocks keep what they have cached."""
         weights = self.sides.weights.copy()
         weights[sides] = 0.0
         changed = zip(self.blocks, in_blocks(replace(self.sides, weights=weights)), strict=True)
         return [block if np.array_equal(block.weights, new.weights) else new for block, new in changed]
 
     def _swept(self, start: Floats, losses: Floats) -> tuple[Floats, Floats]:
-        sides, z, v = self.sides, start.copy(), self.variables(start)
+        sides = self.sides
+        z, v = start.copy(), self.variables(start)
         # With its core as it is, this is the spread that each side would like best.
         ideal = sides.y_spread + self.distance.lean * (sides.core(v) - sides.y_core)
         # Row k becomes the largest of the candidates from k on. `earlier` is that of those already swept.
@@ -232,7 +235,7 @@ class Descent:
         return moved
 
     def room(self, z: Floats, column: int) -> tuple[Floats, Floats]:
-        """The values that the linear constraints allow one spread while everything else stays."""
+        """Return the range that the linear constraints allow one spread while everything else stays."""
         program, now = self.program, z[..., column]
         slopes = dense(program.matrix[:, column : column + 1]).ravel()
         rows = np.flatnonzero(slopes)
@@ -245,7 +248,7 @@ class Descent:
         return origin + scale * (now + np.minimum(down, 0.0)), origin + scale * (now + np.maximum(up, 0.0))
 
     def _allowed(self, z: Floats, wanted: Bools) -> Bools:
-        """Which of the wanted points are allowed."""
+        """Tell which of the wanted points are allowed."""
         if self.program.is_convex:
             return wanted
         return np.array([is_wanted and self.is_allowed(point) for point, is_wanted in zip(z, wanted, strict=True)])

@@ -1,4 +1,4 @@
-"""T_W fits whose complete model the user has changed."""
+"""This module fits T_W where the user has changed the complete model."""
 
 from dataclasses import replace
 from typing import Any
@@ -76,7 +76,8 @@ def solve_complete(
     declaration: Declaration, descent: Descent, point: Point, solvers: Solvers
 ) -> tuple[Fit, Unidentified]:
     """Solve the model from the search's point. That point stands if it is feasible and nothing better is found."""
-    problem, size = whole(declaration, "the T_W model was changed"), descent.size
+    problem = whole(declaration, "the T_W model was changed")
+    size = descent.size
     compiled, model, response = problem.compiled, problem.compiled.model, declaration.response
     assert isinstance(response, WeakestResponse)
     load_named(compiled, descent, descent.coordinates.variables(point.z))
@@ -93,9 +94,11 @@ def solve_complete(
     points = [around.variables(program.start)] if is_feasible else []
     solutions: list[tuple[Program, Solution]] = []
     failures: list[SolveError] = []
-    if not (is_feasible and is_own_objective and not program.integer.any() and not solvers.can_solve("NLP")):
+    can_stand_alone = is_feasible and is_own_objective and not program.integer.any()
+    if not can_stand_alone or solvers.can_solve("NLP"):
         is_global = solvers.choose(program.problem_class).spec.is_global
-        for values in [found] if is_feasible or is_global else _wider_starts(descent, found):
+        starts = [found] if is_feasible or is_global else _wider_starts(descent, found)
+        for values in starts:
             around, program = started(values)
             try:
                 solutions.append((program, solvers.solve(program, warm=True)))
@@ -105,7 +108,8 @@ def solve_complete(
         if not points or (not solutions and not is_own_objective and not solvers.limits.is_up):
             raise failures[0]
     x = min(points, key=lambda x: compiled.sense * compiled.objective_at(x))
-    objective, ranges = compiled.objective_at(x), Unidentified()
+    objective = compiled.objective_at(x)
+    ranges = Unidentified()
     if is_own_objective:  # under another objective, a spread that changes no prediction may still matter
         z, ranges = smallest_spreads(descent, in_search_variables(compiled, descent, x))
         x[:size] = descent.coordinates.variables(z)[:size]
@@ -116,7 +120,8 @@ def solve_complete(
         stage = next(iter(solvers.stages.values()))
         claim = Claim(stage.solver, stage.problem_class, objective)
     own = (column for column, variable in enumerate(compiled.variables) if component_key(variable)[0] in _OWN_VARIABLES)
-    problem, predictor = replace(problem, helpers=frozenset(own)), response.predictor(x, descent.coordinates.noise)
+    problem = replace(problem, helpers=frozenset(own))
+    predictor = response.predictor(x, descent.coordinates.noise)
     claim = replace(claim, rounding=descent.reporting_noise)
     fit = Fit(declaration, predictor, problem, x, _WARM_TOLERANCES * around.units, claim)
     compiled.load(x)
@@ -126,8 +131,11 @@ def solve_complete(
 
 def _wider_starts(descent: Descent, found: Floats) -> list[Floats]:
     """The search ignores lower limits on spreads, and a local solver does badly from outside them.
-    Wider spreads are likely to be inside."""
+
+    Wider spreads are likely to be inside.
+    """
     response, is_spread = descent.response, descent.coordinates.layout.is_spread
-    y, has_sign = response.sample.y, response.signs[response.term_of] != 0
-    widest = max(y.left.max(), y.right.max()) / descent.coordinates.sizes * (is_spread & ~has_sign)
+    y = response.sample.y
+    has_sign = response.signs[response.term_of] != 0
+    widest = np.where(is_spread & ~has_sign, max(y.left.max(), y.right.max()) / descent.coordinates.sizes, 0.0)
     return [found, np.where(is_spread, 1.5 * found, found), *(found + share * widest for share in (0.5, 1.0))]

@@ -1,4 +1,4 @@
-"""From the search's best point to the reported T_W fit."""
+"""These steps lead from the search's best point to the reported T_W fit."""
 
 from collections.abc import Hashable
 from dataclasses import replace
@@ -19,7 +19,7 @@ Unidentified = dict[tuple[Hashable, str], tuple[float, float]]
 _RUNNING = 0.9  # a smaller share of the largest candidate cannot overtake it in the final NLP
 _TIE = 1e-3  # the search has brought the candidates that tie at the optimum closer than this
 _LEAST_UNIT = 1e-2  # as a share of the search's
-_NOISE = 1e-7  # in units
+_SAME_SPREAD = 1e-7  # in units; a candidate that exceeds the others by less is not the largest
 
 
 def finish(descent: Descent, point: Point, declaration: Declaration, solvers: Solvers) -> Point:
@@ -69,9 +69,11 @@ def in_search_variables(compiled: Compiled, descent: Descent, x: Floats) -> Floa
 
 
 def started_at(descent: Descent, point: Point, program: Program) -> Coordinates:
-    """Coordinates for a nonlinear program that starts at the point, in units of the errors there."""
-    coordinates, error = descent.coordinates, np.sqrt(point.loss / descent.sides.weights.sum())
-    origin, unit = program.start[: descent.size], max(error, _LEAST_UNIT * coordinates.unit)
+    """Return coordinates for a nonlinear program that starts at the point, in units of the errors there."""
+    coordinates = descent.coordinates
+    error = np.sqrt(point.loss / descent.sides.weights.sum())
+    origin = program.start[: descent.size]
+    unit = max(error, _LEAST_UNIT * coordinates.unit)
     return replace(
         coordinates, program=program, probe=program, origin=origin, unit=unit, shape=np.diag(1 / coordinates.sizes)
     )
@@ -80,8 +82,10 @@ def started_at(descent: Descent, point: Point, program: Program) -> Coordinates:
 def smallest_spreads(descent: Descent, z: Floats) -> tuple[Floats, Unidentified]:
     """Lower each spread that is largest on no side as far as allowed, and give its range of equal fits."""
     sides, v = descent.sides, descent.variables(z)
-    candidates, noise = sides.candidates(v), _NOISE * descent.coordinates.unit
-    fitted, idle = candidates.max(axis=0), []
+    candidates = sides.candidates(v)
+    noise = _SAME_SPREAD * descent.coordinates.unit
+    fitted = candidates.max(axis=0)
+    idle = []
     for j in reversed(range(sides.terms)):  # of two spreads that could serve, the earlier term keeps its own
         candidates[j] = 0.0
         others = candidates.max(axis=0)

@@ -1,4 +1,4 @@
-"""A T_W fit from end to end: the search, a robust loss or the proof, and the final solve of the declared model."""
+"""A T_W fit runs the search, then a robust loss or the proof, and last a solve of the declared model."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -32,17 +32,17 @@ _TRIAL_STARTS = 2  # at each value of a formula's parameters
 
 @dataclass
 class SearchOutcome:
-    """The best point, and the sample with the weights that it is best for."""
+    """This is the best minimum, with the sample with the weights that it is best for."""
 
     minimum: LocalMinimum
     sample: Sample
-    attributes: dict[str, Any] = field(default_factory=dict)  # a robust loss's
+    attributes: dict[str, Any] = field(default_factory=dict)  # those that a robust loss adds
     proof: Proof | None = None
     why_no_proof: str = ""
 
     @property
     def rounding(self) -> float:
-        """The loss up to which a fit is exact."""
+        """A fit is exact up to this loss."""
         return max(self.minimum.descent.zero, self.proof.rounding if self.proof else 0.0)
 
 
@@ -61,7 +61,8 @@ class WeakestFitter:
     prove: Prove
 
     def __post_init__(self) -> None:
-        declaration, self.sample = self.declaration, self.declaration.sample
+        declaration = self.declaration
+        self.sample = declaration.sample
         if not isinstance(declaration.response, WeakestResponse):
             raise InputError("The T_W search needs T_W's own response. For another, subclass fm.LinearRegressor.")
         if declaration.override and self.loss != "squared":
@@ -125,7 +126,8 @@ class WeakestFitter:
 
     def fit(self) -> Fit:
         outcome = self.minimise()
-        (descent, point), is_late = outcome.minimum, self.solvers.limits.is_up
+        descent, point = outcome.minimum
+        is_late = self.solvers.limits.is_up
         weighted = self.declare(descent.response.on_rows(outcome.sample))
         if self.is_standard:
             fit, ranges = self._finished(outcome, weighted)
@@ -164,7 +166,8 @@ class WeakestFitter:
 
     def _finished(self, outcome: SearchOutcome, declaration: Declaration) -> tuple[Fit, Unidentified]:
         descent, point = outcome.minimum
-        solvers, stage, message = self.solvers, SEARCH, ""
+        solvers = self.solvers
+        stage, message = SEARCH, ""
         is_exact = point.loss <= outcome.rounding  # the NLP could gain nothing, and is slow to see that
         if descent.program.integer.any():  # the search has solved these already, but a named solver must take them
             solvers.choose("MINLP")

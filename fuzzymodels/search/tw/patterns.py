@@ -1,4 +1,4 @@
-"""The best point over the plausible patterns of signs, on samples of the rows where there are many."""
+"""This module searches the plausible patterns of signs, on samples of the rows where there are many."""
 
 from collections.abc import Callable
 from contextlib import nullcontext

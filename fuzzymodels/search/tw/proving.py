@@ -25,15 +25,16 @@ class NotCoveredError(Exception):
 
 @dataclass
 class Prover:
-    """For the rows that `minimum` was fitted to, and all patterns that differ from its own in the `free` terms."""
+    """The proof covers the rows of `minimum`, and all patterns that differ from its own in the `free` terms."""
 
     search: SignSearch
     minimum: LocalMinimum
     free: list[int]
 
     def run(self, effort: Prove) -> tuple[LocalMinimum, Proof]:
-        """The best point, which has yet to be polished, and its proof. Raises NotCoveredError."""
-        (descent, point), limits = self.minimum, self.search.solvers.limits
+        """Return the best minimum, which has yet to be polished, and its proof; or raise NotCoveredError."""
+        descent, point = self.minimum
+        limits = self.search.solvers.limits
         response = descent.response
         self._limits(response.signs)  # a proof without boxes would never ask for them
         statement = Statement(len(response.sample), self.free, descent.distance, self._sides, self._limits)
@@ -49,7 +50,8 @@ class Prover:
                 progress=show,
             )
         limits.say(f"no loss is below {proof.bound:.8g}; the proof bounded {proof.boxes} boxes")
-        return self.minimum if proof.solution is start else self._refined(proof.solution), proof
+        best = self.minimum if proof.solution is start else self._refined(proof.solution)
+        return best, proof
 
     def _refined(self, solution: Solution) -> LocalMinimum:
         """The proof stops improving its point once that is within the gap."""
@@ -77,7 +79,7 @@ class Prover:
 
 
 def _keeps_shape(compiled: Compiled, response: WeakestResponse) -> bool:
-    """Whether the spreads are still not negative, and the order of the cores and the signs are still imposed."""
+    """Tell whether the model still imposes the signs, the order of the cores, and spreads that are not negative."""
     needed = {("core_order", term) for term in response.terms}
     for term, sign in zip(response.terms, response.signs, strict=True):
         if sign:

@@ -1,4 +1,4 @@
-"""QPs that equal the T_W loss near a point, where it is known which candidates can be largest."""
+"""These QPs equal the T_W loss near a point, where it is known which candidates can be largest."""
 
 from dataclasses import dataclass, replace
 
@@ -31,10 +31,11 @@ class LocalModels:
         return self.origin + z[..., : len(self.origin)] @ self.basis.T
 
     def cores_alone(self, program: Program, parts: list[Sides]) -> Program:
-        """`program` plus the part of the loss that no choice of the spreads can lower."""
+        """Return `program` plus the part of the loss that no choice of the spreads can lower."""
         gram = np.zeros((len(self.origin) + 1,) * 2)
         for sides in parts:
-            cores, error = slice(2 * sides.terms), sides.core(self.origin) - sides.y_core
+            cores = slice(2 * sides.terms)
+            error = sides.core(self.origin) - sides.y_core
             gram[cores, cores] += sides.core_gram
             gram[cores, -1] += sides.core_matrix().T @ (sides.weights * error)
             gram[-1, -1] += sides.weights @ error**2
@@ -42,16 +43,16 @@ class LocalModels:
         return self.around(program, np.zeros(program.size), self._in_z(self.distance.rest * gram), pull=0.0)
 
     def grams(self, z: Floats, parts: list[Sides]) -> Floats:
-        """For each row of z, the loss on `parts` after a step in z, for as long as the largest candidates stay so."""
+        """Return the loss on `parts` after a step from each row of z, for as long as the largest candidates stay so."""
         v = self.variables(z)
         return self._in_z(np.asarray(sum(self._grams(sides, v) for sides in parts)))
 
     def with_largest_fixed(self, program: Program, z: Floats, parts: list[Sides]) -> Program:
-        """`program` plus the loss that `grams` gives for one point."""
+        """Return `program` plus the loss that `grams` gives for one point."""
         return self.around(program, z, self.grams(z[None], parts)[0])
 
     def around(self, program: Program, z: Floats, gram: Floats, pull: float = _PULL) -> Program:
-        """`program` plus a quadratic in the step from z."""
+        """Return `program` plus a quadratic in the step from z."""
         size = len(self.origin)
         shift = np.eye(size + 1)
         shift[:size, size] = -z[:size]
@@ -67,7 +68,7 @@ class LocalModels:
         program = self.with_largest_fixed(program.with_variables(np.zeros(count)), z, others)
         if count == 0:
             return program
-        # Forms in (all of the program's variables, 1), with a column for each variable v or each tied side.
+        # These are forms in (all of the program's variables, 1), with a column for each variable v or each tied side.
         v = np.zeros((program.size + 1, size))
         v[:size], v[-1] = self.basis.T, self.origin
         t = self.unit * np.eye(program.size + 1, count, -first)
@@ -84,14 +85,15 @@ class LocalModels:
     def ties(
         self, z: Floats, parts: list[Sides], limit: int, *, within: float = _TIE, too_wide_only: bool = False
     ) -> tuple[Ints, Bools]:
-        """The sides whose two largest candidates are closest, and which candidates are in the running there."""
-        v, gaps, running = self.variables(z), [], []
+        """Return the sides whose two largest candidates are closest, and the candidates in the running there."""
+        v = self.variables(z)
+        gaps, running = [], []
         for sides in parts:
             candidates = sides.candidates(v)
             largest, second = two_largest([np.zeros(len(sides)), *candidates])
             gap = (largest - second) / np.where(largest > 0, largest, np.nan)
             _, (_, too_wide) = self.distance.side_squares(sides.core(v) - sides.y_core, largest - sides.y_spread)
-            gaps.append(np.where((too_wide > 0) | (not too_wide_only), gap, np.nan))
+            gaps.append(np.where(too_wide > 0, gap, np.nan) if too_wide_only else gap)
             running.append(candidates >= (1 - _RUNNING) * largest)
         gap = np.concatenate(gaps)
         close = np.flatnonzero(gap < within)
@@ -99,8 +101,12 @@ class LocalModels:
         return close, np.hstack(running)[:, close]
 
     def _grams(self, sides: Sides, v: Floats) -> Floats:
-        """In steps of v. A side costs core e^2 - cross e d + spread d^2, for errors e and d of its core and spread."""
-        (points, size), distance, weights = v.shape, self.distance, sides.weights
+        """Return the grams in steps of v.
+
+        A side costs core e^2 - cross e d + spread d^2, for errors e and d of its core and spread.
+        """
+        points, size = v.shape
+        distance, weights = self.distance, sides.weights
         candidates = sides.candidates(v)
         largest = candidates.max(axis=0)
         e, d = sides.core(v) - sides.y_core, largest - sides.y_spread
@@ -134,14 +140,14 @@ class LocalModels:
         return grams + mixed + mixed.swapaxes(1, 2)
 
     def _in_z(self, grams: Floats) -> Floats:
-        """From steps of v to steps of z."""
+        """Convert grams from steps of v to steps of z."""
         lift = np.eye(len(self.origin) + 1)
         lift[:-1, :-1] = self.basis
         return lift.T @ grams @ lift
 
 
 def _plus_quadratic(program: Program, gram: Floats) -> Program:
-    """For a quadratic form in (the leading variables, 1)."""
+    """Add a quadratic form in (the leading variables, 1) to the objective."""
     hessian, cost = padded(2 * gram[:-1, :-1], (program.size, program.size)), program.cost.copy()
     cost[: len(gram) - 1] += 2 * gram[:-1, -1]
     hessian = hessian if program.hessian is None else hessian + program.hessian

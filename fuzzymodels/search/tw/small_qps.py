@@ -1,4 +1,4 @@
-"""Many small QPs under the same linear constraints. A call of a solver would cost ten times their arithmetic."""
+"""This module solves many small QPs under the same linear constraints, at a tenth of the cost of a solver's calls."""
 
 import numpy as np
 from scipy.linalg import lapack
@@ -9,7 +9,7 @@ from fuzzymodels.solvers.inequalities import Inequalities
 from fuzzymodels.solvers.program import Program
 
 _PULL = 1e-6  # towards the point, beside the largest curvature; with less, rounding would break the constraints
-# For constraints whose rows have a length of 1:
+# The next two are for constraints whose rows have a length of 1.
 _GIVE = 1e-11  # without it, an equation would be two conflicting inequalities
 _STEP_VIOLATION = 1e-8  # a step that breaks one by more is left to a solver
 
@@ -22,8 +22,9 @@ class SmallQPs:
         self.rows, self.ends = limits.rows / lengths[:, None], limits.ends / lengths
 
     def optima(self, z: Floats, grams: Floats) -> tuple[Floats, Bools]:
-        """The optimum of each quadratic in the step from a row of z, and whether it was found."""
-        (points, size), curved = z.shape, grams.shape[1] - 1
+        """Return the optimum of each quadratic in the step from a row of z, and whether it was found."""
+        points, size = z.shape
+        curved = grams.shape[1] - 1
         hessians, slopes = np.zeros((points, size, size)), np.zeros((points, size))
         hessians[:, :curved, :curved], slopes[:, :curved] = grams[:, :-1, :-1], grams[:, :-1, -1]
         hessians += _PULL * hessians.max(axis=(1, 2), keepdims=True) * np.eye(size)
@@ -32,7 +33,7 @@ class SmallQPs:
         return z + steps, (steps @ self.rows.T <= slacks + _STEP_VIOLATION).all(axis=1)
 
     def _step(self, hessian: Floats, slope: Floats, slack: Floats) -> Floats:
-        """With hessian = R' R, the quadratic is |R step + slope R^-1|^2 plus a constant. NaN if that fails."""
+        """Minimise |R step + slope R^-1|^2, where hessian = R' R. The step is NaN if that fails."""
         factor, has_failed = lapack.dpotrf(hessian)
         if not has_failed:
             inverse = lapack.dtrtri(factor)[0]

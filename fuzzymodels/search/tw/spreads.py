@@ -1,4 +1,4 @@
-"""The exact minimum of the T_W loss along one spread."""
+"""This module finds the exact minimum of the T_W loss along one spread."""
 
 import numpy as np
 
@@ -7,14 +7,15 @@ from fuzzymodels.common.arrays import Floats
 
 @np.errstate(over="ignore", invalid="ignore")  # a piece that starts astronomically far out is never the best
 def best_spreads(factors: Floats, others: Floats, ideal: Floats, weights: Floats, low: Floats, high: Floats) -> Floats:
-    """The s in [low, high] that minimises sum_i weights_i (max(s factors_i, others_i) - ideal_i)^2.
+    """Return the s in [low, high] that minimises sum_i weights_i (max(s factors_i, others_i) - ideal_i)^2.
 
     `others`, `ideal`, `low` and `high` have a row for each point. The result is NaN where s changes nothing.
 
     Side i joins in once s passes others_i / factors_i. Between two such points the sum is a quadratic,
     square s^2 - 2 linear s + constant, whose terms add up over the sides that have joined.
     """
-    points, low, high = np.arange(len(others)), low[:, None], high[:, None]
+    points = np.arange(len(others))
+    low, high = low[:, None], high[:, None]
     sides = np.flatnonzero(factors > 0)
     joins = others.take(sides, axis=1) / factors[sides]
     can_join = (joins < high) & (low < high)

@@ -1,4 +1,4 @@
-"""Where the T_W descents start, for one pattern of signs."""
+"""This module chooses where the T_W descents start, for one pattern of signs."""
 
 from collections.abc import Iterator
 from itertools import islice, zip_longest
@@ -10,7 +10,7 @@ from fuzzymodels.common.arrays import Floats
 from fuzzymodels.common.errors import LimitError, SolveError
 from fuzzymodels.search.tw.descent import ROUGH, Descent, Point
 
-# As multiples of the loss to beat: beyond these, no more starts and no more neighbours are tried.
+# Beyond these multiples of the loss to beat, no more starts and no more neighbours are tried.
 _HOPELESS, _CLOSE = 1.25, 1.05
 _DISTINCT, _PROMISING, _KEPT = 3e-5, 1.01, 4  # which ends are refined
 _EXACT = 1e8  # times the loss of rounding: the data is fitted exactly
@@ -24,7 +24,7 @@ _JUST_ABOVE = 1.001
 
 
 class Multistart:
-    """Descents on the rows of `quick`, ranked on those of `judge`."""
+    """The descents run on the rows of `quick`, and are ranked on those of `judge`."""
 
     def __init__(self, quick: Descent, judge: Descent, random: np.random.Generator, bar: Any) -> None:
         self.quick, self.judge, self.random, self.bar = quick, judge, random, bar
@@ -40,7 +40,7 @@ class Multistart:
         self.batch = int(np.clip(_BATCH_CELLS // sides.plus.size, 1, _BATCH_POINTS))
 
     def run(self, cores: Floats, starts: int, to_beat: float) -> list[Point]:
-        """The few best distinct ends. Gives up early on signs that clearly cannot beat `to_beat`."""
+        """Return the few best distinct ends. Give up early on signs that clearly cannot beat `to_beat`."""
         try:
             self._explore(cores, starts, to_beat)
         except LimitError:
@@ -50,7 +50,8 @@ class Multistart:
         for point in self.found:
             if distinct[-1].loss * (1 + _DISTINCT) < point.loss < _PROMISING * self.found[0].loss:
                 distinct.append(point)
-        return distinct[: 1 if self.found[0].loss > _HOPELESS * to_beat else _KEPT]
+        is_hopeless = self.found[0].loss > _HOPELESS * to_beat
+        return distinct[:1] if is_hopeless else distinct[:_KEPT]
 
     def _explore(self, cores: Floats, starts: int, to_beat: float) -> None:
         random_starts = islice(self._random_starts(cores), starts)
@@ -61,7 +62,8 @@ class Multistart:
                 return
             count = self.batch
         for _ in range(_NEIGHBOUR_ROUNDS):
-            before, terms = self.found[0].loss, self.random.permutation(self.quick.sides.terms)[: starts // 2]
+            before = self.found[0].loss
+            terms = self.random.permutation(self.quick.sides.terms)[: starts // 2]
             neighbours = (z for term in terms for z in self._neighbours(term))
             while batch := list(islice(neighbours, self.batch)):
                 self._try(batch)
@@ -71,7 +73,7 @@ class Multistart:
     def _random_starts(self, cores: Floats) -> Iterator[Floats]:
         sides = self.quick.sides
         squares = self.factors**2 @ sides.weights
-        # The value at which each spread alone would best match the observed spreads.
+        # At this value, each spread alone would best match the observed spreads.
         typical = self.factors @ (sides.weights * sides.y_spread) / np.where(squares > 0, squares, 1.0)
         while True:
             z = (self.found[0].z if self.found else cores).copy()
@@ -79,8 +81,10 @@ class Multistart:
             yield z
 
     def _try(self, starts: list[Floats]) -> None:
-        """Descend from the starts. The lower and upper sides are nearly separate problems, so if different
-        points are best on each, also descend from those two halves together."""
+        """Descend from the starts, and then from the best lower sides joined to the best upper sides.
+
+        The lower and the upper sides are nearly separate problems.
+        """
         ends = np.array([point.z for point in self.found[:1] + self._descend(starts)])
         v = self.quick.variables(ends)
         losses = np.array([half.losses(self.quick.distance, v) for half in self.halves])
@@ -120,8 +124,9 @@ class Multistart:
         yield z
 
     def _other_values(self, spread: int) -> list[float]:
-        """Zero, and the values that make the spread largest on some or most sides, unless it is there now."""
-        sides, v, factors = self.quick.sides, self.quick.variables(self.found[0].z), self.factors[spread]
+        """Return zero and the values that make the spread largest on some or most sides, unless it is there now."""
+        sides, factors = self.quick.sides, self.factors[spread]
+        v = self.quick.variables(self.found[0].z)
         if not factors.any():
             return []
         candidates = sides.candidates(v)
@@ -130,4 +135,4 @@ class Multistart:
         share = np.mean(joins < v[self.spreads[spread]])
         joins.sort()
         others = [_JUST_ABOVE * joins[int(wins * len(joins))] for wins in _WINS if abs(wins - share) > _SAME_WINS]
-        return [0.0] * int(share > 0) + others
+        return [0.0, *others] if share > 0 else others
