@@ -268,8 +268,9 @@ def test_a_repeated_input_and_fewer_rows_than_terms():
     assert fitted.result_.bound <= fitted.objective_ <= min(every) * (1 + 1e-7)
 
 
-def test_an_exact_fit_is_proven_by_interior_points():
-    X = pd.DataFrame({"x": random_trapezoids(np.random.default_rng(0), 100, -1, 0)})
+@pytest.mark.parametrize("seed", [0, 1, 22, 71])
+def test_an_exact_fit_is_proven_by_interior_points(seed):
+    X = pd.DataFrame({"x": random_trapezoids(np.random.default_rng(seed), 100, -1, 0)})
     fitted = fm.LeastSquaresRegressor().fit(X, X["x"] * fm.triangular(0.5, 2) + 3)
     assert ("signs", "piqp") in [(stage.name, stage.solver) for stage in fitted.result_.stages]
     assert fitted.result_.status == "optimal"

@@ -62,6 +62,10 @@ class RaySearch:
         self.is_capped = math.isfinite(most_nodes)
         optimum, excess = self.tree.search(self.root, self.visit, most_nodes)
         bound = None if excess is None else optimum.value - excess
+        # An exact fit's multipliers are noise and prove nothing, but no sum of squares is negative.
+        floor = self.reduced.base.offset
+        if is_least_squares(self.response, self.reduced) and not self.tree.can_gain(floor):
+            bound = floor if bound is None else max(bound, floor)
         if isinstance(optimum.reduced.solvers, QuickSolvers):
             optimum.reduced.solvers = self.careful
         return optimum, bound
@@ -70,7 +74,10 @@ class RaySearch:
         try:
             optimum = self.at_root if node == self.root and self.at_root else self.solve(node)
             if is_quick(optimum) and optimum.verified_bound == -math.inf:
-                optimum = self.restricted(node, self.reduced).solve()
+                again = self.restricted(node, self.reduced).solve()
+                # A worse point without a proof would close the node on a wrong answer.
+                if again.verified_bound > -math.inf or again.value <= optimum.value + self.tree.noise:
+                    optimum = again
         except (InfeasibleError, LimitError):
             raise
         except SolveError as error:
