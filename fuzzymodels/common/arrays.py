@@ -1,4 +1,4 @@
-"""Array types, and the block size of passes over many rows."""
+"""This module has the array types, and the block size of passes over many rows."""
 
 from collections.abc import Iterator
 
@@ -11,5 +11,5 @@ Bools = NDArray[np.bool_]
 
 
 def blocks(count: int, size: int = 16384) -> Iterator[slice]:
-    """Slices that cover `count` rows, each small enough that its temporaries stay in the CPU cache."""
+    """Return slices that cover `count` rows, each small enough that its temporaries stay in the CPU cache."""
     return (slice(start, min(start + size, count)) for start in range(0, count, size))

@@ -1,4 +1,4 @@
-"""The estimators by the names that the command line and saved models use."""
+"""This module lists the estimators by the names that the command line and saved models use."""
 
 MODELS = {
     "tanaka": "TanakaRegressor",
@@ -21,5 +21,5 @@ MODELS = {
     "ferraro": "FerraroRegressor",
     "boscovich": "BoscovichRegressor",
 }
-ALL = "all"  # stands for every one of them
-USUAL = tuple(MODELS)[:6]  # `compare` without --models
+ALL = "all"  # This name stands for every one of them.
+USUAL = tuple(MODELS)[:6]  # `compare` takes these without --models.

@@ -1,4 +1,4 @@
-"""Checks of users' values, with errors that name the column and the row."""
+"""These functions check users' values, and their errors name the column and the row."""
 
 from collections.abc import Hashable, Sequence
 from itertools import pairwise
@@ -12,9 +12,9 @@ import pandas as pd
 from fuzzymodels.common.arrays import Floats
 from fuzzymodels.common.errors import InputError, unknown
 
-LARGEST = 1e100  # squares of the data must not overflow
+LARGEST = 1e100  # The squares of the data must not overflow.
 _PERMUTATION_TEST = "permutation_test_score"
-UNLABELLED = "fuzzymodels.unlabelled"  # in `attrs`, for what came from a library whose rows have no labels
+UNLABELLED = "fuzzymodels.unlabelled"  # This key of `attrs` marks data from a library without row labels.
 
 
 def row_labels(data: Any, count: int) -> pd.Index:
@@ -85,7 +85,8 @@ def check_number(name: str, value: Any, low: float, high: float = np.inf, *, who
     kind = Integral if whole else Real
     if isinstance(value, bool) or not isinstance(value, kind) or not low <= float(value) < high:
         span = f"at least {low:g}" if high == np.inf else f"in [{low:g}, {high:g})"
-        raise InputError(f"{name} must be a {'whole ' * whole}number {span}, not {value!r}.")
+        noun = "whole number" if whole else "number"
+        raise InputError(f"{name} must be a {noun} {span}, not {value!r}.")
 
 
 def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:

@@ -1,11 +1,11 @@
-"""The exceptions that fuzzymodels raises on purpose."""
+"""These are the exceptions that fuzzymodels raises on purpose."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 
 class FuzzyModelsError(Exception):
-    """Base of every error raised on purpose."""
+    """This is the base of every error that is raised on purpose."""
 
 
 class InputError(FuzzyModelsError, ValueError):
@@ -33,7 +33,7 @@ class LimitError(SolveError):
 
 
 def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:
-    """The error for a name that is not one of `known`, with the nearest one suggested."""
+    """Return the error for a name that is not one of `known`, with the nearest one suggested."""
     names = [str(item) for item in known]
     by_lower_case = {item.lower(): item for item in names}
     nearest = get_close_matches(str(name).lower(), by_lower_case, n=1)

@@ -1,4 +1,4 @@
-"""Progress bars."""
+"""Long work shows its progress with these bars."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -12,13 +12,13 @@ _LOG_INTERVAL = 1.0  # seconds
 
 
 def progress(total: int | None, description: str, **options: Any) -> Any:
-    """A bar on standard error. It shows only on a terminal, and only once the work has taken a while."""
+    """Return a bar on standard error. It shows only on a terminal, and only once the work has taken a while."""
     return tqdm(total=total, desc=description, disable=None, delay=DELAY, leave=False, **options)
 
 
 @contextmanager
 def gap_progress(description: str, say: Callable[[str], None]) -> Iterator[Callable[[float], None]]:
-    """Gives a function that shows the current gap in place of a bar, and passes it to `say` now and then."""
+    """Yield a function that shows the current gap in place of a bar, and passes it to `say` now and then."""
     next_line = 0.0
     with progress(None, description, bar_format="{desc} [{elapsed}]", miniters=1) as bar:
 

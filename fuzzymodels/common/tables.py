@@ -1,5 +1,6 @@
-"""Tables of results whose exports keep users' text as text."""
+"""The exports of these tables of results keep users' text as text."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
@@ -23,7 +24,7 @@ _LATEX = {
     "≤": r"\ensuremath{\le}",
     "≥": r"\ensuremath{\ge}",
     **{character: "\\" + character for character in "&%$#_{}"},
-    **{character: "{" + character + "}" for character in "[]*`"},  # a row may not begin with [ or *
+    **{character: "{" + character + "}" for character in "[]*`"},  # A row may not begin with [ or *.
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -38,20 +39,20 @@ FORMULA_START = r"(?='*\s*[=+\-@]|'*[\t\r])"
 
 
 def number(value: float) -> str:
-    """Four decimals, as the papers print them, where that keeps at least three digits."""
+    """Write four decimals, as the papers print them, where that keeps at least three digits."""
     return f"{value:.4f}" if value == 0 or 0.01 <= abs(value) < 1e7 else f"{value:.5g}"
 
 
 def formatter(float_format: NumberFormat, default: Callable[[float], str] = number) -> Callable[[float], str]:
-    """A function from any of the usual ways to state a number format."""
+    """Return the function that writes numbers in a format, which may be stated in any of the usual ways."""
     if float_format is None:
         return default
     if callable(float_format):
         return float_format
     if isinstance(float_format, str):
-        ways = (
-            [float_format.format] if "{" in float_format else [lambda v: format(v, float_format), float_format.__mod__]
-        )
+        ways: list[Callable[[float], str]] = [float_format.format]
+        if "{" not in float_format:
+            ways = [lambda value: format(value, float_format), float_format.__mod__]
         for way in ways:
             with suppress(ValueError, TypeError, LookupError, AttributeError):
                 way(1.0)
@@ -59,8 +60,13 @@ def formatter(float_format: NumberFormat, default: Callable[[float], str] = numb
     raise InputError(f"The number format {float_format!r} is not like '.2f', '%.2f' or '{{:.2f}}', nor a function.")
 
 
+def cell_text(value: float, shown: Callable[[float], str]) -> str:
+    """A missing number leaves its cell empty."""
+    return "" if math.isnan(value) else shown(value)
+
+
 class Remark(str):
-    """Text whose floats a summary writes in its `float_format`: Remark("h = ", 0.25). Pieces may be remarks."""
+    """A summary writes this text's floats in its `float_format`, as in Remark("h = ", 0.25). Remarks may nest."""
 
     pieces: tuple[str | float, ...]
     default: NumberFormat
@@ -77,7 +83,7 @@ class Remark(str):
 
 
 def written(text: str, float_format: NumberFormat, escape: Callable[[str], str] = str) -> str:
-    """A plain text, or a remark with its numbers in this format. `escape` changes all but those numbers."""
+    """Return the text, with a remark's numbers in this format. `escape` changes all but those numbers."""
     if not isinstance(text, Remark):
         return escape(text)
     shown = formatter(float_format, formatter(text.default))
@@ -86,7 +92,7 @@ def written(text: str, float_format: NumberFormat, escape: Callable[[str], str] 
 
 
 def latex_text(text: str) -> str:
-    return re.sub("-(?=-)", "-{}", text.translate(str.maketrans(_LATEX)))  # two hyphens would make a dash
+    return re.sub("-(?=-)", "-{}", text.translate(str.maketrans(_LATEX)))  # Two hyphens would make a dash.
 
 
 def latex_percent(text: str) -> str:
@@ -122,7 +128,7 @@ def _labels_as_columns(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def escaped(frame: pd.DataFrame, escape: Callable[[str], str]) -> pd.DataFrame:
-    """A plain frame in which `escape` has changed every piece of text: names, labels and cells."""
+    """Return a plain frame in which `escape` has changed every piece of text: names, labels and cells."""
 
     def text(value: Any) -> Any:
         return escape(value) if isinstance(value, str) else value
@@ -141,7 +147,7 @@ def escaped(frame: pd.DataFrame, escape: Callable[[str], str]) -> pd.DataFrame:
 
 
 class ResultTable(pd.DataFrame):  # type: ignore[misc]
-    """A DataFrame whose exports take a number format, and escape text by default."""
+    """The exports of this DataFrame take a number format, and escape text by default."""
 
     @property
     def _constructor(self) -> type["ResultTable"]:
@@ -150,10 +156,12 @@ class ResultTable(pd.DataFrame):  # type: ignore[misc]
     def to_latex(
         self, buf: Any = None, *, escape: bool = True, float_format: NumberFormat = None, **options: Any
     ) -> Any:
-        frame, shown = escaped(self, latex_text) if escape else pd.DataFrame(self), formatter(float_format)
+        frame = escaped(self, latex_text) if escape else pd.DataFrame(self)
+        shown = formatter(float_format)
         defaults = {"float_format": lambda value: latex_percent(shown(value)), "na_rep": "--", "multirow": False}
         if all(frame.index.names) and frame.columns.nlevels == 1 and _LAYOUT_OPTIONS.isdisjoint(options):
-            frame, defaults["index"] = _labels_as_columns(frame), False
+            frame = _labels_as_columns(frame)
+            defaults["index"] = False
         return frame.to_latex(buf, **defaults | options)
 
     def to_markdown(self, buf: Any = None, *, float_format: NumberFormat = None, **options: Any) -> Any:
@@ -161,7 +169,7 @@ class ResultTable(pd.DataFrame):  # type: ignore[misc]
         shown = formatter(options.pop("floatfmt", float_format))
         frame = escaped(self, markdown_text)
         sides = ["right" if is_numeric_dtype(dtype) else "left" for dtype in frame.dtypes]
-        frame = frame.map(lambda v: ("" if v != v else shown(v)) if isinstance(v, float) else v)
+        frame = frame.map(lambda value: cell_text(value, shown) if isinstance(value, float) else value)
         if options.pop("index", True):
             sides = ["left"] * frame.index.nlevels + sides
             frame = frame.reset_index(allow_duplicates=True, names=[name or "" for name in frame.index.names])
@@ -172,7 +180,7 @@ class ResultTable(pd.DataFrame):  # type: ignore[misc]
         return super().to_html(buf, **{"float_format": formatter(float_format), "na_rep": ""} | options)
 
     def _repr_html_(self) -> str | None:
-        """As pandas' options ask, but with no text cut short."""
+        """Show the table as pandas' options ask, but with no text cut short."""
         if not pd.get_option("display.notebook_repr_html"):
             return None
         asked = {name: pd.get_option(f"display.{name}") for name in ("float_format", "max_rows", "show_dimensions")}
@@ -181,5 +189,5 @@ class ResultTable(pd.DataFrame):  # type: ignore[misc]
         return without_mathjax(re.sub(r"<t[dh]\b", r'\g<0> style="white-space: nowrap"', html))
 
     def to_csv(self, path_or_buf: Any = None, *, float_format: NumberFormat = None, **options: Any) -> Any:
-        shown = None if float_format is None else formatter(float_format)  # by default, every digit
+        shown = None if float_format is None else formatter(float_format)  # The default keeps every digit.
         return escaped(self, spreadsheet_text).to_csv(path_or_buf, float_format=shown, **options)

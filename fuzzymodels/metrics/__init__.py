@@ -1,4 +1,4 @@
-"""Criteria of fit. Each is called as `f(y_true, y_pred)` for the total, or `f.rows(...)` for every row."""
+"""Each criterion of fit is called as `f(y_true, y_pred)` for the total, or as `f.rows(...)` for every row."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -18,11 +18,11 @@ from fuzzymodels.numbers.trapezoid import Trapezoid
 # Lengths below these are rounding. Left alone, they would decide memberships of the form 0/0.
 _ROUNDING = 1e-12  # as a share of y, or of 1 for a ratio
 _SOLVED_TO = 1e-8  # as a share of the fit's mean area
-_LEAST_LENGTH = 1e-150  # its square is still a float
+_LEAST_LENGTH = 1e-150  # Its square is still a float.
 
 
 class Total(float):
-    """A criterion over all rows. `left_out` counts the rows where it is undefined."""
+    """This is a criterion's value over all rows. `left_out` counts the rows where it is undefined."""
 
     left_out: int = 0
 
@@ -39,7 +39,7 @@ class Total(float):
 
 
 class Pairs:
-    """A block of observations and predictions, with the quantities that several criteria share."""
+    """This is a block of observations and predictions, with the quantities that several criteria share."""
 
     def __init__(self, y: Trapezoid[Any], fit: Trapezoid[Any], mean: Trapezoid[Any], zero: float) -> None:
         self.y, self.fit, self.mean, self.zero = y, fit, mean, zero
@@ -54,26 +54,27 @@ class Pairs:
 
     @cached_property
     def sides(self) -> list[tuple[Any, Any]]:
-        """For each side: how far y's core lies outside the predicted core, and the spread left to cover it."""
+        """Each side has how far y's core lies outside the predicted core, and the spread that is left to cover it."""
         y, fit = self.y, self.fit
         return [(fit.core_low - y.core_low, fit.left - y.left), (y.core_high - fit.core_high, fit.right - y.right)]
 
     @cached_property
     def membership(self) -> Any:
-        """The highest level at which the predicted cut contains the observed cut."""
+        """This is the highest level at which the predicted cut contains the observed cut."""
         depth: Any = 0.0
         for outside, room in self.sides:
-            depth = np.maximum(depth, outside * (outside > self.zero) / np.maximum(room, self.zero))
+            depth = np.maximum(depth, np.where(outside > self.zero, outside, 0.0) / np.maximum(room, self.zero))
         for outside, room in self.sides:
-            if room.min() < 0:  # an observation wider than its prediction can stick out at lower levels
+            if room.min() < 0:  # An observation that is wider than its prediction can stick out at lower levels.
                 depth = np.where(depth * room < outside - self.zero, 1.0, depth)
         return np.where(depth < 1 - _ROUNDING, 1 - depth, 0.0)
 
     @cached_property
     def overlap(self) -> Any:
-        """The exact area under both membership functions: the integral over h of the cuts' common width."""
+        """The area under both membership functions is the integral over h of the cuts' common width."""
         (left_gap, left_room), (right_gap, right_room) = self.sides
-        width, growth = self.y.core_high - self.y.core_low, self.y.left + self.y.right
+        width = self.y.core_high - self.y.core_low
+        growth = self.y.left + self.y.right
 
         def common(depth: Any) -> Any:
             lost = np.maximum(left_gap - depth * left_room, 0) + np.maximum(right_gap - depth * right_room, 0)
@@ -93,22 +94,22 @@ class Pairs:
 
     @cached_property
     def area_error(self) -> Any:
-        """The area between the two membership functions."""
+        """This is the area between the two membership functions."""
         return np.maximum(self.y.area + self.fit.area - 2 * self.overlap, 0)
 
     def end_error(self, side: int) -> Any:
-        """The distance between the supports' lower ends (side 0) or upper ends (side 1)."""
+        """Return the distance between the supports' lower ends (side 0) or upper ends (side 1)."""
         outside, room = self.sides[side]
         return np.abs(outside - room)
 
     def over(self, top: Any, bottom: Any, zero: float | None = None) -> Any:
-        """top / bottom, and NaN where the denominator is zero."""
+        """Return top / bottom, and NaN where the denominator is zero."""
         return top / np.where(bottom > (self.zero if zero is None else zero), bottom, np.nan)
 
 
 @dataclass(frozen=True)
 class Criterion:
-    """A term for each row, totalled as a sum, a mean, a root mean square, or 1 - sum(term) / sum(baseline)."""
+    """A criterion totals its rows' terms as a sum, a mean, a root mean square, or 1 - sum(term) / sum(baseline)."""
 
     name: str
     greater_is_better: bool
@@ -121,12 +122,12 @@ class Criterion:
         return totals([self], y, fit, checked_weights(sample_weight, row_labels(y_true, len(y))))[self.name]
 
     def rows(self, y_true: Any, y_pred: Any) -> Floats:
-        """Each row's term; NaN where it is undefined."""
+        """Return each row's term, which is NaN where it is undefined."""
         pairs = _pairs(*checked_pair(y_true, y_pred), None)
         return np.concatenate([self.term(block) for _, block in pairs], dtype=float)
 
     @property
-    def __name__(self) -> str:  # scikit-learn prints a scorer by its function's name
+    def __name__(self) -> str:  # scikit-learn prints a scorer by its function's name.
         return self.name
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -148,18 +149,21 @@ def checked_pair(y_true: Any, y_pred: Any) -> tuple[FuzzyArray, FuzzyArray]:
 
 
 def totals(criteria: Iterable[Criterion], y: FuzzyArray, fit: FuzzyArray, weights: Floats | None) -> dict[str, Total]:
-    """Several criteria from one pass over checked data."""
+    """Return several criteria from one pass over checked data."""
     if weights is not None and not weights.all():
         y, fit, weights = y[weights > 0], fit[weights > 0], weights[weights > 0]
     sums = {criterion: np.zeros(3) for criterion in criteria}
     for rows, pairs in _pairs(y, fit, weights):
         weight = np.ones(rows.stop - rows.start) if weights is None else weights[rows]
         for criterion, running in sums.items():
-            term, counted, left_out = criterion.term(pairs), weight, 0
+            term = criterion.term(pairs)
+            counted = weight
+            left_out = 0
             term = term**2 if criterion.total == "rms" else term
             if np.isnan(top := weight @ term):
                 defined = ~np.isnan(term)
-                counted, left_out = weight * defined, len(term) - int(defined.sum())
+                counted = np.where(defined, weight, 0.0)
+                left_out = len(term) - int(defined.sum())
                 top = weight[defined] @ term[defined]
             running += (top, weight @ criterion.baseline(pairs) if criterion.baseline else counted.sum(), left_out)
     results = {}
@@ -167,9 +171,12 @@ def totals(criteria: Iterable[Criterion], y: FuzzyArray, fit: FuzzyArray, weight
         if criterion.baseline:
             noise = len(y) * pairs.zero**2 * (1 if weights is None else weights.mean())
             value = 1 - top / bottom if bottom > noise else float(top <= noise)
+        elif not bottom:
+            value = np.nan
+        elif criterion.total == "sum":
+            value = top
         else:
-            value = top / (1 if criterion.total == "sum" else bottom) if bottom else np.nan
-            value = np.sqrt(value) if criterion.total == "rms" else value
+            value = np.sqrt(top / bottom) if criterion.total == "rms" else top / bottom
         results[criterion.name] = Total.of(value, int(undefined))
     return results
 
@@ -201,7 +208,7 @@ def _covered(p: Pairs) -> Any:
 def _spread_errors(p: Pairs) -> Any:
     (_, left), (_, right) = p.sides
     shares = p.over(np.abs(left), p.y.left, 0) + p.over(np.abs(right), p.y.right, 0)
-    return shares * (shares > _ROUNDING)
+    return np.where(shares <= _ROUNDING, 0.0, shares)
 
 
 def _xu_li(p: Pairs) -> Any:
@@ -227,6 +234,6 @@ CRITERIA = {value.name: value for value in list(globals().values()) if isinstanc
 
 
 def evaluate(y_true: Any, y_pred: Any, sample_weight: Any = None) -> dict[str, Total]:
-    """Every criterion, by name."""
+    """Return every criterion, by name."""
     y, fit = checked_pair(y_true, y_pred)
     return totals(CRITERIA.values(), y, fit, checked_weights(sample_weight, row_labels(y_true, len(y))))

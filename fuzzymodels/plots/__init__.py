@@ -1,4 +1,4 @@
-"""Plots. Each draws on `ax`, or on a new figure, and returns the axes. See docs/reporting.md."""
+"""Each plot draws on `ax`, or on a new figure, and returns the axes. See docs/reporting.md."""
 
 from fuzzymodels.plots.agreement import plot_observed
 from fuzzymodels.plots.credibility import plot_credibility

@@ -1,4 +1,4 @@
-"""Predictions against observations."""
+"""This plot sets predictions against observations."""
 
 from typing import Any
 
@@ -10,12 +10,14 @@ from fuzzymodels.plots.shown_rows import ShownRows
 
 
 def plot_observed(estimator: Any, X: Any, y: Any, ax: Any = None) -> Any:
-    """Each prediction, as a bar, against its observation. A bar that crosses the diagonal covers it.
+    """Draw each prediction, as a bar, against its observation. A bar that crosses the diagonal covers it.
 
     On the training data, binding rows are ringed and outliers are crossed.
     """
-    predicted, observed = as_fuzzy(estimator.predict(X)), checked_output(y, as_table(X))
-    ax, rows = axes(ax), ShownRows.of(estimator, X, y, observed, predicted)
+    predicted = as_fuzzy(estimator.predict(X))
+    observed = checked_output(y, as_table(X))
+    ax = axes(ax)
+    rows = ShownRows.of(estimator, X, y, observed, predicted)
     bars(ax, observed.center[rows.drawn], predicted[rows.drawn], FIT, "predicted")
     if observed.area.any():
         heights, ends = predicted.center[rows.drawn], observed[rows.drawn].support

@@ -1,4 +1,4 @@
-"""The prediction along one input."""
+"""These plots show the prediction along one input."""
 
 import textwrap
 from collections.abc import Hashable, Mapping
@@ -27,7 +27,7 @@ _CAPTION = 55  # characters a line
 
 
 def plot_band(estimator: Any, X: Any, y: Any, ax: Any = None, *, h: float | None = None) -> Any:
-    """For a model or a formula of one crisp input: the support, the h-cut, the core and the observations.
+    """Draw the support, the h-cut, the core and the observations, for a model or a formula of one crisp input.
 
     On the training data, binding rows are ringed and outliers are crossed.
     """
@@ -48,18 +48,20 @@ def plot_effect(
     at: Mapping[Hashable, Any] | None = None,
     h: float | None = None,
 ) -> Any:
-    """The prediction along the column `name`, with the other inputs at their medians or commonest levels.
+    """Draw the prediction along the column `name`, with the other inputs at their medians or commonest levels.
 
     at   {column: value} holds those inputs at other values
     y    None leaves out the observations. Otherwise each is moved by what holding the other inputs does to the
          centre of its prediction, so that it keeps its residual.
     """
-    final, predicted = final_step(estimator), as_fuzzy(estimator.predict(X))
+    final = final_step(estimator)
+    predicted = as_fuzzy(estimator.predict(X))
     h = getattr(final, "h_", 0.5) if h is None else h
     if h != 1:
         check_number("h", h, 0, 1)
     profile = Profile(estimator, X)
-    held, is_category = _held(profile, profile.known(name), {} if at is None else at), name in profile.categories
+    held = _held(profile, profile.known(name), {} if at is None else at)
+    is_category = name in profile.categories
     grid = profile.grid(name)
     defined, band = profile.predict(name, profile.values_at(name, grid), held)
     observed = None if y is None else checked_output(y, as_table(X))
@@ -115,7 +117,7 @@ def _draw_band(ax: Any, x: Floats, band: FuzzyArray, h: float, *, as_boxes: bool
         ax.hlines(band.center, x - _BOX / 2, x + _BOX / 2, color=FIT, linewidth=2, label="centre")
     else:
         ax.plot(x, band.center, color=FIT, linewidth=2, zorder=_OVER_BARS, label="centre")
-        for ends, _, dashes, _ in layers:  # again, since the bars of many rows would hide the edges
+        for ends, _, dashes, _ in layers:  # The edges are drawn again, since the bars of many rows would hide them.
             ax.fill_between(x, *ends, facecolor="none", edgecolor=FIT, linestyle=dashes, lw=0.9, zorder=_OVER_BARS)
 
 
@@ -128,14 +130,15 @@ def _draw_rows(
     predicted: FuzzyArray,
     rows: ShownRows,
 ) -> None:
-    x, shift = profile.positions(name).copy(), np.zeros(len(observed))
+    x = profile.positions(name).copy()
+    shift = np.zeros(len(observed))
     if held:
         defined, at_held = profile.predict(name, profile.frame[name].array[rows.drawn], held)
         drawn = rows.drawn[defined]
         shift[drawn] = at_held.center - predicted.center[drawn]
         # A binding row touches the band at its own inputs, which is not the band that is drawn.
         rows = replace(rows, drawn=drawn, binding=drawn[:0], outliers=np.intersect1d(rows.outliers, drawn))
-    if name in profile.categories:  # side by side, so that the rows of a level do not hide each other
+    if name in profile.categories:  # The rows of a level stand side by side, so that they do not hide each other.
         for members in [rows.drawn[x[rows.drawn] == level] for level in profile.grid(name)]:
             x[members] += np.linspace(-_SCATTER / 2, _SCATTER / 2, len(members) + 2)[1:-1]
     moved = observed + shift

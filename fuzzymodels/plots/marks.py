@@ -1,4 +1,4 @@
-"""The marks that the plots share. They differ in shape or in dashes, so that none relies on its colour."""
+"""The plots share these marks. They differ in shape or in dashes, so that none relies on its colour."""
 
 from typing import Any
 
@@ -30,7 +30,7 @@ def legend(ax: Any, *entries: Any, **options: Any) -> None:
 
 
 def legend_on_top(ax: Any, *entries: Any, **options: Any) -> None:
-    """For marks that may fill the axes: the y-axis grows by the legend's height, so that it hides none."""
+    """The y-axis grows by the legend's height, so that the legend hides no mark."""
     legend(ax, *entries, **{"loc": "upper left", "ncols": 2, "columnspacing": 1.0} | options)
     share = min(ax.get_legend().get_window_extent().height / ax.bbox.height + _GAP, _MOST_LEGEND)
     low, high = ax.get_ylim()
@@ -39,7 +39,7 @@ def legend_on_top(ax: Any, *entries: Any, **options: Any) -> None:
 
 
 def bars(ax: Any, x: Any, numbers: FuzzyArray, color: str, label: str) -> None:
-    """A thin bar for each support, a thick one for each core, and a dot at each centre.
+    """Draw a thin bar for each support, a thick one for each core, and a dot at each centre.
 
     The bars are lighter than the dots and opaque, so that a crowd of them does not turn black.
     """
@@ -53,7 +53,7 @@ def bars(ax: Any, x: Any, numbers: FuzzyArray, color: str, label: str) -> None:
 
 
 def special_rows(ax: Any, x: Any, y: Any, rows: ShownRows) -> None:
-    """A ring for each binding row, and a cross for each outlier. `x` and `y` have all rows."""
+    """Draw a ring for each binding row, and a cross for each outlier. `x` and `y` have all rows."""
     style = {"markersize": 10, "markerfacecolor": "none", "color": ACCENT, "mew": 1.5, "zorder": 4}
     for chosen, marker, label in ((rows.binding, "o", "binding"), (rows.outliers, "x", "left out as outlier")):
         if len(chosen):

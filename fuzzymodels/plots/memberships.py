@@ -1,4 +1,4 @@
-"""Membership functions, of any fuzzy numbers and of a model's coefficients."""
+"""These plots show the membership functions of any fuzzy numbers and of a model's coefficients."""
 
 from collections.abc import Mapping
 from itertools import cycle
@@ -21,10 +21,12 @@ _HEIGHT = 0.7  # of a membership function, as a share of its line
 
 
 def plot_membership(numbers: Any, ax: Any = None) -> Any:
-    """The membership functions of a fuzzy number, an array, or a Series or dict of named ones."""
+    """Draw the membership functions of a fuzzy number, an array, or a Series or dict of named ones."""
     ax = axes(ax)
     is_named = isinstance(numbers, Mapping | pd.Series)
-    pairs = list(numbers.items() if is_named else enumerate([numbers] if isinstance(numbers, FuzzyNumber) else numbers))
+    if isinstance(numbers, FuzzyNumber):
+        numbers = [numbers]
+    pairs = list(numbers.items() if is_named else enumerate(numbers))
     lines = []
     for number, (dashes, marker) in zip(as_fuzzy([value for _, value in pairs]), cycle(_LOOKS)):
         lines += ax.plot(_corners(number), [0, 1, 1, 0], linestyle=dashes, marker=marker, markersize=4, linewidth=1.8)
@@ -36,11 +38,13 @@ def plot_membership(numbers: Any, ax: Any = None) -> Any:
 
 
 def plot_coefficients(estimator: Any, ax: Any = None) -> Any:
-    """Each coefficient's membership function on a line of its own; a dot for each number, if there are none."""
+    """Draw each coefficient's membership function on a line of its own, or without any a dot for each estimate."""
     final = final_step(estimator)
     capability(final, "estimates", "plot_coefficients")
     check_is_fitted(final)
-    ax, names, aliased = axes(ax), term_names(estimator), getattr(final, "aliased_", [])
+    ax = axes(ax)
+    names = term_names(estimator)
+    aliased = getattr(final, "aliased_", [])
     if hasattr(final, "coefficients_"):
         _draw_coefficients(ax, final.coefficients_, names, aliased)
     else:
@@ -54,10 +58,10 @@ def plot_coefficients(estimator: Any, ax: Any = None) -> Any:
 def _draw_coefficients(ax: Any, coefficients: pd.Series, names: Mapping[Any, str], aliased: list[Any]) -> None:
     for line, (term, number) in enumerate(coefficients.items()):
         look = {"facecolor": MEDIUM, "label": "membership"}
-        if term in aliased:  # dashed as well as hollow, since a crisp coefficient has no inside
+        if term in aliased:  # It is dashed as well as hollow, since a crisp coefficient has no inside.
             look = {"facecolor": "none", "linestyle": "--", "label": NOT_IDENTIFIED}
         corners, heights = _corners(number), -line + _HEIGHT * np.array([0, 1, 1, 0])
-        count = 4 if number.area else 2  # a way back over the same line would fill the gaps of its dashes
+        count = 4 if number.area else 2  # A way back over the same line would fill the gaps of its dashes.
         ax.fill(corners[:count], heights[:count], closed=bool(number.area), edgecolor=FIT, linewidth=1.6, **look)
     labels = [plain(names.get(term, term)) for term in coefficients.index]
     ax.set_yticks(_HEIGHT / 2 - np.arange(len(coefficients)), labels)
@@ -66,7 +70,8 @@ def _draw_coefficients(ax: Any, coefficients: pd.Series, names: Mapping[Any, str
 
 
 def _draw_estimates(ax: Any, estimates: pd.Series, names: Mapping[Any, str], aliased: list[Any]) -> None:
-    lines, is_aliased = -np.arange(len(estimates)), np.array([term in aliased for term, _ in estimates.index])
+    lines = -np.arange(len(estimates))
+    is_aliased = np.array([term in aliased for term, _ in estimates.index])
     for chosen, inside, label in ((~is_aliased, FIT, "estimate"), (is_aliased, "white", NOT_IDENTIFIED)):
         if chosen.any():
             ax.plot(estimates.to_numpy()[chosen], lines[chosen], "o", color=FIT, markerfacecolor=inside, label=label)

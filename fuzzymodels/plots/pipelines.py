@@ -1,4 +1,4 @@
-"""The fuzzy estimator at the end of a pipeline, and what it sees of the user's data."""
+"""These functions find what the fuzzy estimator at the end of a pipeline sees of the user's data."""
 
 from collections.abc import Hashable
 from typing import Any
@@ -10,7 +10,7 @@ from fuzzymodels.analysis.resampling import final_step
 
 
 def final_inputs(estimator: Any, X: Any, y: Any) -> Any:
-    """X after the steps before the last. If the pipeline is not fitted, copies of them learn from this data."""
+    """Return X after the steps before the last. If the pipeline is not fitted, copies of them learn from this data."""
     while isinstance(estimator, Pipeline):
         if len(estimator) > 1:
             is_fitted = hasattr(final_step(estimator), "n_features_in_")
@@ -20,7 +20,7 @@ def final_inputs(estimator: Any, X: Any, y: Any) -> Any:
 
 
 def term_names(estimator: Any) -> dict[Hashable, str]:
-    """The names that a pipeline's steps have for columns which reach its last step as x0, x1 and so on."""
+    """Return the names that a pipeline's steps have for columns which reach its last step as x0, x1 and so on."""
     features = final_step(estimator).features_
     if features.by_name or not isinstance(estimator, Pipeline) or len(estimator) == 1:
         return {}
@@ -28,5 +28,5 @@ def term_names(estimator: Any) -> dict[Hashable, str]:
         return term_names(estimator[-1])
     try:
         return dict(zip(features.names, estimator[:-1].get_feature_names_out(), strict=True))
-    except AttributeError:  # a step that names no outputs
+    except AttributeError:  # A step names no outputs.
         return {}

@@ -1,4 +1,4 @@
-"""Predictions as one input varies and the others are held."""
+"""A profile has the predictions as one input varies and the others are held."""
 
 from collections.abc import Hashable, Mapping
 from typing import Any
@@ -15,17 +15,20 @@ from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.construct import as_fuzzy, trapezoidal
 from fuzzymodels.numbers.scalar import FuzzyNumber
 
-_POINTS = 400  # under T_W the band bends wherever another term's spread takes over
-_FEW_VALUES = 50  # a pipeline may encode such a column, and then predicts at no other values
+_POINTS = 400  # Under T_W the band bends wherever another term's spread takes over.
+_FEW_VALUES = 50  # A pipeline may encode such a column, and then predicts at no other values.
 
 
 class Profile:
-    """The columns of X that a fitted estimator or pipeline uses, each crisp, fuzzy or a category."""
+    """A profile knows the columns of X that a fitted estimator or pipeline uses. Each is crisp, fuzzy or a category."""
 
     def __init__(self, estimator: Any, X: Any) -> None:
-        table, features = as_table(X), getattr(estimator, "features_", None)
-        self.estimator, self.is_array = estimator, not isinstance(table, pd.DataFrame)
-        self.frame, categories = pd.DataFrame(table), set()
+        table = as_table(X)
+        features = getattr(estimator, "features_", None)
+        self.estimator = estimator
+        self.is_array = not isinstance(table, pd.DataFrame)
+        self.frame = pd.DataFrame(table)
+        categories = set()
         if features is not None:
             self.frame = pd.DataFrame(features.selected(table, "the model")).set_axis(features.names, axis=1)
             categories = {*map(str, features.levels)}
@@ -54,7 +57,7 @@ class Profile:
         return list(pd.Categorical(self.frame[name]).remove_unused_categories().categories)
 
     def positions(self, name: Hashable) -> Floats:
-        """Where each row stands on the axis: at its centre, or at the number of its level."""
+        """Return where each row stands on the axis: at its centre, or at the number of its level."""
         values = self.frame[name]
         if name in self.categories:
             codes = pd.Index(self.levels(name)).get_indexer(values)
@@ -63,7 +66,7 @@ class Profile:
         return np.asarray(values.array.center if is_fuzzy else values.to_numpy(float, na_value=np.nan))
 
     def typical(self, name: Hashable) -> Any:
-        """The commonest level, or the lower median, which a column of zeros and ones holds too."""
+        """Return the commonest level, or the lower median, which a column of zeros and ones holds too."""
         if name in self.categories:
             return self.frame[name].mode().iloc[0]
         middle = float(np.nanquantile(self.positions(name), 0.5, method="lower"))
@@ -89,7 +92,7 @@ class Profile:
         return trapezoidal(positions - half, positions + half, left, right)
 
     def predict(self, name: Hashable, values: Any, held: Mapping[Hashable, Any]) -> tuple[Ints, FuzzyArray]:
-        """Which of the values have a prediction, as 0 has none under 1 / x; and those predictions."""
+        """Return the positions of the values that have a prediction, and those predictions. 0 has none under 1 / x."""
         frame = self.frame.iloc[np.zeros(len(values), dtype=np.intp)].reset_index(drop=True)
         for other, value in held.items():
             frame[other] = as_fuzzy([value] * len(frame)) if isinstance(value, FuzzyNumber) else value

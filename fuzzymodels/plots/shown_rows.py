@@ -1,4 +1,4 @@
-"""Which rows a plot draws, and which of them it marks."""
+"""This module decides which rows a plot draws, and which of them it marks."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -13,14 +13,14 @@ from fuzzymodels.data.inputs import as_table
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.plots.pipelines import final_inputs
 
-MOST_ROWS = 2000  # more marks only hide each other; marked rows are kept first
+MOST_ROWS = 2000  # More marks only hide each other. Marked rows are always drawn.
 _TOUCHING = 1e-6  # the share of the mean area by which a binding row may miss the band's edge
 _ROUNDING = 1e-9  # of the largest output, for a band without width
 
 
 @dataclass(frozen=True)
 class ShownRows:
-    """Positions. Other data than the training rows has neither binding rows nor outliers."""
+    """The fields are positions. Other data than the training rows has neither binding rows nor outliers."""
 
     drawn: Ints
     binding: Ints
@@ -32,7 +32,8 @@ class ShownRows:
         h = getattr(final, "h_", 0.0)
         tolerance = max(_TOUCHING * predicted.area.mean(), _ROUNDING * np.abs(observed.center).max())
         binding = np.array(list(getattr(final, "binding_labels_", ()))[:MOST_ROWS], dtype=np.intp)
-        binding, outliers = binding[binding < len(observed)], binding[:0]
+        binding = binding[binding < len(observed)]
+        outliers = np.empty(0, dtype=np.intp)
         if len(binding):
             gaps = np.abs(np.array(observed[binding].cut(h))[:, None] - np.array(predicted[binding].cut(h)))
             binding = binding[gaps.min(axis=(0, 1)) <= tolerance]
@@ -42,7 +43,7 @@ class ShownRows:
             labels = row_labels(table if isinstance(table, pd.DataFrame) else y, len(observed))
             (low, high), (lowest, highest) = observed.cut(h), predicted.cut(h)
             is_outside = (low < lowest - tolerance) | (high > highest + tolerance)
-            is_clear = is_outside | ~labels.duplicated(keep=False)  # a repeated label does not say which row
+            is_clear = is_outside | ~labels.duplicated(keep=False)  # A repeated label does not say which row.
             outliers = np.flatnonzero(labels.isin(final.outliers_) & is_clear)
         spaced = np.linspace(0, len(observed) - 1, min(len(observed), MOST_ROWS)).round().astype(np.intp)
         return cls(np.unique(np.concatenate([spaced, binding, outliers])), binding, outliers)

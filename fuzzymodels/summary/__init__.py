@@ -1,4 +1,4 @@
-"""A fitted model as text, which also shows as HTML and exports to LaTeX and Markdown."""
+"""A summary is a fitted model as text, which also shows as HTML and exports to LaTeX and Markdown."""
 
 from dataclasses import replace
 from typing import Any
@@ -11,22 +11,22 @@ from fuzzymodels.summary.layouts import as_html, as_latex, as_markdown, as_plain
 
 
 class Summary(str):
-    """Text that also shows as itself at a prompt. An export's `float_format` replaces that of `summary()`."""
+    """This text also shows as itself at a prompt. An export's `float_format` replaces that of `summary()`."""
 
     _content: Content
 
     __repr__ = str.__str__
 
     def to_latex(self, *, float_format: NumberFormat = None) -> str:
-        """The equation and the table of estimates, for a document that uses amsmath and booktabs."""
+        """Return the equation and the table of estimates, for a document that uses amsmath and booktabs."""
         return as_latex(self._formatted(float_format))
 
     def to_markdown(self, *, float_format: NumberFormat = None) -> str:
-        """The title, the equation and the table of estimates."""
+        """Return the title, the equation and the table of estimates."""
         return as_markdown(self._formatted(float_format))
 
     def to_html(self, *, float_format: NumberFormat = None) -> str:
-        """All that the text has, as a fragment of a page."""
+        """Return all that the text has, as a fragment of a page."""
         return as_html(self._formatted(float_format))
 
     def _repr_html_(self) -> str:

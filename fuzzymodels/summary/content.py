@@ -1,4 +1,4 @@
-"""What a summary says, whatever it is written in."""
+"""This module has what a summary says, whatever it is written in."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ _SAME_FIT = 1e-4  # the share of the largest estimate by which two solves of one
 
 @dataclass(frozen=True, eq=False)
 class Content:
-    """It holds no estimator, so a later fit leaves it as it is.
+    """The content holds no estimator, so a later fit leaves it as it is.
 
     `table` has a row for each term, or with intervals for each term and part. `notes` has a text for each row.
     """
@@ -45,7 +45,7 @@ class Content:
             is_open = [term in aliased for term in table.index]
         else:
             table = _with_intervals(estimator, intervals)
-            identified = dict(intervals.get("identified", {}).items())  # it knows each part, not just each term
+            identified = dict(intervals.get("identified", {}).items())  # The table knows each part, not just each term.
             is_open = [not identified.get(key, key[0] not in aliased) for key in table.index]
             table.iloc[np.flatnonzero(is_open), 1:] = np.nan
         return cls(
@@ -92,7 +92,7 @@ def _facts(estimator: Any, lines: dict[str, str]) -> dict[str, str]:
 
 
 def _notes(terms: pd.Index, is_open: list[bool], remarks: dict[Hashable, str], aliased: list[Hashable]) -> list[str]:
-    """A mark for each row that the data leaves open. A remark joins its term's first such row, or else its first."""
+    """Mark each row that the data leaves open. A remark joins its term's first such row, or else its first row."""
     notes = [NOT_IDENTIFIED if flag else "" for flag in is_open]
     for term, remark in remarks.items():
         if rows := [row for row, own in enumerate(terms) if own == term]:
@@ -103,7 +103,7 @@ def _notes(terms: pd.Index, is_open: list[bool], remarks: dict[Hashable, str], a
 
 
 def _with_intervals(estimator: Any, intervals: Any) -> pd.DataFrame:
-    """Every estimate, with its interval if `intervals` has one."""
+    """Return every estimate, with its interval if `intervals` has one."""
     is_table = isinstance(intervals, pd.DataFrame) and intervals.index.nlevels == 2 and intervals.index.is_unique
     if not (is_table and {"low", "high"} <= set(intervals.columns)):
         raise InputError("intervals must be a table from fm.bootstrap: rows (term, part), and columns low and high.")

@@ -1,4 +1,4 @@
-"""A summary's content as plain text, HTML, LaTeX and Markdown."""
+"""These functions write a summary's content as plain text, HTML, LaTeX and Markdown."""
 
 import html
 import re
@@ -7,16 +7,16 @@ from dataclasses import replace
 
 import pandas as pd
 
-from fuzzymodels.common.tables import formatter, latex_text, markdown_text, without_mathjax, written
+from fuzzymodels.common.tables import cell_text, formatter, latex_text, markdown_text, without_mathjax, written
 from fuzzymodels.expressions.styles import LatexStyle, Style
 from fuzzymodels.summary.content import Content
 
-_EQUATION = "white-space: pre-wrap; font-family: monospace; margin: 1em 0"  # Jupyter's own font would not align it
+_EQUATION = "white-space: pre-wrap; font-family: monospace; margin: 1em 0"  # Jupyter's own font would not align it.
 
 
 def as_plain_text(content: Content) -> str:
     shown = formatter(content.float_format)
-    table = content.table.map(lambda value: shown(value) if value == value else "")
+    table = content.table.map(lambda value: cell_text(value, shown))
     notes = content.note_lines()
     if width := max(map(len, notes), default=0):
         table[""] = [note.ljust(width) for note in notes]
@@ -53,7 +53,8 @@ def as_html(content: Content) -> str:
 
 
 def as_latex(content: Content) -> str:
-    style, table_style = LatexStyle(content.float_format), LatexStyle(formatter(content.float_format))
+    style = LatexStyle(content.float_format)
+    table_style = LatexStyle(formatter(content.float_format))
 
     def in_table(value: float) -> str:
         return f"${table_style.number(value)}$"
@@ -94,17 +95,22 @@ def _equations(content: Content) -> str:
 
 
 def _cells(content: Content, text: Callable[[str], str], shown: Callable[[float], str]) -> list[list[str]]:
-    """The header and the rows of the table. A term is named in the first of its rows."""
-    table, has_notes = content.table, any(content.notes)
+    """Return the header and the rows of the table. A term is named in the first of its rows."""
+    table = content.table
     has_parts = table.index.nlevels == 2
-    rows = [[text(str(name)) for name in ["term", *["part"] * has_parts, *table.columns, *["note"] * has_notes]]]
-    is_repeat, notes = table.index.get_level_values(0).duplicated(), content.note_lines()
+    label_names = ["term", "part"] if has_parts else ["term"]
+    rows = [[text(str(name)) for name in [*label_names, *table.columns, "note"]]]
+    is_repeat = table.index.get_level_values(0).duplicated()
+    notes = content.note_lines()
     for key, values, note, repeats in zip(table.index, table.to_numpy(), notes, is_repeat, strict=True):
-        labels = ["" if repeats else key[0], key[1]] if has_parts else [key]
-        numbers = [shown(value) if value == value else "" for value in values.tolist()]
-        rows.append([*(text(str(label)) for label in labels), *numbers, *[text(note)] * has_notes])
-    return rows
+        labels = list(key) if has_parts else [key]
+        if has_parts and repeats:
+            labels[0] = ""
+        numbers = [cell_text(value, shown) for value in values.tolist()]
+        rows.append([*(text(str(label)) for label in labels), *numbers, text(note)])
+    return rows if any(content.notes) else [row[:-1] for row in rows]
 
 
 def _sides(content: Content) -> list[str]:
-    return ["left"] * content.table.index.nlevels + ["right"] * content.table.shape[1] + ["left"] * any(content.notes)
+    sides = ["left"] * content.table.index.nlevels + ["right"] * content.table.shape[1]
+    return [*sides, "left"] if any(content.notes) else sides

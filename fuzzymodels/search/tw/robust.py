@@ -1,4 +1,4 @@
-"""Robust T_W fits, by iteratively reweighted least squares."""
+"""A robust T_W fit is found by iteratively reweighted least squares."""
 
 from contextlib import suppress
 
@@ -22,7 +22,7 @@ _LEAST_SCALE = 1e-7  # as a share of y
 def reweighted(
     loss: str, search: SignSearch, sample: Sample, signs: Signs, descent: Descent, point: Point
 ) -> tuple[Descent, Point, Floats]:
-    """From the least squares fit to the robust one, and its rows' weights."""
+    """Go from the least squares fit to the robust one, and its rows' weights."""
     if loss == "bisquare":  # its weights need a start near the bulk of the rows
         descent, point, _ = _until_converged("huber", search, sample, descent, point)
     weights = _until_converged(loss, search, sample, descent, point)[2]
@@ -48,7 +48,7 @@ def _until_converged(
 
 
 def _weights(loss: str, distances: Floats, sample: Sample) -> Floats:
-    """1 for a row on the fit, and less the further its distance exceeds the median distance."""
+    """The weight is 1 for a row on the fit, and less the further its distance exceeds the median distance."""
     both = [distances, np.abs(sample.y.center) + sample.y.area]
     median, level = np.quantile(both, 0.5, axis=1, weights=sample.row_weights, method="inverted_cdf")
     size = distances / (max(median, _LEAST_SCALE * level) / _NORMAL_MEDIAN or distances.mean() or 1.0)
