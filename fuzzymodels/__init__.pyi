@@ -56,7 +56,7 @@ from .models.tanaka import TanakaRegressor
 from .models.tw import TWRegressor
 from .models.vertex import VertexRegressor
 from .numbers.array import FuzzyArray, FuzzyDtype
-from .numbers.construct import crisp, from_vertices, interval, trapezoidal, triangular
+from .numbers.construct import crisp, from_vertices, interval, on_scale, trapezoidal, triangular
 from .numbers.distance import Distance, squared_distance
 from .numbers.fuzzify import defuzzify, from_replicates, fuzzify
 from .numbers.operations import add, multiply, subtract
@@ -136,6 +136,7 @@ __all__ = [
     "metrics",
     "multiply",
     "observed",
+    "on_scale",
     "optimum",
     "plot_band",
     "plot_coefficients",

@@ -15,16 +15,28 @@ from fuzzymodels.decisions.terms import terms_at
 from fuzzymodels.expressions.expr import evaluate
 from fuzzymodels.expressions.intervals import Products
 from fuzzymodels.expressions.mixed_integer import MixedInteger
+from fuzzymodels.numbers.construct import from_scale
 from fuzzymodels.numbers.scalar import FuzzyNumber
+from fuzzymodels.numbers.scaled import Scaled, as_scaled, has_scale
+from fuzzymodels.numbers.scales import SCALES
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
 from fuzzymodels.responses.predictors import Coefficients, PartExpressions
 
+_BACK = {"linear": lambda z: z, "log": pyo.exp, "logit": lambda z: 1 / (1 + pyo.exp(-z))}
+
+
+class OnScale(Scaled):
+    """This number's parts are Pyomo expressions."""
+
+    def back(self, z: Any) -> Any:
+        return _BACK[SCALES[self.codes].name](z)
+
 
 class Prediction:
-    """This class gives an embedded block its methods, which speak of the block's four parts."""
+    """This class gives an embedded block its methods, which speak of the prediction's expressions."""
 
-    def __init__(self, block: Any) -> None:
-        self._output = Trapezoid(*(block.component(part) for part in PARTS))
+    def __init__(self, output: OnScale) -> None:
+        self._output = output
 
     def cut(self, h: float) -> tuple[Any, Any]:
         """The cut is the interval where membership is at least h."""
@@ -33,23 +45,34 @@ class Prediction:
     def at_most(self, value: Any, *, possibility: float | None = None, necessity: float | None = None) -> Any:
         """The inequality says that Y <= value has at least this possibility, or this necessity."""
         lowest, highest = self._ends(possibility, necessity)
-        return (lowest if necessity is None else highest) <= value
+        end, limit = self._comparable(lowest if necessity is None else highest, value)
+        return end <= limit
 
     def at_least(self, value: Any, *, possibility: float | None = None, necessity: float | None = None) -> Any:
         """The inequality says that Y >= value has at least this possibility, or this necessity."""
         lowest, highest = self._ends(possibility, necessity)
-        return (highest if necessity is None else lowest) >= value
+        end, limit = self._comparable(highest if necessity is None else lowest, value)
+        return end >= limit
 
     def prediction(self) -> FuzzyNumber:
         """The prediction is the fuzzy number at the variables' current values."""
-        low, high, left, right = map(pyo.value, self._output.parts)
-        return FuzzyNumber(low, max(low, high), max(left, 0.0), max(right, 0.0))  # A solver may leave some noise.
+        low, high, left, right = map(pyo.value, self._output.straight.parts)
+        straight = Trapezoid(low, max(low, high), max(left, 0.0), max(right, 0.0))  # A solver may leave some noise.
+        number: FuzzyNumber = from_scale(straight, self._output.codes)
+        return number
+
+    def _comparable(self, end: Any, value: Any) -> tuple[Any, Any]:
+        """A number is compared on the prediction's scale, which keeps a linear model linear."""
+        least, most = SCALES[self._output.codes].ends
+        if isinstance(value, Real) and least < float(value) < most:
+            return end, float(self._output.forward(value))
+        return self._output.back(end), value
 
     def _ends(self, possibility: float | None, necessity: float | None) -> tuple[Any, Any]:
         degrees = [degree for degree in (possibility, necessity) if degree is not None]
         if len(degrees) != 1 or not isinstance(degrees[0], Real) or not 0 < degrees[0] <= 1:
             raise InputError("Give either possibility= or necessity=, as a number above 0 and at most 1.")
-        return self.cut(degrees[0] if necessity is None else 1 - necessity)
+        return self._output.straight.cut(degrees[0] if necessity is None else 1 - necessity)
 
 
 def embed(fitted: Any, inputs: Mapping[Hashable, Any]) -> Any:
@@ -76,11 +99,12 @@ def embed(fitted: Any, inputs: Mapping[Hashable, Any]) -> Any:
     else:
         output = _of_expressions(response, terms, operations)
     for wrapper in wrappers:
-        output = wrapper.output(output)
+        output = OnScale(*as_scaled(wrapper.output(output)).stored)
     for part in (*PARTS, "center", "spread"):
         block.add_component(part, pyo.Expression(expr=getattr(output, part)))
     # An indexed Block takes over the attributes of the block that its rule returns, but not that block's class.
-    prediction = Prediction(block)
+    parts = as_scaled(output).stored if has_scale(output) else map(block.component, PARTS)
+    prediction = Prediction(OnScale(*parts))
     for method in ("cut", "at_most", "at_least", "prediction"):
         setattr(block, method, getattr(prediction, method))
     return block

@@ -73,6 +73,8 @@ def _columns(name: str, values: Any) -> list[tuple[str, Any]]:
     if not isinstance(values, FuzzyArray):
         return [(name, values)]
     spreads = [(f"{name}_left_spread", values.left), (f"{name}_right_spread", values.right)]
+    if values.has_scale:
+        spreads.append((f"{name}_scale", values.scale))
     if not (values.spread > 0).any() and ((values.area > 0).any() or name.endswith("_cut")):
         return [(f"{name}_min", values.core_low), (f"{name}_max", values.core_high)]
     if (values.core_low < values.core_high).any():

@@ -10,9 +10,11 @@ import numpy as np
 from fuzzymodels.common.arrays import Floats, blocks
 from fuzzymodels.common.checks import check_aligned, check_finite, checked_weights, row_labels
 from fuzzymodels.common.errors import InputError
+from fuzzymodels.metrics.curved import CurvedSides
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.construct import as_fuzzy
-from fuzzymodels.numbers.distance import DISTANCES
+from fuzzymodels.numbers.distance import DISTANCES, xu_li_squared
+from fuzzymodels.numbers.scaled import Scaled
 from fuzzymodels.numbers.trapezoid import Trapezoid
 
 # Lengths below these are rounding. Left alone, they would decide memberships of the form 0/0.
@@ -41,8 +43,9 @@ class Total(float):
 class Pairs:
     """This is a block of observations and predictions, with the quantities that several criteria share."""
 
-    def __init__(self, y: Trapezoid[Any], fit: Trapezoid[Any], mean: Trapezoid[Any], zero: float) -> None:
+    def __init__(self, y: Scaled, fit: Scaled, mean: Trapezoid[Any], zero: float) -> None:
         self.y, self.fit, self.mean, self.zero = y, fit, mean, zero
+        self.curved = CurvedSides(y, fit) if y.has_scale or fit.has_scale else None
 
     @cached_property
     def error(self) -> Any:
@@ -61,6 +64,9 @@ class Pairs:
     @cached_property
     def membership(self) -> Any:
         """This is the highest level at which the predicted cut contains the observed cut."""
+        if self.curved:
+            level = self.curved.membership(self.zero)
+            return np.where(level > _ROUNDING, level, 0.0)
         depth: Any = 0.0
         for outside, room in self.sides:
             depth = np.maximum(depth, np.where(outside > self.zero, outside, 0.0) / np.maximum(room, self.zero))
@@ -72,6 +78,8 @@ class Pairs:
     @cached_property
     def overlap(self) -> Any:
         """The area under both membership functions is the integral over h of the cuts' common width."""
+        if self.curved:
+            return self.curved.overlap()
         (left_gap, left_room), (right_gap, right_room) = self.sides
         width = self.y.core_high - self.y.core_low
         growth = self.y.left + self.y.right
@@ -187,7 +195,7 @@ def _pairs(y: FuzzyArray, fit: FuzzyArray, weights: Floats | None) -> Iterable[t
     size = max(y.core_high.max(), -y.core_low.min())
     zero = max(_ROUNDING * size + _SOLVED_TO * mean_fit.area, _LEAST_LENGTH)
     for rows in blocks(len(y)):
-        observed, predicted = (Trapezoid(*(part[rows] for part in column.parts)) for column in (y, fit))
+        observed, predicted = (Scaled(*column.stored[:, rows]) for column in (y, fit))
         yield rows, Pairs(observed, predicted, mean, zero)
 
 
@@ -212,7 +220,7 @@ def _spread_errors(p: Pairs) -> Any:
 
 
 def _xu_li(p: Pairs) -> Any:
-    return DISTANCES["xu-li"].squared(p.y, p.fit)
+    return xu_li_squared(p.y, p.fit)
 
 
 total_uncertainty = Criterion("TU", False, lambda p: p.width)
@@ -225,7 +233,7 @@ similarity = Criterion("similarity", True, lambda p: p.over(p.overlap, p.y.area 
 distance_criterion = Criterion("distance_criterion", False, _spread_errors)
 xu_li_error = Criterion("xu_li_error", False, _xu_li, "mean")
 diamond_error = Criterion("diamond_error", False, lambda p: DISTANCES["diamond"].squared(p.y, p.fit), "mean")
-r2 = Criterion("r2", True, _xu_li, baseline=lambda p: DISTANCES["xu-li"].squared(p.y, p.mean))
+r2 = Criterion("r2", True, _xu_li, baseline=lambda p: xu_li_squared(p.y, p.mean))
 area_error = Criterion("area_error", False, lambda p: p.area_error)
 rmse_low = Criterion("rmse_low", False, lambda p: p.end_error(0), "rms")
 rmse_high = Criterion("rmse_high", False, lambda p: p.end_error(1), "rms")

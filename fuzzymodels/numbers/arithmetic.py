@@ -9,6 +9,7 @@ import numpy as np
 from fuzzymodels.common.errors import unknown
 from fuzzymodels.numbers.functions import RISING, power, quotient, rising
 from fuzzymodels.numbers.intervals import Ends, interval_product
+from fuzzymodels.numbers.scaled import Scaled
 from fuzzymodels.numbers.trapezoid import Trapezoid
 
 TNorm = Literal["min", "weakest"]
@@ -56,8 +57,8 @@ def _is_weakest(tnorm: str) -> bool:
     return tnorm == "weakest"
 
 
-class Operators(Trapezoid[Any]):
-    """This class gives Python's operators the ordinary arithmetic of the min t-norm."""
+class Operators(Scaled):
+    """This class gives Python's operators the ordinary arithmetic of the min t-norm. A result has straight sides."""
 
     def _operand(self, other: object) -> Trapezoid[Any] | None:
         """The result is `other` as a fuzzy number, or None if its own type should handle the operation."""

@@ -14,9 +14,12 @@ from pandas.api.types import is_integer, is_list_like, is_scalar
 from fuzzymodels.common.arrays import Bools, Floats, Ints
 from fuzzymodels.numbers.arithmetic import Operators
 from fuzzymodels.numbers.scalar import FuzzyNumber
-from fuzzymodels.numbers.trapezoid import Trapezoid
+from fuzzymodels.numbers.scaled import Scaled
+from fuzzymodels.numbers.scales import LINEAR
+from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
 
 _REDUCTIONS = ("sum", "mean")
+_WITH_SCALE = len(PARTS) + 1
 
 
 @register_extension_dtype
@@ -43,6 +46,7 @@ class FuzzyDtype(ExtensionDtype):  # type: ignore[misc]
 class FuzzyArray(Operators, ExtensionArray):  # type: ignore[misc]
     """This column stores fuzzy numbers as a 4 x n array of their parts. A missing number is NaN in all four.
 
+    If any number has a scale, a fifth row has the scales' codes; see `Scaled`.
     Make one with `triangular`, `trapezoidal`, `interval`, `from_vertices` or `crisp`, which check the parts.
     """
 
@@ -62,7 +66,8 @@ class FuzzyArray(Operators, ExtensionArray):  # type: ignore[misc]
         if values.ndim != 1:
             raise TypeError(f"expected one column of numbers, not an array of shape {values.shape}")
         if values.dtype.kind not in "biuf":
-            return cls(np.array([_parts_of(value) for value in scalars], dtype=float).reshape(-1, 4).T.copy())
+            stored = np.array([_stored(value) for value in scalars], dtype=float).reshape(-1, _WITH_SCALE).T
+            return cls((stored if stored[-1].any() else stored[:-1]).copy())
         parts = np.zeros((4, len(values)))
         parts[:2] = values
         parts[2:, np.isnan(parts[0])] = np.nan
@@ -81,7 +86,13 @@ class FuzzyArray(Operators, ExtensionArray):  # type: ignore[misc]
 
     @classmethod
     def _concat_same_type(cls, to_concat: Sequence["FuzzyArray"]) -> "FuzzyArray":
-        return cls(np.concatenate([array._parts for array in to_concat], axis=1))
+        height = max(len(array._parts) for array in to_concat)
+        return cls(np.concatenate([array._padded(height) for array in to_concat], axis=1))
+
+    def _padded(self, height: int) -> Floats:
+        """Return what is stored, with a row for the linear scale's code if the height asks for one."""
+        parts: Floats = self._parts
+        return parts if len(parts) >= height else np.vstack([parts, np.full(len(self), LINEAR)])
 
     def __len__(self) -> int:
         return int(self._parts.shape[1])
@@ -101,12 +112,11 @@ class FuzzyArray(Operators, ExtensionArray):  # type: ignore[misc]
         if self._readonly:
             raise ValueError("Cannot modify read-only array")
         key = self._checked_key(key)
-        if not is_integer(key):
-            self._parts[:, key] = self._from_sequence(value if is_list_like(value) else [value])._parts
-        elif is_list_like(value):
+        if is_integer(key) and is_list_like(value):
             raise ValueError("cannot set one element to a sequence")
-        else:
-            self._parts[:, key] = _parts_of(value)
+        new = self._from_sequence(value if is_list_like(value) else [value])
+        self._parts = self._padded(len(new._parts))
+        self._parts[:, [key] if is_integer(key) else key] = new._padded(len(self._parts))
 
     def _checked_key(self, key: Any) -> Any:
         if isinstance(key, tuple):
@@ -146,13 +156,14 @@ class FuzzyArray(Operators, ExtensionArray):  # type: ignore[misc]
         operand = self._operand(other)
         if operand is None:
             return np.zeros(len(self), dtype=bool)
-        return np.all([mine == theirs for mine, theirs in zip(self.parts, operand.parts, strict=True)], axis=0)
+        pairs = zip(self.straight.parts, operand.straight.parts, strict=True)
+        return np.all([mine == theirs for mine, theirs in pairs], axis=0) & (self.codes == operand.codes)
 
-    def _operand(self, other: object) -> Trapezoid[Any] | None:
+    def _operand(self, other: object) -> Scaled | None:
         if isinstance(other, pd.Series | pd.Index | pd.DataFrame):
             return None
         try:
-            operand = self._from_sequence(other) if is_list_like(other) else Trapezoid(*_parts_of(other))
+            operand = self._from_sequence(other) if is_list_like(other) else _single(other)
         except TypeError:
             return None
         if isinstance(operand, FuzzyArray) and len(operand) != len(self):
@@ -190,7 +201,7 @@ class FuzzyArray(Operators, ExtensionArray):  # type: ignore[misc]
         """The result has the sum or the mean of each group. A row whose id is negative is in none."""
         used = (ids >= 0) & ~(self.isna() & skipna)
         counts = np.bincount(ids[used], minlength=groups)
-        parts = np.array([np.bincount(ids[used], part[used], groups) for part in self._parts], dtype=float)
+        parts = np.array([np.bincount(ids[used], part[used], groups) for part in self.parts], dtype=float)
         if how == "mean":
             parts /= np.where(counts > 0, counts, np.nan)
         parts[:, counts < min_count] = np.nan
@@ -208,7 +219,8 @@ class FuzzyArray(Operators, ExtensionArray):  # type: ignore[misc]
         return FuzzyArray(self._parts.copy())
 
     def take(self, indices: Any, *, allow_fill: bool = False, fill_value: Any = None) -> "FuzzyArray":
-        fills = zip(self._parts, _parts_of(fill_value if allow_fill else None), strict=True)
+        filler = _single(fill_value if allow_fill else None)
+        fills = zip(self._padded(len(filler.stored)), _stored(fill_value if allow_fill else None), strict=False)
         taken = [take(part, indices, allow_fill=allow_fill, fill_value=fill) for part, fill in fills]
         return FuzzyArray(np.array(taken))
 
@@ -221,7 +233,9 @@ class FuzzyArray(Operators, ExtensionArray):  # type: ignore[misc]
 
     def _values_for_argsort(self) -> Ints:
         """Fuzzy numbers have no natural order, so they are ranked by (core_low, core_high, left, right)."""
-        return np.unique(np.nan_to_num(self._parts), axis=1, return_inverse=True)[1].ravel()
+        return np.unique(np.nan_to_num([*self.parts, *self._parts[len(PARTS) :]]), axis=1, return_inverse=True)[
+            1
+        ].ravel()
 
     def _formatter(self, boxed: bool = False) -> Callable[[Any], str]:
         return str
@@ -231,11 +245,16 @@ def _scalar(parts: list[float]) -> Any:
     return np.nan if math.isnan(parts[0]) else FuzzyNumber(*parts)
 
 
-def _parts_of(value: Any) -> tuple[float, float, float, float]:
+def _single(value: Any) -> Scaled:
+    return value if isinstance(value, FuzzyNumber) else Scaled(*_stored(value)[:-1])
+
+
+def _stored(value: Any) -> tuple[float, ...]:
+    """Return the four parts on the value's scale, and that scale's code."""
     if isinstance(value, FuzzyNumber):
-        return value.parts
+        return *value.stored[: len(PARTS)], value.codes
     if is_scalar(value) and pd.isna(value):
-        return np.nan, np.nan, np.nan, np.nan
+        return np.nan, np.nan, np.nan, np.nan, LINEAR
     if isinstance(value, Real | np.bool_):
-        return float(value), float(value), 0.0, 0.0
+        return float(value), float(value), 0.0, 0.0, LINEAR
     raise TypeError(f"{value!r} is not a number")

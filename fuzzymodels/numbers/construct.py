@@ -9,6 +9,8 @@ from fuzzymodels.common.arrays import Bools, Floats
 from fuzzymodels.common.errors import InputError
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.scalar import FuzzyNumber
+from fuzzymodels.numbers.scaled import Scaled, without_idle_scales
+from fuzzymodels.numbers.scales import SCALES, on_scales, scale_code
 from fuzzymodels.numbers.trapezoid import Trapezoid
 
 
@@ -46,6 +48,37 @@ def from_vertices(a: Any, b: Any, c: Any, d: Any) -> Any:
     given.require_order("a", "b", "c", "d")
     a, b, c, d = given.values
     return assemble(Trapezoid(b, c, b - a, d - c))
+
+
+def on_scale(number: Any, scale: str) -> Any:
+    """Return the number with the same core and support whose sides are straight on the scale "log" or "logit"."""
+    given = number if isinstance(number, FuzzyNumber) else as_fuzzy(number)
+    return from_scale(to_scale(given, scale), scale_code(scale))
+
+
+def to_scale(number: Trapezoid[Any], scale: str, h: float = 0.0, rows: Any = None, name: str = "The number") -> Any:
+    """Return the trapezoid whose core and h-cut are the number's, mapped to the scale. `rows` labels a column's."""
+    code = scale_code(scale)
+    (low, high), (least, most) = number.support, SCALES[code].ends
+    if np.any(is_outside := (low <= least) | (high >= most)):
+        row = int(np.argmax(is_outside))
+        where = f" in row {row if rows is None else rows[row]}" if np.ndim(low) else ""
+        raise InputError(
+            f"{name} reaches from {np.ravel(low)[row]:g} to {np.ravel(high)[row]:g}{where}, but the {scale} scale "
+            f"takes only values strictly between {least:g} and {most:g}."
+        )
+    low, high, core_low, core_high = (on_scales(code, "forward", end) for end in (*number.cut(h), *number.core))
+    left, right = np.maximum([core_low - low, high - core_high], 0) / (1 - h)
+    return assemble(Trapezoid(core_low, core_high, left, right))
+
+
+def from_scale(straight: Trapezoid[Any], codes: Any) -> Any:
+    """Return the numbers that are these trapezoids on the scales with these codes."""
+    number = Scaled(*straight.parts, codes)
+    if np.any(is_infinite := np.isinf(number.support[1])):
+        raise InputError(f"The number at position {np.argmax(is_infinite)} is too large to map back from its scale.")
+    stored = without_idle_scales(number)
+    return FuzzyNumber(*stored) if stored.ndim == 1 else FuzzyArray(stored)
 
 
 def assemble(number: Trapezoid[Any]) -> Any:

@@ -4,9 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from fuzzymodels.common.errors import InputError, unknown
 from fuzzymodels.numbers.operations import operands
+from fuzzymodels.numbers.scaled import has_scale
 from fuzzymodels.numbers.trapezoid import Trapezoid
+
+# Gauss and Legendre's rule on [0, 1] has nine digits for spreads up to 20 on the log or the logit scale.
+_LEVELS_AND_WEIGHTS = [((x + 1) / 2, w / 2) for x, w in zip(*np.polynomial.legendre.leggauss(40), strict=True)]
 
 
 @dataclass(frozen=True)
@@ -76,5 +82,21 @@ def as_distance(distance: "str | Distance") -> Distance:
 
 
 def squared_distance(a: Any, b: Any, distance: "str | Distance" = "xu-li") -> Any:
-    """The operands are fuzzy scalars or columns, and `distance` is "xu-li", "diamond" or a `Distance`."""
+    """The operands are fuzzy scalars or columns, and `distance` is "xu-li", "diamond" or a `Distance`.
+
+    Xu and Li's follows curved sides through every level. The others compare the cores and the supports.
+    """
+    if as_distance(distance) == DISTANCES["xu-li"]:
+        return xu_li_squared(*operands(a, b))
     return as_distance(distance).squared(*operands(a, b))
+
+
+def xu_li_squared(a: Trapezoid[Any], b: Trapezoid[Any]) -> Any:
+    """Return the integral over h of h times the squared differences of the cuts' ends."""
+    if not (has_scale(a) or has_scale(b)):
+        return DISTANCES["xu-li"].squared(a, b)
+    total = 0.0
+    for h, weight in _LEVELS_AND_WEIGHTS:
+        (a_low, a_high), (b_low, b_high) = a.cut(h), b.cut(h)
+        total += weight * h * ((a_low - b_low) ** 2 + (a_high - b_high) ** 2)
+    return total

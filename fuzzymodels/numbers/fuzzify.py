@@ -59,13 +59,13 @@ def defuzzify(values: Any, method: str = "centroid") -> Any:
     """Each fuzzy number becomes one crisp value.
 
     "centroid" is the centre of gravity, "center" the middle of the core, and "expected" the mean of the
-    four vertices.
+    cuts' middles, which for a trapezoid is that of its four vertices.
     """
     number = values if isinstance(values, FuzzyNumber) else as_fuzzy(values)
     if method in ("centroid", "center"):
         result = getattr(number, method)
     elif method == "expected":
-        result = number.center + (number.right - number.left) / 4
+        result = sum(number.mean_cut()) / 2
     else:
         raise unknown("method", method, ["centroid", "center", "expected"])
     return pd.Series(result, index=values.index, name=values.name) if isinstance(values, pd.Series) else result

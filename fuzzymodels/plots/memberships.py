@@ -17,6 +17,8 @@ from fuzzymodels.plots.pipelines import term_names
 from fuzzymodels.summary.content import NOT_IDENTIFIED
 
 _LOOKS = [(dashes, marker) for marker in ("", "o", "s") for dashes in ("-", "--", ":", "-.")]
+_CURVE_POINTS = 101  # on each curved side
+_CORNERS = [0, _CURVE_POINTS - 1, _CURVE_POINTS, 2 * _CURVE_POINTS - 1]
 _HEIGHT = 0.7  # of a membership function, as a share of its line
 
 
@@ -29,7 +31,8 @@ def plot_membership(numbers: Any, ax: Any = None) -> Any:
     pairs = list(numbers.items() if is_named else enumerate(numbers))
     lines = []
     for number, (dashes, marker) in zip(as_fuzzy([value for _, value in pairs]), cycle(_LOOKS)):
-        lines += ax.plot(_corners(number), [0, 1, 1, 0], linestyle=dashes, marker=marker, markersize=4, linewidth=1.8)
+        lines += ax.plot(*_outline(number), linestyle=dashes, marker=marker, markersize=4, linewidth=1.8)
+        lines[-1].set_markevery(_CORNERS if number.has_scale else None)
         ax.fill(*lines[-1].get_data(), color=lines[-1].get_color(), alpha=0.12, linewidth=0)
     if (is_named or len(pairs) > 1) and len(pairs) <= len(_LOOKS):
         legend(ax, lines, [plain(name) for name, _ in pairs], handlelength=3)
@@ -60,7 +63,7 @@ def _draw_coefficients(ax: Any, coefficients: pd.Series, names: Mapping[Any, str
         look = {"facecolor": MEDIUM, "label": "membership"}
         if term in aliased:  # It is dashed as well as hollow, since a crisp coefficient has no inside.
             look = {"facecolor": "none", "linestyle": "--", "label": NOT_IDENTIFIED}
-        corners, heights = _corners(number), -line + _HEIGHT * np.array([0, 1, 1, 0])
+        corners, heights = number.vertices, -line + _HEIGHT * np.array([0, 1, 1, 0])
         count = 4 if number.area else 2  # A way back over the same line would fill the gaps of its dashes.
         ax.fill(corners[:count], heights[:count], closed=bool(number.area), edgecolor=FIT, linewidth=1.6, **look)
     labels = [plain(names.get(term, term)) for term in coefficients.index]
@@ -80,6 +83,8 @@ def _draw_estimates(ax: Any, estimates: pd.Series, names: Mapping[Any, str], ali
     ax.set_xlabel("estimate")
 
 
-def _corners(number: FuzzyNumber) -> list[float]:
-    low, high = number.support
-    return [low, number.core_low, number.core_high, high]
+def _outline(number: FuzzyNumber) -> tuple[list[float], list[float]]:
+    """Return the values and their memberships, up the lower side and down the upper."""
+    levels = np.linspace(0, 1, _CURVE_POINTS if number.has_scale else 2).tolist()
+    lows, highs = zip(*map(number.cut, levels), strict=True)
+    return [*lows, *highs[::-1]], [*levels, *levels[::-1]]
