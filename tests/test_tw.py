@@ -366,3 +366,14 @@ def test_a_batch_of_steps_is_exact_and_agrees_with_the_solver(low):
         program = descent.models.around(descent.program, start, gram)
         assert program.violation(optimum) < 1e-7
         assert program.objective(optimum) == pytest.approx(program.objective(descent.solvers.solve(program).x))
+
+
+@pytest.mark.parametrize("kind", ["bisquare", "trimmed"])
+def test_a_robust_loss_resists_outliers_in_x(kind):
+    random = np.random.default_rng(0)
+    x = random.uniform(1, 5, 50)
+    y = fm.triangular(2 + 3 * x + random.normal(0, 0.3, 50), random.uniform(0.5, 1, 50))
+    x[:10] += 30
+    robust = fm.TWRegressor(loss=kind, n_starts=4).fit(x[:, None], y)
+    assert robust.coef_.center[0] == pytest.approx(3, abs=0.2)
+    assert not robust.robust_weights_[:10].any()

@@ -114,7 +114,7 @@ class WeakestFitter:
 
     def _robust(self, search: SignSearch, minimum: LocalMinimum) -> SearchOutcome:
         sample = self.sample
-        descent, point, weights = reweighted(self.loss, search, sample, self.signs, *minimum)
+        descent, point, weights = reweighted(self.loss, search, sample, self.signs, minimum)
         by_label = np.zeros(len(sample.labels))
         by_label[sample.positions] = weights
         return SearchOutcome(

@@ -1,58 +1,45 @@
-"""A robust T_W fit is found by iteratively reweighted least squares."""
+"""A robust T_W fit reweights the rows as any other does, but each refit descends from the last one's point."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from fuzzymodels.common.arrays import Floats
 from fuzzymodels.common.errors import LimitError
 from fuzzymodels.data.sample import Sample
+from fuzzymodels.search.robust import ROBUST_LOSSES, Reweighting, Trial
 from fuzzymodels.search.signs import Signs
 from fuzzymodels.search.tw.descent import ROUGH, Descent, Point
-from fuzzymodels.search.tw.patterns import SignSearch
+from fuzzymodels.search.tw.patterns import LocalMinimum, SignSearch
 
-LOSSES = ("squared", "huber", "bisquare")
-_NORMAL_MEDIAN = 0.6745  # of |e| for standard normal e; the constants below then give 95% efficiency
-_HUBER, _BISQUARE = 1.345, 4.685
-_SETTLED = 1e-3  # the largest change of a weight
-_MOST_ROUNDS = 50
-_LEAST_SCALE = 1e-7  # as a share of y
+LOSSES = ("squared", *ROBUST_LOSSES)
+_TRIAL_STARTS = 2  # for each set of rows that the trimmed fit tries
 
 
 def reweighted(
-    loss: str, search: SignSearch, sample: Sample, signs: Signs, descent: Descent, point: Point
+    loss: str, search: SignSearch, sample: Sample, signs: Signs, plain: LocalMinimum
 ) -> tuple[Descent, Point, Floats]:
-    """Go from the least squares fit to the robust one, and its rows' weights."""
-    if loss == "bisquare":  # its weights need a start near the bulk of the rows
-        descent, point, _ = _until_converged("huber", search, sample, descent, point)
-    weights = _until_converged(loss, search, sample, descent, point)[2]
+    """Go from the least squares fit to the robust one, and return that with its rows' weights."""
+
+    def trial(weights: Floats, descent: Descent, point: Point) -> Trial:
+        squares = descent.distance.squared(descent.predictor(point.z).predict(sample.x), sample.y)
+        return Trial(weights, np.sqrt(squares), (descent, point))
+
+    def refit(weights: Floats, near: Trial | None) -> Trial:
+        weighted = sample.weighted(sample.row_weights * weights)
+        if near is None:
+            with suppress(LimitError):
+                return trial(weights, *replace(search, starts=_TRIAL_STARTS).best(weighted, signs))
+        descent, point = plain if near is None else near.fit
+        descent = descent.on_rows(weighted)
+        return trial(weights, descent, descent.run(descent.point(point.z), ROUGH))
+
+    reweighting = Reweighting(loss, sample, refit, search.random, is_late=lambda: search.solvers.limits.is_up)
+    best = reweighting.run(trial(np.ones(len(sample)), *plain))
     # The outliers may have misled the first search, about the signs too.
     with suppress(LimitError):
-        descent, point = search.best(sample.weighted(sample.row_weights * weights), signs)
-    descent, point, weights = _until_converged(loss, search, sample, descent, point)
-    return descent, search.refined(descent, point), weights
-
-
-def _until_converged(
-    loss: str, search: SignSearch, sample: Sample, descent: Descent, point: Point
-) -> tuple[Descent, Point, Floats]:
-    weights = np.ones(len(sample))
-    for _ in range(_MOST_ROUNDS):
-        distances = np.sqrt(descent.distance.squared(descent.predictor(point.z).predict(sample.x), sample.y))
-        before, weights = weights, _weights(loss, distances, sample)
-        descent = descent.on_rows(sample.weighted(sample.row_weights * weights))
-        point = descent.run(descent.point(point.z), ROUGH)
-        if np.abs(weights - before).max() < _SETTLED or search.solvers.limits.is_up:
-            break
-    return descent, point, weights
-
-
-def _weights(loss: str, distances: Floats, sample: Sample) -> Floats:
-    """The weight is 1 for a row on the fit, and less the further its distance exceeds the median distance."""
-    both = [distances, np.abs(sample.y.center) + sample.y.area]
-    median, level = np.quantile(both, 0.5, axis=1, weights=sample.row_weights, method="inverted_cdf")
-    size = distances / (max(median, _LEAST_SCALE * level) / _NORMAL_MEDIAN or distances.mean() or 1.0)
-    weights: Floats = (
-        _HUBER / np.maximum(size, _HUBER) if loss == "huber" else np.maximum(1 - (size / _BISQUARE) ** 2, 0) ** 2
-    )
-    return weights
+        searched = search.best(sample.weighted(sample.row_weights * best.weights), signs)
+        best = reweighting.converged(trial(best.weights, *searched))
+    descent, point = best.fit
+    return descent, search.refined(descent, point), best.weights
