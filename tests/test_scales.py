@@ -67,14 +67,23 @@ def test_a_crisp_value_has_its_membership_as_its_criterion():
 
 
 @pytest.mark.parametrize("scale", ["log", "logit"])
-@pytest.mark.parametrize("middle", [-10, 0])
-def test_the_distance_has_nine_digits_for_wide_spreads(scale, middle):
+@pytest.mark.parametrize(("middle", "spread"), [(0, 1), (0, 3), (0, 20), (-10, 20)])
+def test_the_distance_has_nine_digits(scale, middle, spread):
     back = MAPS[scale][1]
-    number = fm.FuzzyNumber(middle, middle, 20, 20, list(MAPS).index(scale))
+    number = fm.FuzzyNumber(middle, middle, spread, spread, list(MAPS).index(scale))
     exact = quad(
-        lambda h: h * (back(middle - 20 * (1 - h)) ** 2 + back(middle + 20 * (1 - h)) ** 2), 0, 1, epsrel=1e-13
+        lambda h: h * (back(middle - spread * (1 - h)) ** 2 + back(middle + spread * (1 - h)) ** 2), 0, 1, epsrel=1e-13
     )
     assert fm.squared_distance(number, 0) == pytest.approx(exact[0], rel=1e-9)
+
+
+def test_a_small_row_beside_large_ones_is_judged_on_its_own():
+    sizes = np.array([1e-9, 1e-9, 1e9])
+    fit = fm.on_scale(fm.triangular(4 * sizes, 3 * sizes, 12 * sizes), "log")
+    y = sizes * [2, 20, 8]
+    assert_allclose(fm.metrics.mean_membership.rows(y, fit), [0.5, 0, 0.5])
+    assert fm.metrics.coverage.rows(y, fit).tolist() == [1, 0, 1]
+    assert fm.metrics.credibility(y, fit).left_out == 0
 
 
 def test_a_column_keeps_each_rows_scale(tmp_path):

@@ -10,7 +10,7 @@ import numpy as np
 from fuzzymodels.common.arrays import Floats, blocks
 from fuzzymodels.common.checks import check_aligned, check_finite, checked_weights, row_labels
 from fuzzymodels.common.errors import InputError
-from fuzzymodels.metrics.curved import CurvedSides
+from fuzzymodels.metrics.curved import Block, CurvedSides
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.construct import as_fuzzy
 from fuzzymodels.numbers.distance import DISTANCES, xu_li_squared
@@ -45,7 +45,7 @@ class Pairs:
 
     def __init__(self, y: Scaled, fit: Scaled, mean: Trapezoid[Any], zero: float) -> None:
         self.y, self.fit, self.mean, self.zero = y, fit, mean, zero
-        self.curved = CurvedSides(y, fit) if y.has_scale or fit.has_scale else None
+        self.curved = CurvedSides(y, fit, zero) if y.has_scale or fit.has_scale else None
 
     @cached_property
     def error(self) -> Any:
@@ -65,7 +65,7 @@ class Pairs:
     def membership(self) -> Any:
         """This is the highest level at which the predicted cut contains the observed cut."""
         if self.curved:
-            level = self.curved.membership(self.zero)
+            level = self.curved.membership()
             return np.where(level > _ROUNDING, level, 0.0)
         depth: Any = 0.0
         for outside, room in self.sides:
@@ -112,7 +112,9 @@ class Pairs:
 
     def over(self, top: Any, bottom: Any, zero: float | None = None) -> Any:
         """Return top / bottom, and NaN where the denominator is zero."""
-        return top / np.where(bottom > (self.zero if zero is None else zero), bottom, np.nan)
+        if zero is None:
+            zero = 0.0 if self.fit.has_scale else self.zero  # A row may be far smaller than the others on its scale.
+        return top / np.where(bottom > zero, bottom, np.nan)
 
 
 @dataclass(frozen=True)
@@ -195,7 +197,7 @@ def _pairs(y: FuzzyArray, fit: FuzzyArray, weights: Floats | None) -> Iterable[t
     size = max(y.core_high.max(), -y.core_low.min())
     zero = max(_ROUNDING * size + _SOLVED_TO * mean_fit.area, _LEAST_LENGTH)
     for rows in blocks(len(y)):
-        observed, predicted = (Scaled(*column.stored[:, rows]) for column in (y, fit))
+        observed, predicted = (Block(*column.stored[:, rows]) for column in (y, fit))
         yield rows, Pairs(observed, predicted, mean, zero)
 
 
@@ -210,6 +212,8 @@ def _distances_to_ends(p: Pairs) -> Any:
 
 
 def _covered(p: Pairs) -> Any:
+    if p.curved:
+        return p.curved.holds(0.0)
     return np.all([outside <= room + p.zero for outside, room in p.sides], axis=0)
 
 

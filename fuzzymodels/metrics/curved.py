@@ -8,24 +8,51 @@ import numpy as np
 
 from fuzzymodels.common.arrays import Bools, Floats
 from fuzzymodels.numbers.scaled import Scaled
-from fuzzymodels.numbers.scales import on_scales
+from fuzzymodels.numbers.scales import LINEAR, on_scales
 
-_HALVINGS = 50  # These find a level to its rounding.
+_HALVINGS = 20  # A chord then finds the level to about twelve digits.
+_SOLVED_TO = 1e-8  # This share of a prediction's area on its scale is rounding.
+_ROUNDING = 1e-12  # So is this length on the log or the logit scale.
 _PIECES = 32  # Sides on two different curved scales are compared in this many pieces.
 _SIGNS = (-1, 1)  # These point outward, from the lower side and from the upper.
+
+
+class Block(Scaled):
+    """These rows of a column do not change, so they map their parts back only once."""
+
+    def __init__(self, *stored: Any) -> None:
+        super().__init__(*stored)
+        if self.has_scale and np.ptp(self.codes) == 0:
+            super().__init__(*self.straight.parts, int(self.codes[0]))
+        self._own_parts = super().parts
+
+    @property
+    def parts(self) -> tuple[Any, Any, Any, Any]:
+        return self._own_parts
+
+    @cached_property
+    def area(self) -> Any:
+        return super().area
 
 
 class CurvedSides:
     """These are observations and predictions of which some have a scale. An array of levels has a column a row."""
 
-    def __init__(self, y: Scaled, fit: Scaled) -> None:
+    def __init__(self, y: Scaled, fit: Scaled, zero: float) -> None:
+        """Lengths below `zero` are rounding on the linear scale. On another, small and large rows count alike."""
         self.y, self.fit = y, fit
+        slack = np.where(fit.codes == LINEAR, zero, _ROUNDING + _SOLVED_TO * fit.straight.area)
+        low, high, *others = fit.stored
+        self._widened = Scaled(low - slack, high + slack, *others)
 
-    def membership(self, zero: float) -> Floats:
-        """Return the highest level at which the predicted cut contains the observed cut, to within `zero`."""
-        levels = self._crossings
-        holds = np.maximum(self._outside(0, levels), self._outside(1, levels)) <= zero
-        highest: Floats = np.where(holds, levels, 0.0).max(axis=0)
+    def holds(self, levels: Any) -> Any:
+        """Tell whether the predicted cut contains the observed cut."""
+        lower, upper = (_reach(self.y, side, levels) <= _reach(self._widened, side, levels) for side in (0, 1))
+        return lower & upper
+
+    def membership(self) -> Floats:
+        """Return the highest level at which that is so."""
+        highest: Floats = np.where(self.holds(self._crossings), self._crossings, 0.0).max(axis=0)
         return highest
 
     def overlap(self) -> Floats:
@@ -55,7 +82,8 @@ class CurvedSides:
                 with np.errstate(all="ignore"):
                     z = on_scales(number.codes, "point_of_slope", other.parts[2 + side] / spread)
                     levels += [1 - _SIGNS[side] * (point - core) / spread for point in (z, -z)]
-        return np.sort(np.clip(np.nan_to_num(np.broadcast_arrays(*levels)), 0, 1), axis=0)
+        turns: Floats = np.sort(np.clip(np.nan_to_num(np.broadcast_arrays(*levels)), 0, 1), axis=0)
+        return turns
 
     def _outside(self, side: int, levels: Floats, rows: Any = slice(None)) -> Any:
         """Return how far the observed cut reaches beyond the predicted one."""
@@ -65,11 +93,11 @@ class CurvedSides:
         return sum(np.minimum(*(_reach(each, side, levels, rows) for each in (self.y, self.fit))) for side in (0, 1))
 
 
-def _reach(number: Scaled, side: int, levels: Floats, rows: Any) -> Any:
+def _reach(number: Scaled, side: int, levels: Floats, rows: Any = slice(None)) -> Any:
     """Return the cut's upper end, or its lower end negated."""
     core, spread = number.stored[side][rows], number.stored[2 + side][rows]
     z = core + _SIGNS[side] * (1 - levels) * spread
-    return _SIGNS[side] * (on_scales(number.codes[rows], "back", z) if number.has_scale else z)
+    return _SIGNS[side] * on_scales(number.codes[rows] if np.ndim(number.codes) else number.codes, "back", z)
 
 
 def _roots(function: Callable[..., Any], levels: Floats) -> Floats:
@@ -84,5 +112,8 @@ def _roots(function: Callable[..., Any], levels: Floats) -> Floats:
         low = np.where(is_before, middle, low)
         high = np.where(is_before, high, middle)
     roots = np.zeros_like(levels[1:])
-    roots[pieces, rows] = np.where(starts_above, high, low)  # The function is not above zero at this end.
-    return roots[roots.any(axis=1)]
+    at_low, at_high = function(low, rows), function(high, rows)
+    share = np.divide(at_low, at_low - at_high, out=np.zeros(len(rows)), where=at_low != at_high)
+    roots[pieces, rows] = low + np.clip(share, 0, 1) * (high - low)
+    found: Floats = roots[roots.any(axis=1)]
+    return found

@@ -63,9 +63,10 @@ def to_scale(number: Trapezoid[Any], scale: str, h: float = 0.0, rows: Any = Non
     if np.any(is_outside := (low <= least) | (high >= most)):
         row = int(np.argmax(is_outside))
         where = f" in row {row if rows is None else rows[row]}" if np.ndim(low) else ""
+        first, last = np.ravel(low)[row], np.ravel(high)[row]
+        extent = f"is {first:g}" if first == last else f"reaches from {first:g} to {last:g}"
         raise InputError(
-            f"{name} reaches from {np.ravel(low)[row]:g} to {np.ravel(high)[row]:g}{where}, but the {scale} scale "
-            f"takes only values strictly between {least:g} and {most:g}."
+            f"{name} {extent}{where}, but the {scale} scale takes only values strictly between {least:g} and {most:g}."
         )
     low, high, core_low, core_high = (on_scales(code, "forward", end) for end in (*number.cut(h), *number.core))
     left, right = np.maximum([core_low - low, high - core_high], 0) / (1 - h)

@@ -1,18 +1,21 @@
 """Each squared distance between fuzzy numbers is a quadratic form with three constants."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from fuzzymodels.common.errors import InputError, unknown
 from fuzzymodels.numbers.operations import operands
-from fuzzymodels.numbers.scaled import has_scale
+from fuzzymodels.numbers.scaled import as_scaled, has_scale
+from fuzzymodels.numbers.scales import LINEAR
 from fuzzymodels.numbers.trapezoid import Trapezoid
 
-# Gauss and Legendre's rule on [0, 1] has nine digits for spreads up to 20 on the log or the logit scale.
-_LEVELS_AND_WEIGHTS = [((x + 1) / 2, w / 2) for x, w in zip(*np.polynomial.legendre.leggauss(40), strict=True)]
+# Gauss and Legendre's rule has nine digits with these nodes, and two more for each unit of spread on a scale.
+_LEAST_NODES, _MOST_NODES = 8, 200
 
 
 @dataclass(frozen=True)
@@ -96,7 +99,20 @@ def xu_li_squared(a: Trapezoid[Any], b: Trapezoid[Any]) -> Any:
     if not (has_scale(a) or has_scale(b)):
         return DISTANCES["xu-li"].squared(a, b)
     total = 0.0
-    for h, weight in _LEVELS_AND_WEIGHTS:
+    for h, weight in _rule(min(_LEAST_NODES + 2 * math.ceil(max(map(_widest_curve, (a, b)))), _MOST_NODES)):
         (a_low, a_high), (b_low, b_high) = a.cut(h), b.cut(h)
         total += weight * h * ((a_low - b_low) ** 2 + (a_high - b_high) ** 2)
     return total
+
+
+def _widest_curve(number: Trapezoid[Any]) -> float:
+    scaled = as_scaled(number)
+    spreads = np.maximum(scaled.straight.left, scaled.straight.right)
+    return float(np.max(np.where(scaled.codes == LINEAR, 0.0, spreads), initial=0.0))
+
+
+@cache
+def _rule(nodes: int) -> list[tuple[float, float]]:
+    """Return the levels from 0 to 1, each with its weight."""
+    points, weights = np.polynomial.legendre.leggauss(nodes)
+    return list(zip((points + 1) / 2, weights / 2, strict=True))

@@ -57,6 +57,14 @@ class Scaled(Trapezoid[Any]):
         return core_low, core_high, core_low - low, high - core_high
 
     @property
+    def core_low(self) -> Any:
+        return self.back(self._parts[0])
+
+    @property
+    def core_high(self) -> Any:
+        return self.back(self._parts[1])
+
+    @property
     def support(self) -> tuple[Any, Any]:
         low, high = self.straight.support
         return self.back(low), self.back(high)

@@ -96,6 +96,8 @@ def on_scales(codes: Any, method: str, *arguments: Any) -> Any:
     """Apply that method of each number's own scale."""
     result: Any = None
     with np.errstate(all="ignore"):
+        if np.ndim(codes) == 0:
+            return getattr(SCALES[int(codes)], method)(*arguments)
         for code, scale in enumerate(SCALES):
             if np.any(is_own := codes == code):
                 values = getattr(scale, method)(*arguments)
