@@ -127,6 +127,12 @@ class Sample:
         """Return the user's labels of these rows of the sample."""
         return labels_at(self.labels, labels_at(self.positions, rows))
 
+    def by_position(self, values: Floats) -> Floats:
+        """Return a value for each of the user's rows, with 0 for those that are not in the sample."""
+        for_all_rows = np.zeros(len(self.labels))
+        for_all_rows[self.positions] = values
+        return for_all_rows
+
     def take(self, rows: Ints) -> "Sample":
         weights = None if self.weights is None else self.weights[rows]
         return replace(self, x=self.x.take(rows), y=self.y[rows], weights=weights, positions=self.positions[rows])

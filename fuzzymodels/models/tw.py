@@ -24,7 +24,7 @@ class TWRegressor(WeakestRegressor):
     n_starts       random starts for each plausible pattern of signs
     random_state   their seed; None draws a new one
     distance       "xu-li", "diamond" or a `Distance`
-    loss           "squared", or "huber" or "bisquare" to reweight outlying rows (see `robust_weights_`)
+    loss           "squared", or `RobustRegressor`'s "bisquare", "huber" or "trimmed"; see `robust_weights_`
     prove          "auto" spends a fixed amount of work on proving the fit optimal, True goes on to the solver's
                    `gap` or `time_limit`, and False only searches; `result_.bound` and `gap` say how far it got
     signs          {column: 1 or -1} fixes the side of zero of those coefficients; `signs_` has the ones used

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,8 @@ _MOST_ROUNDS = 50
 _LEAST_DISTANCE = 1e-7  # A distance below this share of y is rounding.
 _LEAST_GAIN = 1e-9  # A step of the trimmed fit must lower the loss by this share.
 _ENOUGH_FOR_A_START = 1e-3  # This replaces that share where the trimmed fit only starts the bisquare.
+_FEW_ROWS = 100
+_SWAPPED = 3  # This many rows on each side of the boundary are tried in swaps.
 _CLOSE = 0.1  # A start is pursued if its first loss is within this share of the best.
 
 
@@ -74,12 +77,6 @@ class Reweighting:
         """Tell which rows have no weight. For Huber's loss, they are those to which the bisquare would give none."""
         return trial.weights <= (_HUBER / _BISQUARE if self.loss == "huber" else 0.0)
 
-    def by_position(self, weights: Floats) -> Floats:
-        """Return a weight for each of the user's rows, with 0 for those that are not in the sample."""
-        spread_out = np.zeros(len(self.sample.labels))
-        spread_out[self.sample.positions] = weights
-        return spread_out
-
     @cached_property
     def kept_weight(self) -> float:
         """The trimmed fit keeps this much. For the default, weights that average below 1 count as their rows."""
@@ -104,7 +101,22 @@ class Reweighting:
         if self.loss == "bisquare":
             return self._concentrated(trials[losses.argmin()], _ENOUGH_FOR_A_START)
         close = [trial for trial, loss in zip(trials, losses, strict=True) if loss <= (1 + _CLOSE) * losses.min()]
-        return min(map(self._concentrated, close), key=self._trimmed_loss)
+        return self._exchanged(min(map(self._concentrated, close), key=self._trimmed_loss))
+
+    def _exchanged(self, trial: Trial) -> Trial:
+        """Among few rows, one row moves the fit so much that a swap across the boundary may be better after all."""
+        kept, dropped = np.unique(trial.distances[trial.weights > 0]), np.unique(trial.distances[trial.weights == 0])
+        if len(kept) > _FEW_ROWS:
+            return trial
+        for inside, outside in product(kept[-_SWAPPED:], dropped[:_SWAPPED]):
+            if self.is_late():
+                break
+            distances = trial.distances
+            swapped = np.select([distances == inside, distances == outside], [outside, inside], distances)
+            other = self.refit(self._nearest(swapped), trial)
+            if self._trimmed_loss(other) < self._trimmed_loss(trial) * (1 - _LEAST_GAIN):
+                return self._exchanged(self._concentrated(other))
+        return trial
 
     def _concentrated(self, trial: Trial, least_gain: float = _LEAST_GAIN) -> Trial:
         """Refit on the nearest rows until those stay."""
@@ -123,7 +135,7 @@ class Reweighting:
         weights = self.sample.row_weights
         order = np.argsort(distances)
         place = np.searchsorted(weights[order].cumsum(), self.kept_weight * (1 - _LEAST_GAIN))
-        last = distances[order[min(place, len(order) - 1)]]
+        last = distances[order[min(int(place), len(order) - 1)]]
         if last <= self._rounding:
             return np.where(distances <= self._rounding, 1.0, 0.0)
         is_tied = np.abs(distances - last) <= _LEAST_GAIN * last

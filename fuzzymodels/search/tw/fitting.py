@@ -115,12 +115,10 @@ class WeakestFitter:
     def _robust(self, search: SignSearch, minimum: LocalMinimum) -> SearchOutcome:
         sample = self.sample
         descent, point, weights = reweighted(self.loss, search, sample, self.signs, minimum)
-        by_label = np.zeros(len(sample.labels))
-        by_label[sample.positions] = weights
         return SearchOutcome(
             _polished(descent, point),
             replace(sample, weights=sample.row_weights * weights),  # a hook still sees the rows of weight 0
-            {"robust_weights_": by_label},
+            {"robust_weights_": sample.by_position(weights)},
             why_no_proof="the proof does not cover a robust loss",
         )
 
