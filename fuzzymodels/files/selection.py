@@ -12,6 +12,7 @@ from fuzzymodels.files.groups import Variable, could_join, find_variables
 from fuzzymodels.files.names import name_key
 from fuzzymodels.files.read_options import ReadOptions
 from fuzzymodels.files.roles import CENTER, checked_roles
+from fuzzymodels.files.scale_columns import on_named_scales, take_scale_columns
 from fuzzymodels.files.sheet import Sheet
 from fuzzymodels.files.totals import refuse_totals
 from fuzzymodels.numbers.array import FuzzyArray
@@ -42,6 +43,7 @@ class Selection:
             usable = {key: column for key, column in usable.items() if column not in unused}
             kept = {name: roles for name, roles in mapped.items() if not unused & set(roles.values())}
             self.variables = find_variables(sheet, usable, single, kept)
+        self.scales = take_scale_columns(self.variables)
 
     def _column(self, name: str) -> int:
         if name_key(name) not in self.positions:
@@ -102,6 +104,8 @@ class Selection:
                 read_as[variable.name] = f"categorical, {len(found.categories)} levels"
             elif isinstance(found, FuzzyArray) and len(variable.columns) == 1:
                 read_as[variable.name] = read_as[variable.name].replace("crisp", "fuzzy cells", 1)
+            elif variable.name in self.scales:
+                found = on_named_scales(found, cells[self.scales[variable.name]][complete])
             data[variable.name] = found
         frame = pd.DataFrame(data, index=index, copy=False)
         frame.attrs = {

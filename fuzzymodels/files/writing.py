@@ -11,6 +11,7 @@ from fuzzymodels.common.tables import ResultTable
 from fuzzymodels.data.frames import in_pandas
 from fuzzymodels.files.atomic import replacing
 from fuzzymodels.files.parquet import require_pyarrow
+from fuzzymodels.files.scale_columns import SCALE_SUFFIX
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.construct import as_fuzzy, interval
 
@@ -74,7 +75,7 @@ def _columns(name: str, values: Any) -> list[tuple[str, Any]]:
         return [(name, values)]
     spreads = [(f"{name}_left_spread", values.left), (f"{name}_right_spread", values.right)]
     if values.has_scale:
-        spreads.append((f"{name}_scale", values.scale))
+        spreads.append((name + SCALE_SUFFIX, values.scale))
     if not (values.spread > 0).any() and ((values.area > 0).any() or name.endswith("_cut")):
         return [(f"{name}_min", values.core_low), (f"{name}_max", values.core_high)]
     if (values.core_low < values.core_high).any():
