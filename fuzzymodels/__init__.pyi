@@ -44,12 +44,15 @@ from .models.coppi import CoppiRegressor
 from .models.ferraro import FerraroRegressor
 from .models.hojati import HojatiRegressor
 from .models.kao_chyu import KaoChyuRegressor
+from .models.learner import LearnerRegressor
 from .models.least_absolute import LeastAbsoluteRegressor
 from .models.least_squares import LeastSquaresRegressor
 from .models.lee_tanaka import LeeTanakaRegressor
+from .models.link import LinkRegressor
 from .models.optimal_h import OptimalHRegressor
 from .models.peters import PetersRegressor
 from .models.quadratic_tanaka import QuadraticTanakaRegressor
+from .models.robust import RobustRegressor
 from .models.sakawa_yano import SakawaYanoRegressor
 from .models.savic_pedrycz import SavicPedryczRegressor
 from .models.tanaka import TanakaRegressor
@@ -89,15 +92,18 @@ __all__ = [
     "InfeasibleError",
     "InputError",
     "KaoChyuRegressor",
+    "LearnerRegressor",
     "LeastAbsoluteRegressor",
     "LeastSquaresRegressor",
     "LeeTanakaRegressor",
     "LinearParts",
     "LinearRegressor",
+    "LinkRegressor",
     "OptimalHRegressor",
     "PetersRegressor",
     "QuadraticTanakaRegressor",
     "Response",
+    "RobustRegressor",
     "SakawaYanoRegressor",
     "Sample",
     "SavicPedryczRegressor",

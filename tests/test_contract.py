@@ -55,6 +55,7 @@ CASES = {
     "coppi": (fm.CoppiRegressor(), output_with_a_trend, PIP),
     "ferraro": (fm.FerraroRegressor(), fuzzy_output, PIP),
     "boscovich": (fm.BoscovichRegressor(), fuzzy_output, PIP),
+    "robust": (fm.RobustRegressor(fm.LeastSquaresRegressor(), "huber"), fuzzy_data, PIP),
     "two stages, from the docs": (documented_class("MedianBand")(0.3), fuzzy_output, PIP),
     "a wrapper, from the docs": (documented_class("Reweighted")(), fuzzy_data, PIP),
 }

@@ -36,8 +36,9 @@ def coefficient_ranges(estimator: Any, X: Any, y: Any, *, sample_weight: Any = N
     """
     capability(estimator, "ranges", "coefficient_ranges")
     fitted = clone(estimator).fit(X, y, sample_weight)
+    found = fitted.ranges(X, y, sample_weight)
     estimates = fitted.response_.estimates()
-    ranges = {key: ends for key, ends in fitted.ranges(X, y, sample_weight).items() if key in estimates}
+    ranges = {key: ends for key, ends in found.items() if key in estimates}
     rows = [(estimates[key], low, high, low == high) for key, (low, high) in ranges.items()]
     index = pd.MultiIndex.from_tuples(ranges, names=["term", "part"])
     return ResultTable(rows, index=index, columns=["estimate", "low", "high", "unique"])

@@ -12,7 +12,8 @@ SUMMARY_FORMATS = {".txt": "text", ".tex": "latex", ".md": "markdown", ".html": 
 _EXAMPLE = "To start: fuzzymodels fit dataset:houses, or fuzzymodels fit FILE --target NAME"
 _JOBS = "fit in N processes"
 _LEVEL = "of the intervals; default: 0.95"
-_MODELS = f"{', '.join(MODELS)}, or your own as FILE.py:Class"
+_WRAPPED = "robust:MODEL, link:MODEL, learner:SCIKIT_LEARN_CLASS"
+_MODELS = f"{', '.join(MODELS)}, {_WRAPPED}, or your own as FILE.py:Class"
 _SOLVER = "a solver's name, or a YAML file that overrides solvers.yaml"
 
 

@@ -11,7 +11,7 @@ import fuzzymodels as fm
 from fuzzymodels.cli.arguments import SUMMARY_FORMATS, TABLE_FORMATS
 from fuzzymodels.cli.comparison import chosen_columns, comparison_text
 from fuzzymodels.cli.data import Training, has_width, input_data, refuse_overwriting, tables_read, training_data
-from fuzzymodels.cli.estimators import estimators
+from fuzzymodels.cli.estimators import estimators, innermost
 from fuzzymodels.cli.fit_json import as_json
 from fuzzymodels.cli.output import Output
 from fuzzymodels.cli.picture import blank_figure, draw
@@ -153,7 +153,7 @@ def _files_read(arguments: Namespace) -> list[str | None]:
     models, solvers = (
         getattr(arguments, f"{name}s", None) or [getattr(arguments, name, None)] for name in ("model", "solver")
     )
-    hooks = [code.rpartition(":")[0] for code in (arguments.constraints, arguments.extend, *models) if code]
+    hooks = [innermost(code).rpartition(":")[0] for code in (arguments.constraints, arguments.extend, *models) if code]
     return [*tables_read(arguments), *solvers, *hooks]
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 import fuzzymodels
-from fuzzymodels.common.catalog import MODELS
+from fuzzymodels.common.catalog import MODELS, WRAPPERS
 from fuzzymodels.common.errors import InputError, unknown
 from fuzzymodels.core.estimator import Estimator
 from fuzzymodels.core.wrapper import parameter_names
@@ -19,25 +19,52 @@ def estimators(arguments: Namespace, models: list[str]) -> dict[str, Any]:
     """Each model with those of the parameters that it has. A parameter that none has is an error."""
     parameters = _parameters(arguments)
     made = {model: _estimator(model) for model in models}
-    known = sorted({name for estimator in made.values() for name in parameter_names(estimator)})
+    known = sorted({name for estimator in made.values() for name in _names(estimator)})
     for name in parameters:
         if name not in known:
             raise unknown(f"parameter for {', '.join(models)}:", name, known)
     for estimator in made.values():
-        estimator.set_params(
-            **{name: value for name, value in parameters.items() if name in parameter_names(estimator)}
-        )
+        estimator.set_params(**{name: value for name, value in parameters.items() if name in _names(estimator)})
     return made
 
 
+def innermost(model: str) -> str:
+    """Return a model's name without those of the wrappers around it."""
+    outer, _, inner = model.partition(":")
+    return innermost(inner) if outer in WRAPPERS else model
+
+
+def _names(estimator: Any) -> set[str]:
+    return {*parameter_names(estimator), *estimator.get_params()}
+
+
+def _learner(name: str) -> Any:
+    from sklearn.utils import all_estimators
+
+    regressors = dict(all_estimators("regressor"))
+    if name not in regressors:
+        raise unknown("scikit-learn regressor", name, regressors)
+    learner = _with_defaults(regressors[name], name)
+    return learner.set_params(random_state=0) if "random_state" in learner.get_params() else learner
+
+
 def _estimator(model: str) -> Any:
+    outer, _, inner = model.partition(":")
+    if outer in WRAPPERS:
+        kind, usual = WRAPPERS[outer]
+        make = _learner if outer == "learner" else _estimator
+        return getattr(fuzzymodels, kind)(make(inner or usual))
     if model in MODELS:
         return getattr(fuzzymodels, MODELS[model])()
     if ".py:" not in model and not model.endswith(".py"):
-        raise unknown("model", model, [*MODELS, "FILE.py:Class"])
+        raise unknown("model", model, [*MODELS, *WRAPPERS, "FILE.py:Class"])
     kind = _defined_in_file(model)
     if not (isinstance(kind, type) and issubclass(kind, Estimator)):
         raise InputError(f"{model} is no subclass of fm.FuzzyRegressor or fm.Wrapper.")
+    return _with_defaults(kind, model)
+
+
+def _with_defaults(kind: type, model: str) -> Any:
     try:
         return kind()
     except TypeError as error:

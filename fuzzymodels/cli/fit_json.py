@@ -6,16 +6,21 @@ from dataclasses import asdict
 from typing import Any
 
 from fuzzymodels.cli.data import Training
+from fuzzymodels.core.capabilities import capability
+from fuzzymodels.core.wrapper import unwrapped
 from fuzzymodels.numbers.trapezoid import PARTS
 
 
 def as_json(model: str, estimator: Any, data: Training, intervals: Any) -> str:
+    capability(unwrapped(estimator)[0], "result_", "--json")
     result = estimator.result_
     document = {"model": model, "objective": estimator.objective_, "solver": result.solver, "status": result.status}
     document |= {"bound": result.bound, "gap": _finite(result.gap)}
     for name in ("h", "credibility", "z0", "p0", "outliers", "signs", "aliased"):
         if hasattr(estimator, f"{name}_"):
             document[name] = getattr(estimator, f"{name}_")
+    if hasattr(estimator, "link"):
+        document["link"] = estimator.link
     if estimator.formula is not None:
         document |= {"formula": estimator.formula, "parameters": estimator.parameters_}
     if hasattr(estimator, "unidentified_"):

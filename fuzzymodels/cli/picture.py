@@ -22,11 +22,14 @@ def blank_figure(path: str) -> Any:
 
 def draw(figure: Any, estimator: Any, data: Training, path: str) -> None:
     has_level = hasattr(estimator, "h_")
-    figure.set_size_inches(4.6 * (2 + has_level), 4.2)
-    axes = figure.subplots(1, 2 + has_level)
+    has_estimates = hasattr(estimator, "response_")
+    panels = sum([True, has_estimates, has_level])
+    figure.set_size_inches(4.6 * panels, 4.2)
+    axes = figure.subplots(1, panels, squeeze=False)[0]
     is_line = data.X.shape[1] == 1 and data.X.dtypes.iloc[0].kind == "f"
     (fm.plot_band if is_line else fm.plot_observed)(estimator, data.X, data.y, axes[0])
-    fm.plot_coefficients(estimator, axes[1])
+    if has_estimates:
+        fm.plot_coefficients(estimator, axes[1])
     if has_level:
         fm.plot_credibility(estimator, data.X, data.y, axes[2], sample_weight=data.weights)
     with replacing(path) as scratch:

@@ -21,5 +21,11 @@ MODELS = {
     "ferraro": "FerraroRegressor",
     "boscovich": "BoscovichRegressor",
 }
-ALL = "all"  # This name stands for every one of them.
+# Each of these holds another estimator. "robust:tw" names both, and "robust" alone holds the one listed here.
+WRAPPERS = {
+    "robust": ("RobustRegressor", "least-squares"),
+    "link": ("LinkRegressor", "least-squares"),
+    "learner": ("LearnerRegressor", "RandomForestRegressor"),
+}
+ALL = "all"  # This name stands for every one of the MODELS.
 USUAL = tuple(MODELS)[:6]  # `compare` takes these without --models.

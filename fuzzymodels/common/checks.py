@@ -89,6 +89,11 @@ def check_number(name: str, value: Any, low: float, high: float = np.inf, *, who
         raise InputError(f"{name} must be a {noun} {span}, not {value!r}.")
 
 
+def check_seed(random_state: Any) -> None:
+    if not isinstance(random_state, np.random.Generator | np.random.RandomState | None):
+        check_number("random_state", random_state, 0, whole=True)
+
+
 def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise unknown(name, value, choices)

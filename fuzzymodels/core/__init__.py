@@ -5,33 +5,44 @@ The files in `models/` reach the engine and the solvers through these names alon
 """
 
 from fuzzymodels.core.bases import BandRegressor, LinearRegressor
-from fuzzymodels.core.estimator import Details
+from fuzzymodels.core.capabilities import capability, refusal
+from fuzzymodels.core.estimator import Details, Estimator
 from fuzzymodels.core.level_choice import HIGHEST_H, LevelChoice
 from fuzzymodels.core.regressor import BAND_CRITERIA, FuzzyRegressor
 from fuzzymodels.core.weakest import WeakestRegressor
-from fuzzymodels.core.wrapper import Wrapper
+from fuzzymodels.core.wrapper import Wrapper, unwrapped
 from fuzzymodels.data.sample import Sample
 from fuzzymodels.declaration.model import Declaration, Model, fitted, fuzzy_input, fuzzy_terms, observed, pure, total
 from fuzzymodels.engine.fit import Fit, fit_at
+from fuzzymodels.search.levels import Levels
+from fuzzymodels.search.levels_on_scale import LevelsOnScale
 from fuzzymodels.search.optimum import best_centers, optimum
+from fuzzymodels.search.robust import ROBUST_LOSSES, Reweighting, Trial
 from fuzzymodels.solvers.dispatch import Solvers
 
 __all__ = [
     "BAND_CRITERIA",
     "HIGHEST_H",
+    "ROBUST_LOSSES",
     "BandRegressor",
     "Declaration",
     "Details",
+    "Estimator",
     "Fit",
     "FuzzyRegressor",
     "LevelChoice",
+    "Levels",
+    "LevelsOnScale",
     "LinearRegressor",
     "Model",
+    "Reweighting",
     "Sample",
     "Solvers",
+    "Trial",
     "WeakestRegressor",
     "Wrapper",
     "best_centers",
+    "capability",
     "fit_at",
     "fitted",
     "fuzzy_input",
@@ -39,5 +50,7 @@ __all__ = [
     "observed",
     "optimum",
     "pure",
+    "refusal",
     "total",
+    "unwrapped",
 ]

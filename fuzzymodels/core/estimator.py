@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from dataclasses import KW_ONLY
 from typing import Any, ClassVar, Self
 
+import numpy as np
 import pandas as pd
 from sklearn.base import RegressorMixin, clone
 from sklearn.utils.validation import check_is_fitted
@@ -14,7 +15,7 @@ from fuzzymodels.common.errors import InputError
 from fuzzymodels.common.tables import NumberFormat
 from fuzzymodels.core.parameters import Parameterised
 from fuzzymodels.data.formula import Formula
-from fuzzymodels.data.inputs import as_table, checked_output
+from fuzzymodels.data.inputs import Features, as_table, checked_output
 from fuzzymodels.data.training import LearnedFormula
 from fuzzymodels.data.unknowns import Parameters, Unknowns
 from fuzzymodels.declaration.hooks import Hook
@@ -60,6 +61,12 @@ class Estimator(RegressorMixin, Parameterised):  # type: ignore[misc]
     def build_lean(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """Return `build`'s variables, constraints and objective alone, without the data and the named expressions."""
         return without_data(self.build(X, y) if sample_weight is None else self.build(X, y, sample_weight))
+
+    def take_features(self, features: Features) -> None:
+        """Record the columns of a fit, also under scikit-learn's names."""
+        self.features_, self.n_features_in_ = features, len(features.names)
+        if features.by_name and all(isinstance(name, str) for name in features.names):
+            self.feature_names_in_ = np.array(features.names, dtype=object)
 
     def forget_fit(self) -> None:
         """Remove every fitted attribute, so that none outlives the fit that it came from."""

@@ -35,9 +35,7 @@ class FittedModel(ModelSettings):
     def adopt(self, features: Features, predictor: Predictor, result: Result, attributes: Mapping[str, Any]) -> Self:
         """Take on a fit's numbers, from `fit` or from a file, in place of any earlier ones."""
         self.forget_fit()
-        self.features_, self.n_features_in_ = features, len(features.names)
-        if features.by_name and all(isinstance(name, str) for name in features.names):
-            self.feature_names_in_ = np.array(features.names, dtype=object)
+        self.take_features(features)
         self.response_, self.terms_, self.parts_ = predictor, predictor.terms, predictor.parts
         self.result_, self.objective_ = result, result.objective
         self.__dict__.update(attributes)

@@ -5,7 +5,6 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, ClassVar, Self
 
-import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
@@ -200,9 +199,7 @@ class FuzzyRegressor(FittedModel):
         sample, found = declaration.sample, influences(declaration, partial(self.choose, solvers=solvers), solvers)
         if found is None:
             raise InputError(f"Influence is defined for band models such as Tanaka's, not {type(self).__name__}.")
-        gains = np.zeros(len(sample.labels))
-        gains[sample.positions] = found
-        return pd.Series(gains, index=sample.labels, name="influence")
+        return pd.Series(sample.by_position(found), index=sample.labels, name="influence")
 
     def ranges(self, X: Any, y: Any, sample_weight: Any = None) -> Ranges:
         """Return each estimate's range over all optima. The estimator must have been fitted to this data."""

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fuzzymodels.common.checks import check_choice, check_number
+from fuzzymodels.common.checks import check_choice, check_number, check_seed
 from fuzzymodels.common.errors import InputError
 from fuzzymodels.common.tables import Remark
 from fuzzymodels.core.bases import LinearRegressor
@@ -62,8 +62,7 @@ class WeakestRegressor(LinearRegressor):
     def check_parameters(self) -> None:
         super().check_parameters()
         check_number("n_starts", self.n_starts, 1, whole=True)
-        if not isinstance(self.random_state, np.random.Generator | np.random.RandomState | None):
-            check_number("random_state", self.random_state, 0, whole=True)
+        check_seed(self.random_state)
         check_choice("loss", self.loss, LOSSES)
         if not (isinstance(self.prove, bool | np.bool_) or (isinstance(self.prove, str) and self.prove == "auto")):
             raise InputError(f'prove must be "auto", True or False, not {self.prove!r}.')

@@ -6,12 +6,14 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from fuzzymodels.common.errors import InfeasibleError
+from fuzzymodels.common.errors import InfeasibleError, InputError
 from fuzzymodels.core.capabilities import capability
 from fuzzymodels.core.estimator import Details, Estimates, Estimator, Limits
 from fuzzymodels.core.fitted import as_series
+from fuzzymodels.data.sample import Sample
 from fuzzymodels.numbers.array import FuzzyArray
-from fuzzymodels.numbers.construct import as_fuzzy, trapezoidal
+from fuzzymodels.numbers.construct import as_fuzzy, from_scale, trapezoidal
+from fuzzymodels.numbers.scaled import as_scaled
 from fuzzymodels.numbers.trapezoid import Trapezoid
 from fuzzymodels.responses.aliases import Alias
 from fuzzymodels.search.conflicts import Conflict
@@ -70,28 +72,52 @@ class Wrapper(Estimator):
         """Return the wrapper's prediction, given the inner one. The parts are arrays, or for `embed` expressions."""
         return prediction
 
+    def attributes(self, X: Any, y: Any, sample_weight: Any = None) -> dict[str, Any]:
+        """Return the fitted attributes that need the final fit, by their names. The wrapper can predict by now."""
+        return {}
+
     # What the steps give.
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self.check_parameters()
         self.forget_fit()
         self.estimator_ = FinalFit(*self.final_fit(X, y, sample_weight)).fitted()
+        self.__dict__.update(self.attributes(X, y, sample_weight))
         return self
 
     def predict(self, X: Any) -> FuzzyArray:
         check_is_fitted(self)
         inner = as_fuzzy(self.estimator_.predict(X))
         output = self.output(inner)
-        predicted: FuzzyArray = inner if output is inner else trapezoidal(*output.parts)
-        return predicted
+        if output is inner:
+            return inner
+        scaled = as_scaled(output)
+        straight: FuzzyArray = trapezoidal(*scaled.straight.parts)
+        return from_scale(straight, scaled.codes) if scaled.has_scale else straight
+
+    def sample(self, X: Any, y: Any, sample_weight: Any = None) -> Sample:
+        """Return the sample that the innermost estimator is finally fitted to."""
+        sample: Sample = self._of_final_fit("sample", X, y, sample_weight)
+        return sample
+
+    def check_inner(self) -> None:
+        """Require an inner estimator of this package, with usable parameters."""
+        if not isinstance(self.inner(), Estimator):
+            raise InputError(
+                f"{type(self).__name__} needs a fuzzy estimator, such as fm.LeastSquaresRegressor(), not "
+                f"{self.inner()!r}. Put a crisp regressor in fm.LearnerRegressor, and a pipeline around the wrapper."
+            )
+        self.inner().check_parameters()
 
     def build(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """Return the complete Pyomo model of the final fit."""
         return self._of_final_fit("build", X, y, sample_weight)
 
     def fit_from(self, model: Any, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self.check_parameters()
         self.forget_fit()
         self.estimator_ = FinalFit(*self.final_fit(X, y, sample_weight)).fitted_from(model)
+        self.__dict__.update(self.attributes(X, y, sample_weight))
         return self
 
     def set_params(self, **parameters: Any) -> Self:
@@ -124,7 +150,8 @@ class Wrapper(Estimator):
     def details(self) -> Details:
         lines: dict[str, str]
         lines, notes = capability(self.estimator_, "details", "A summary")()
-        return {"around": self.estimator_.title} | lines, notes
+        titles = [self.estimator_.title, lines.pop("around")] if "around" in lines else [self.estimator_.title]
+        return {"around": ", around ".join(titles)} | lines, notes
 
     def estimates(self) -> Estimates:
         return dict(capability(self.estimator_, "estimates", "A table of estimates")())

@@ -8,6 +8,7 @@ import pyomo.core as pyo
 from sklearn.utils.validation import check_is_fitted
 
 from fuzzymodels.common.errors import InputError
+from fuzzymodels.core.capabilities import refusal
 from fuzzymodels.core.wrapper import Wrapper, unwrapped
 from fuzzymodels.data.inputs import MappedFeatures
 from fuzzymodels.decisions.inputs import EmbeddedInputs
@@ -83,6 +84,8 @@ def embed(fitted: Any, inputs: Mapping[Hashable, Any]) -> Any:
     """
     check_is_fitted(fitted)
     fitted, wrappers = unwrapped(fitted)
+    if getattr(fitted, "lacks", ""):
+        raise refusal(fitted, "embed")
     if not hasattr(fitted, "response_"):
         raise InputError(f"{type(fitted).__name__} has no response to embed: pass the fitted estimator itself.")
     if isinstance(fitted.features_, MappedFeatures):

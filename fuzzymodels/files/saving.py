@@ -15,6 +15,7 @@ from fuzzymodels.analysis.conformal import ConformalRegressor
 from fuzzymodels.common.catalog import MODELS
 from fuzzymodels.common.errors import InputError
 from fuzzymodels.core import BandRegressor, FuzzyRegressor, LinearRegressor
+from fuzzymodels.core.capabilities import refusal
 from fuzzymodels.core.estimator import Estimator
 from fuzzymodels.core.wrapper import Wrapper, unwrapped
 from fuzzymodels.data.formula import Formula
@@ -42,6 +43,7 @@ class _SavedWrapper(Wrapper):
 
 _BASES: dict[str, Any] = {"linear": LinearRegressor, "band": BandRegressor, "fuzzy": FuzzyRegressor}
 _BASES |= {"conformal": ConformalRegressor, "wrapper": _SavedWrapper}
+_BASES |= {"robust": fuzzymodels.RobustRegressor, "link": fuzzymodels.LinkRegressor}
 _CLASSES = {name: getattr(fuzzymodels, kind) for name, kind in MODELS.items()} | _BASES
 _NAMES = {kind: name for name, kind in _CLASSES.items()} | {Wrapper: "wrapper"}
 _ADOPTED = (
@@ -66,6 +68,8 @@ def save(estimator: Any, path: FilePath) -> None:
     """Save a fitted estimator, with any wrappers around it. Hooks and subclasses are recorded by name only."""
     _require_fitted(estimator)
     estimator, wrappers = unwrapped(estimator)
+    if getattr(estimator, "lacks", ""):
+        raise refusal(estimator, "save")
     if not hasattr(estimator, "response_"):
         raise InputError(
             f"Only fuzzy estimators can be saved, not a {type(estimator).__name__}. They encode "

@@ -16,6 +16,7 @@ from fuzzymodels.data.inputs import as_table, checked_output, output_name
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.construct import as_fuzzy
 from fuzzymodels.numbers.scalar import FuzzyNumber
+from fuzzymodels.plots.links import moved
 from fuzzymodels.plots.marks import DATA, DEEP, FIT, MEDIUM, PALE, axes, bars, legend_on_top, plain, special_rows
 from fuzzymodels.plots.profiles import Profile
 from fuzzymodels.plots.shown_rows import ShownRows
@@ -52,7 +53,7 @@ def plot_effect(
 
     at   {column: value} holds those inputs at other values
     y    None leaves out the observations. Otherwise each is moved by what holding the other inputs does to the
-         centre of its prediction, so that it keeps its residual.
+         centre of its prediction, so that it keeps its residual. Under a link, that is done on the link's scale.
     """
     final = final_step(estimator)
     predicted = as_fuzzy(estimator.predict(X))
@@ -131,16 +132,16 @@ def _draw_rows(
     rows: ShownRows,
 ) -> None:
     x = profile.positions(name).copy()
-    shift = np.zeros(len(observed))
+    held_centers = predicted.center
     if held:
         defined, at_held = profile.predict(name, profile.frame[name].array[rows.drawn], held)
         drawn = rows.drawn[defined]
-        shift[drawn] = at_held.center - predicted.center[drawn]
+        held_centers[drawn] = at_held.center
         # A binding row touches the band at its own inputs, which is not the band that is drawn.
         rows = replace(rows, drawn=drawn, binding=drawn[:0], outliers=np.intersect1d(rows.outliers, drawn))
     if name in profile.categories:  # The rows of a level stand side by side, so that they do not hide each other.
         for members in [rows.drawn[x[rows.drawn] == level] for level in profile.grid(name)]:
             x[members] += np.linspace(-_SCATTER / 2, _SCATTER / 2, len(members) + 2)[1:-1]
-    moved = observed + shift
-    bars(ax, x[rows.drawn], moved[rows.drawn], DATA, "adjusted observation" if held else "observed")
-    special_rows(ax, x, moved.center, rows)
+    shown = moved(profile.estimator, observed, predicted.center, held_centers) if held else observed
+    bars(ax, x[rows.drawn], shown[rows.drawn], DATA, "adjusted observation" if held else "observed")
+    special_rows(ax, x, shown.center, rows)

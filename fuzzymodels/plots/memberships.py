@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fuzzymodels.analysis.resampling import final_step
 from fuzzymodels.core.capabilities import capability
+from fuzzymodels.core.wrapper import unwrapped
 from fuzzymodels.numbers.construct import as_fuzzy
 from fuzzymodels.numbers.scalar import FuzzyNumber
 from fuzzymodels.plots.marks import DATA, FIT, MEDIUM, axes, legend, legend_on_top, plain
@@ -45,6 +46,7 @@ def plot_coefficients(estimator: Any, ax: Any = None) -> Any:
     final = final_step(estimator)
     capability(final, "estimates", "plot_coefficients")
     check_is_fitted(final)
+    capability(unwrapped(final)[0], "estimates", "plot_coefficients")
     ax = axes(ax)
     names = term_names(estimator)
     aliased = getattr(final, "aliased_", [])

@@ -26,7 +26,7 @@ class Content:
     """
 
     title: str
-    predictor: Predictor
+    predictor: Predictor | None  # A learner has none, and so no equation and no estimates.
     output_name: str
     has_intercept: bool
     formula: str | None
@@ -39,6 +39,10 @@ class Content:
     @classmethod
     def of(cls, estimator: Any, intervals: pd.DataFrame | None, float_format: NumberFormat) -> "Content":
         lines, remarks = estimator.details()
+        formula = estimator.features_.text if isinstance(estimator.features_, Formula) else None
+        facts = _facts(estimator, lines)
+        if not hasattr(estimator, "response_"):
+            return cls(estimator.title, None, "", False, formula, {}, pd.DataFrame(), [], facts, float_format)
         aliased = getattr(estimator, "aliased_", [])
         if intervals is None:
             table = estimator.response_.table()
@@ -51,17 +55,19 @@ class Content:
         return cls(
             estimator.title,
             estimator.response_,
-            estimator.output_name_,
+            _modelled_name(estimator),
             estimator.has_intercept_,
-            estimator.features_.text if isinstance(estimator.features_, Formula) else None,
+            formula,
             estimator.parameters_,
             table,
             _notes(table.index.get_level_values(0), is_open, remarks, aliased),
-            _facts(estimator, lines),
+            facts,
             float_format,
         )
 
     def equation(self, style: Style) -> str:
+        if self.predictor is None:
+            raise InputError(f"{self.title} has no equation to export. Its summary is text or HTML.")
         return self.predictor.equation(self.output_name, self.has_intercept, style)
 
     def fact_lines(self) -> dict[str, str]:
@@ -75,16 +81,26 @@ class Content:
         return [f"{name} = {shown(value)}" for name, value in self.parameters.items()]
 
 
-def _facts(estimator: Any, lines: dict[str, str]) -> dict[str, str]:
-    result = estimator.result_
-    facts = {"rows": str(estimator.n_rows_)}
-    facts |= {label: Remark(text) for label, text in lines.items()}
-    facts["objective"] = Remark(estimator.objective_)
+def _modelled_name(estimator: Any) -> str:
+    """The equation is that of the innermost estimator, which may model log(y)."""
+    return _modelled_name(estimator.estimator_) if hasattr(estimator, "estimator_") else str(estimator.output_name_)
+
+
+def _facts_of_solve(result: Any) -> dict[str, str]:
+    facts: dict[str, str] = {"objective": Remark(result.objective)}
     if result.gap is not None and result.gap > EXACT_GAP:
         facts["bound"] = Remark(result.bound, " (a gap of ", Remark(100 * result.gap, default=".2f"), "%)")
     facts["status"] = f"{result.status}: {result.message}" if result.message else result.status
     stages = "; ".join(f"{stage.name} on {stage.solver} ({stage.problem_class})" for stage in result.stages)
     facts["solver"] = stages or result.solver
+    return facts
+
+
+def _facts(estimator: Any, lines: dict[str, str]) -> dict[str, str]:
+    facts = {"rows": str(estimator.n_rows_)}
+    facts |= {label: Remark(text) for label, text in lines.items()}
+    if hasattr(estimator, "result_"):
+        facts |= _facts_of_solve(estimator.result_)
     for name, value in estimator.statistics_.items():
         left_out = f" (undefined for {value.left_out} of the rows, which are left out)" if value.left_out else ""
         facts[name.replace("_", " ")] = Remark(float(value), left_out) if value == value else "undefined: zero spreads"

@@ -24,7 +24,8 @@ def as_plain_text(content: Content) -> str:
     lines = content.fact_lines()
     width = max(map(len, lines)) + 2
     facts = "\n".join(label.ljust(width) + text for label, text in lines.items())
-    blocks = [content.title, content.equation(Style(content.float_format)), table_text, facts]
+    model = [content.equation(Style(content.float_format)), table_text] if content.predictor else []
+    blocks = [content.title, *model, facts]
     if content.formula is not None:
         blocks.append("\n".join([f"formula: {content.formula}", *content.parameter_lines()]))
     return "\n\n".join(blocks)
@@ -40,12 +41,16 @@ def as_html(content: Content) -> str:
         return "<tr>" + "".join(f'<{tag} style="text-align: {side}">{cell}</{tag}>' for cell, side in pairs) + "</tr>"
 
     sides = _sides(content)
-    lines = [
-        f"<p><strong>{html.escape(content.title)}</strong></p>",
-        f'<pre style="{_EQUATION}">{html.escape(_equations(content))}</pre>',
-        f"<table>\n<thead>{row('th', header, sides)}</thead>\n<tbody>",
-        *(row("td", cells, sides) for cells in body),
-        "</tbody>\n</table>\n<table>\n<tbody>",
+    lines = [f"<p><strong>{html.escape(content.title)}</strong></p>"]
+    if content.predictor:
+        lines += [
+            f'<pre style="{_EQUATION}">{html.escape(_equations(content))}</pre>',
+            f"<table>\n<thead>{row('th', header, sides)}</thead>\n<tbody>",
+            *(row("td", cells, sides) for cells in body),
+            "</tbody>\n</table>",
+        ]
+    lines += [
+        "<table>\n<tbody>",
         *(row("td", [html.escape(label), html.escape(text)], ["left", "left"]) for label, text in facts.items()),
         "</tbody>\n</table>",
     ]
