@@ -20,6 +20,7 @@ from methods import comparison_methods
 from search_cases import searches
 from tw_cases import tw_against_solvers
 from wide_cases import many_columns, many_levels, selection
+from wrapper_cases import wrappers
 
 GROWTH_LIMIT = 12  # for ten times the rows
 
@@ -87,6 +88,7 @@ def report_growth(results):
 def main():
     wide = many_levels, many_columns, selection, searches
     others = tw_against_solvers, comparison_methods, formulas, decisions, significance, features, commands
+    others += (wrappers,)
     groups = {group.__name__: group for group in (*GROUPS, *wide, *others)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", help=f"any of {', '.join(groups)}")
