@@ -15,6 +15,14 @@ def test_random_declarations_agree_with_a_sure_oracle(family):
     assert {seed: kinds for seed, kinds in found.items() if kinds} == {}
 
 
+@pytest.mark.parametrize(
+    ("family", "seed"),
+    [("sized", 12), ("sized", 49), ("sized", 185), ("sized", 543), ("ridge", 81), ("kernel", 98), ("kernel", 635)],
+)
+def test_penalties_beside_extreme_columns_and_ties_beside_a_kernel(family, seed):
+    assert disagreements(generate(family, seed)) == {}
+
+
 def test_the_oracle_has_the_closed_form_of_kernel_ridge():
     t = np.linspace(0, 10, 30)
     y = np.sin(t) + np.random.default_rng(0).normal(0, 0.2, 30)

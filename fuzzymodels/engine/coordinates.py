@@ -33,6 +33,7 @@ from fuzzymodels.solvers.scaling import variable_scales
 SMALLEST_UNIT = 1e-5  # as a share of y: the solvers' tolerance of 1e-9 is then just above rounding
 _SMALLEST_NONLINEAR_UNIT = 1e-2  # a nonlinear model gets no polish, and Ipopt converges poorly far from its origin
 SNAPPED = 3e-7  # in units; a predictor may move an estimate so far, to join the ends of a core
+_OWN_ROWS = 2  # a variable in no more rows, such as a bound on one absolute value, belongs to the others there
 _DEAREST = 100  # a unit of a variable may cost so many times the objective
 _NOISE, _NOISE_IF_UNUSED = 1e-10, 1e-6  # in units; a smaller value is reported as 0
 
@@ -157,7 +158,12 @@ class Coordinates:
         own_origin = program.start if program.nonlinear else np.clip(0.0, program.lower, program.upper)
         origin = np.append(self.origin, np.where(program.integer, 0.0, own_origin)[size:])
         with np.errstate(all="ignore"):
-            scale = variable_scales(replace(self.probe, start=self._start), origin, self.unit / self.sizes)
+            probe = replace(self.probe, start=self._start)
+            scale = variable_scales(probe, origin, self.unit / self.sizes)
+            if (self.sizes > self.column_sizes).any():
+                # A variable that many rows share must not shrink with the one among them that a penalty holds small.
+                is_shared = counts_by_column(probe.matrix) > _OWN_ROWS
+                scale = np.where(is_shared, variable_scales(probe, origin, self.unit / self.column_sizes), scale)
         scale[:size] = 0.0
         return origin, padded(basis, (program.size, program.size)) + diagonal(scale)
 
