@@ -1,1 +1,1 @@
-"""The questions that follow a fit: which model, how sure, and why."""
+"""This package answers the questions that follow a fit: which model, how sure, and why."""

@@ -1,4 +1,4 @@
-"""Refits on resampled rows, and for a band also on subsamples (Politis and Romano 1994)."""
+"""The bootstrap refits on resampled rows, and for a band also on subsamples (Politis and Romano 1994)."""
 
 import warnings
 from collections import Counter
@@ -26,7 +26,7 @@ def bootstrap(
     sample_weight: Any = None,
     n_jobs: int | None = None,
 ) -> Intervals:
-    """An interval for each part of each coefficient, for a formula's parameters, and for the most credible h.
+    """Return an interval for each part of each coefficient, for a formula's parameters, and for the most credible h.
 
     The rows are (term, part). One that the data does not identify has no interval. `resamples` counts the refits
     behind the interval and `failed` those that raised, which also gives a warning. The table has `draws` and
@@ -40,21 +40,25 @@ def bootstrap(
     final = final_step(fitted)
     # A pipeline learns all its steps anew.
     estimator = for_refits(fitted.with_same_terms() if hasattr(fitted, "with_same_terms") else estimator)
-    keys, n = list(final.estimates()), len(data.weighty_rows())
+    keys = list(final.estimates())
+    n = len(data.weighty_rows())
     m = _subsample_size(n, len(final.terms_)) if final.is_set_by_extremes else 0
-    sizes = [n] * n_resamples + [m] * (n_resamples if m else 0)
+    sizes = [n] * n_resamples
+    if m:
+        sizes += [m] * n_resamples
     seeds = np.random.SeedSequence(random_state).spawn(len(sizes))
     tasks = [(estimator, data, keys, size, seed) for size, seed in zip(sizes, seeds, strict=True)]
     outcomes = run_all(_refit, tasks, n_jobs, "bootstrap")
     draws, failed = _successes(outcomes[:n_resamples], "resamples")
     subsamples, _ = _successes(outcomes[n_resamples:], f"subsamples of {m} rows")
-    full, known = Draw.of(final.estimates(), final.open_directions()), final.estimate_bounds()
+    full = Draw.of(final.estimates(), final.open_directions())
+    known = final.estimate_bounds()
     bounds = np.array([known.get(key, (-np.inf, np.inf)) for key in keys])
     return Intervals.of(keys, Resamples(full, bounds, draws, subsamples, n, m, level), failed)
 
 
 def _subsample_size(n: int, terms: int) -> int:
-    """With enough rows to set a band, if half of them are."""
+    """Return a size that is enough to set a band, but at most half of the rows."""
     return min(max(round(n**_SUBSAMPLE_POWER), 2 * terms), n // 2)
 
 
@@ -69,7 +73,7 @@ def _successes(outcomes: list[Draw | str], kind: str) -> tuple[list[Draw], int]:
 
 
 def _refit(estimator: Any, data: Data, keys: list[Key], size: int, seed: np.random.SeedSequence) -> Draw | str:
-    """The estimates on one resample, or why there are none. A smaller one is drawn without replacement."""
+    """Return the estimates on one resample, or why there are none. A subsample is drawn without replacement."""
     rows = data.weighty_rows()
     chosen = np.random.default_rng(seed).choice(rows, size, replace=size == len(rows))
     try:
@@ -79,5 +83,5 @@ def _refit(estimator: Any, data: Data, keys: list[Key], size: int, seed: np.rand
     estimates = fitted.estimates()
     if list(estimates) != keys:
         return "The resample gave other terms or parts than the full data."
-    # Not all its open directions: to drop the resamples in which a spread is too small to show would bias the rest.
+    # Only aliases count here. To drop the resamples in which a spread is too small to show would bias the rest.
     return Draw.of(estimates, fitted.aliases_)

@@ -1,4 +1,4 @@
-"""Several estimators, or one on several solvers, side by side."""
+"""This module sets several estimators, or one on several solvers, side by side."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -37,7 +37,7 @@ def compare(
     n_jobs: int | None = None,
     errors: str | None = None,
 ) -> Comparison:
-    """One row for each estimator, with every criterion and the mean seconds of a fit.
+    """Return one row for each estimator, with every criterion and the mean seconds of a fit.
 
     estimators   {name: estimator}, a list, or one estimator; pipelines and crisp regressors work too.
                  A name such as "tanaka" is that method with its defaults, and "all" is every method.
@@ -53,15 +53,21 @@ def compare(
     """
     if not isinstance(estimators, Mapping):
         listed = [estimators] if isinstance(estimators, str) or hasattr(estimators, "fit") else list(estimators)
-        estimators, errors = _by_name(listed), errors or ("report" if ALL in listed else None)
+        estimators = _by_name(listed)
+        if errors is None and ALL in listed:
+            errors = "report"
     if errors is not None and errors not in ERRORS:
         raise unknown("value of errors", errors, ERRORS)
-    named, data = _named(estimators, solvers), Data(X, y, sample_weight)
+    named = _named(estimators, solvers)
+    data = Data(X, y, sample_weight)
     folds = _folds(cv, len(data), groups)
     tasks = [(name, estimator, data, *fold, errors) for name, estimator in named.items() for fold in folds]
     outcomes = iter(run_all(_fit_and_predict, tasks, n_jobs, "comparing"))
-    tests, criteria = [np.arange(len(data))[test] for _, test in folds], _meaningful_criteria(data.y)
-    rows, by_fold, failures = list[dict[str, Any]](), {}, {}
+    tests = [np.arange(len(data))[test] for _, test in folds]
+    criteria = _meaningful_criteria(data.y)
+    rows: list[dict[str, Any]] = []
+    by_fold = {}
+    failures = {}
     for name in named:
         own: list[Any] = [next(outcomes) for _ in folds]
         if failed := [outcome for outcome in own if isinstance(outcome, FuzzyModelsError)]:
@@ -84,7 +90,7 @@ def compare(
 
 
 def _folds(cv: Any, n: int, groups: Any) -> list[Any]:
-    """The training and the test rows of each."""
+    """Return the training and the test rows of each fold."""
     if cv is None:
         return [(slice(None), slice(None))]
     try:
@@ -107,7 +113,7 @@ def _row(
 
 
 def _meaningful_criteria(y: FuzzyArray) -> list[metrics.Criterion]:
-    """Without those that compare with y's area or spreads, if it has none."""
+    """Return the criteria without those that compare with y's area or spreads, if it has none."""
     meaningless = [] if y.area.any() else [metrics.error_index, metrics.similarity, metrics.area_error]
     meaningless += [] if (y.left * y.right).any() else [metrics.distance_criterion]
     return [criterion for criterion in metrics.CRITERIA.values() if criterion not in meaningless]
@@ -120,9 +126,10 @@ def _pooled(
     times = np.bincount(tested)[tested]
     weights = (1.0 if data.weights is None else data.weights[tested]) / times
     totals = metrics.totals(criteria, y, predicted, weights)
-    for criterion in criteria if times.max() > 1 else ():
-        is_left_out = np.isnan(criterion.rows(y, predicted)) & (weights > 0)
-        totals[criterion.name].left_out = len(np.unique(tested[is_left_out]))
+    if times.max() > 1:
+        for criterion in criteria:
+            is_left_out = np.isnan(criterion.rows(y, predicted)) & (weights > 0)
+            totals[criterion.name].left_out = len(np.unique(tested[is_left_out]))
     return totals
 
 

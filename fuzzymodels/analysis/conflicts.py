@@ -1,4 +1,4 @@
-"""Which constraints make a model infeasible."""
+"""This module finds which constraints make a model infeasible."""
 
 from typing import Any
 
@@ -7,9 +7,9 @@ from fuzzymodels.core.capabilities import capability
 
 
 def conflicts(estimator: Any, X: Any, y: Any, *, sample_weight: Any = None) -> ResultTable:
-    """Constraints, bounds and observations that cannot all hold, but can without any one of them.
+    """Return constraints, bounds and observations that cannot all hold, but can without any one of them.
 
-    Empty if the model is feasible. There may be other conflicts besides.
+    The table is empty if the model is feasible. There may be other conflicts besides.
     """
     found = capability(estimator, "conflict", "conflicts")(X, y, sample_weight)
     return ResultTable(found, columns=["kind", "name", "statement"])

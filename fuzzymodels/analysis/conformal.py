@@ -1,4 +1,4 @@
-"""Bands with a stated coverage of new rows, by split conformal calibration."""
+"""Split conformal calibration gives bands with a stated coverage of new rows."""
 
 import math
 from copy import deepcopy
@@ -65,8 +65,10 @@ class ConformalRegressor(Wrapper):
         if sample_weight is not None:
             raise InputError("Calibration takes no sample weights, since its rows must be exchangeable.")
         check_number("calibration_size", self.calibration_size, 1e-9, 1)
-        data, share = _crisp_data(X, y), Fraction(str(self.calibration_size))
-        held_out, needed = math.floor(share * len(data)), rows_needed(self.coverage)
+        data = _crisp_data(X, y)
+        share = Fraction(str(self.calibration_size))
+        held_out = math.floor(share * len(data))
+        needed = rows_needed(self.coverage)
         if held_out < needed:
             raise InputError(
                 f"A coverage of {self.coverage:g} needs {needed} calibration rows, but there are {held_out}. With "
@@ -89,13 +91,16 @@ class ConformalRegressor(Wrapper):
         scores = np.maximum((center - y) / below, (y - center) / above)
         rank = math.ceil((len(y) + 1) * Fraction(str(self.coverage)))
         self.stretch_ = float(np.partition(scores, rank - 1)[rank - 1] * (1 + _MARGIN))
-        self.estimator_, self.floor_, self.n_calibration_ = fitted, float(floor), len(y)
+        self.estimator_ = fitted
+        self.floor_ = float(floor)
+        self.n_calibration_ = len(y)
         return self
 
 
 def calibrate(fitted: Any, X: Any, y: Any, coverage: float = 0.9) -> ConformalRegressor:
     """Calibrate an estimator that is already fitted, on rows that it was not fitted on."""
-    data, needed = _crisp_data(X, y), rows_needed(coverage)
+    data = _crisp_data(X, y)
+    needed = rows_needed(coverage)
     if len(data) < needed:
         raise InputError(f"A coverage of {coverage:g} needs {needed} calibration rows, but there are {len(data)}.")
     return ConformalRegressor(fitted, coverage)._calibrate(deepcopy(fitted), data.X, data.y.center)

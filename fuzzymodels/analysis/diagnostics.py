@@ -1,4 +1,4 @@
-"""Why a fit is what it is: which rows hold it, and how firmly the data fixes each coefficient."""
+"""These functions tell which rows hold a fit, and how firmly the data fixes each coefficient."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from fuzzymodels.core.capabilities import capability
 
 
 def binding_observations(estimator: Any) -> ResultTable:
-    """The rows whose constraints have no slack in a fitted model, under the user's labels.
+    """Return the rows whose constraints have no slack in a fitted model, under the user's labels.
 
     `dual` is the change of the objective for a unit rise of the constraint's bound, which for Tanaka's
     constraints "lower" and "upper" is that end of the observation. `position` counts rows from 0. For the
@@ -24,12 +24,12 @@ def binding_observations(estimator: Any) -> ResultTable:
 
 
 def influence(estimator: Any, X: Any, y: Any, *, sample_weight: Any = None) -> pd.Series:
-    """For each row, the share by which the optimum improves without that row's constraints."""
+    """Return, for each row, the share by which the optimum improves without that row's constraints."""
     return capability(estimator, "influences", "influence")(X, y, sample_weight)
 
 
 def coefficient_ranges(estimator: Any, X: Any, y: Any, *, sample_weight: Any = None) -> ResultTable:
-    """The lowest and highest value that each part of each coefficient takes over all optima.
+    """Return the lowest and highest value that each part of each coefficient takes over all optima.
 
     The signs of fuzzy inputs' coefficients, the rows left out, the most credible h and a formula's parameters stay
     as fitted. For T_W, only the spreads that are largest in no row have a range.

@@ -1,4 +1,4 @@
-"""A comparison's scores by fold, and whether its differences exceed their noise."""
+"""A comparison keeps its scores by fold, and tells whether its differences exceed their noise."""
 
 from collections.abc import Callable, Hashable, Mapping
 from typing import ClassVar
@@ -14,7 +14,7 @@ Scorers = Mapping[tuple[Hashable, int], Callable[[], dict[str, float]]]  # by mo
 
 
 class Comparison(ResultTable):
-    """What `compare` returns: a table with a row for each estimator."""
+    """`compare` returns this table, which has a row for each estimator."""
 
     _metadata: ClassVar[list[str]] = ["_scorers", "_test_share"]
     _scorers: Scorers | None = None
@@ -25,14 +25,14 @@ class Comparison(ResultTable):
 
     @property
     def folds(self) -> ResultTable:
-        """Each criterion on each fold's held-out rows."""
+        """This table has each criterion on each fold's held-out rows."""
         if self._scorers is None:
             raise InputError("Scores by fold need compare(..., cv=).")
         index = pd.MultiIndex.from_tuples(self._scorers, names=["model", "fold"])
         return ResultTable([score() for score in self._scorers.values()], index=index)
 
     def differences(self, criterion: str = "r2", against: Hashable = None) -> ResultTable:
-        """Each model's mean score over the folds, less that of `against`, by default the best.
+        """Return each model's mean score over the folds, less that of `against`, by default the best.
 
         The folds share training rows, so the standard error has Nadeau and Bengio's (2003) correction.
         """

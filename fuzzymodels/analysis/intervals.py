@@ -1,4 +1,4 @@
-"""Intervals from refits, for the estimates and for their linear combinations."""
+"""Refits give intervals for the estimates and for their linear combinations."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ _CANCELS = 1e-6  # a combination's change along an alias, as a share of its term
 
 @dataclass(frozen=True)
 class Draw:
-    """One fit's estimates. The columns of `aliases` are the directions that its rows leave open."""
+    """This holds one fit's estimates. The columns of `aliases` are the directions that its rows leave open."""
 
     values: Floats
     aliases: Any
@@ -37,7 +37,7 @@ class Draw:
         return cls(np.array(list(estimates.values())), directions)
 
     def combined(self, weights: Any) -> Floats:
-        """NaN for each combination that these rows do not identify."""
+        """Return each combination's value, or NaN for one that these rows do not identify."""
         values: Floats = weights @ self.values
         if self.aliases is not None:
             moves = abs(weights @ self.aliases) - _CANCELS * (abs(weights) @ abs(self.aliases))
@@ -58,9 +58,9 @@ class Resamples:
     level: float
 
     def intervals(self, weights: Any) -> dict[str, Any]:
-        """For each row of weights: the expanded percentile interval, widened to that of subsampling if there is one."""
+        """Return each combination's expanded percentile interval, widened to that of subsampling if there is one."""
         identified = self.full.combined(weights)
-        draws = _combined(self.draws, weights) + 0 * identified
+        draws = np.where(np.isnan(identified), np.nan, _combined(self.draws, weights))
         least, most = self._ends(weights)
         expansion = _expansion(self.n, self.level)
         low, middle, high = _quantiles(draws, [(1 - self.level) / 2, 0.5, (1 + self.level) / 2])
@@ -81,7 +81,7 @@ class Resamples:
         }
 
     def _ends(self, weights: Any) -> Any:
-        """The least and the most that each combination can be."""
+        """Return the least and the most that each combination can be."""
         # A stored 0 times an infinite bound would be NaN.
         plus, minus = (without_noise(part, 0.0) for part in (weights.maximum(0), weights.minimum(0)))
         return (plus @ self.bounds + minus @ self.bounds[:, ::-1]).T
@@ -103,7 +103,7 @@ def _combined(draws: list[Draw], weights: Any) -> Floats:
 
 
 def _quantiles(draws: Floats, levels: list[float]) -> Floats:
-    """At rank p (B + 1) of B draws, which few draws do not bias inwards."""
+    """Return the quantiles at rank p (B + 1) of B draws, which few draws do not bias inwards."""
     quantiles = np.full((len(levels), draws.shape[1]), np.nan)
     has_enough: Bools = np.isfinite(draws).sum(axis=0) >= 2
     if has_enough.any():
@@ -112,7 +112,7 @@ def _quantiles(draws: Floats, levels: list[float]) -> Floats:
 
 
 class Intervals(ResultTable):
-    """What `bootstrap` returns: a table by term and part, which keeps its draws."""
+    """`bootstrap` returns this table by term and part, which keeps its draws."""
 
     _metadata: ClassVar[list[str]] = ["_resamples", "_keys"]
 
@@ -121,17 +121,19 @@ class Intervals(ResultTable):
         columns = resamples.intervals(eye_array(len(keys), format="csr"))
         table = cls(columns, index=pd.MultiIndex.from_tuples(keys, names=["term", "part"]))
         table.insert(table.columns.get_loc("resamples") + 1, "failed", failed)
-        table._keys, table._resamples, table.attrs["level"] = keys, resamples, resamples.level
+        table._keys = keys
+        table._resamples = resamples
+        table.attrs["level"] = resamples.level
         return table
 
     @property
     def draws(self) -> pd.DataFrame:
-        """A row for each resample, and a column for each term and part. NaN where it is not identified."""
+        """The draws have a row for each resample, and a column for each term and part. NaN means not identified."""
         values = _combined(self._resamples.draws, eye_array(len(self._keys), format="csr"))
         return pd.DataFrame(values, columns=pd.MultiIndex.from_tuples(self._keys, names=["term", "part"]))
 
     def contrast(self, weights: Mapping[Hashable, float]) -> ResultTable:
-        """Intervals for a weighted sum of terms, in each part: {"site=north": 1, "site=south": -1}."""
+        """Return intervals for a weighted sum of terms, in each part: {"site=north": 1, "site=south": -1}."""
         if not (isinstance(weights, Mapping) and weights):
             raise InputError("A contrast is a dict of weights by term, such as {'site=north': 1, 'site=south': -1}.")
         terms = list(dict.fromkeys(term for term, _ in self._keys))
@@ -143,5 +145,5 @@ class Intervals(ResultTable):
         parts = [part for part in parts if all((term, part) in self._keys for term in weights)]
         if not parts:
             raise InputError(f"The terms {list(weights)} have no part in common.")
-        rows = [[weights.get(term, 0.0) * (own == part) for term, own in self._keys] for part in parts]
+        rows = [[weights.get(term, 0.0) if own == part else 0.0 for term, own in self._keys] for part in parts]
         return ResultTable(self._resamples.intervals(csr_array(np.array(rows, float))), pd.Index(parts, name="part"))

@@ -1,4 +1,4 @@
-"""Permutations of one input that keep its ties to the others (Berrett, Wang, Barber and Samworth 2020).
+"""These permutations of one input keep its ties to the others (Berrett, Wang, Barber and Samworth 2020).
 
 Two rows swap their values with the odds that a model of this input, given the others, puts on the swap. So a category
 stays one, and a fuzzy input stays whole. Any number of sweeps, over pairs that are chosen without a look at the
@@ -39,14 +39,15 @@ class Shuffler:
 
     @classmethod
     def of(cls, values: Any, others: list[Any], random: np.random.Generator) -> "Shuffler":
-        """For inputs as `encoded` gives them."""
+        """Make the shuffler for inputs as `encoded` gives them."""
         odds = _odds(values, np.column_stack([np.ones(len(values)), *others]))
         # Ties are broken at random, since the rows may be sorted by the very values.
         line = np.lexsort([random.permutation(len(values)), *_likeness(odds)])
-        return cls(line, 1.0 * values[line], odds[line])
+        return cls(line, values[line].astype(float), odds[line])
 
     def shuffled(self, order: Ints, random: np.random.Generator) -> Ints:
-        order, n = order.copy(), len(order)
+        order = order.copy()
+        n = len(order)
         reach = max(min(_LEAST_REACH, n // 2), isqrt(n))
         lags = random.integers(1, reach + 1, _SWEEPS_IF_MANY if n >= _MANY_ROWS else _SWEEPS)
         for lag, start in zip(lags.tolist(), random.integers(2 * lags).tolist(), strict=True):
@@ -61,7 +62,7 @@ class Shuffler:
 
 
 def encoded(column: pd.Series) -> Any:
-    """Standardised centres as one column of floats, or a column of flags for each level."""
+    """Return standardised centres as one column of floats, or a column of flags for each level."""
     if not (isinstance(column.array, FuzzyArray) or (is_numeric_dtype(column) and column.nunique() > 2)):
         return pd.get_dummies(pd.factorize(column)[0]).to_numpy()
     values = column.array.center if isinstance(column.array, FuzzyArray) else column.to_numpy(dtype=float)
@@ -69,7 +70,7 @@ def encoded(column: pd.Series) -> Any:
 
 
 def _odds(values: Any, design: Floats) -> Any:
-    """From a normal linear model for a number, and a logistic one for a category."""
+    """Return the odds from a normal linear model for a number, and a logistic one for a category."""
     if values.dtype != bool:
         slopes, _, rank, _ = np.linalg.lstsq(design, values)
         variance = np.square(values - design @ slopes).sum() / max(len(values) - rank, 1)
@@ -81,7 +82,7 @@ def _odds(values: Any, design: Floats) -> Any:
 
 
 def _likeness(odds: Floats) -> list[Any]:
-    """Keys to sort the rows by, the chief one last: for a category, its two likeliest levels and their odds."""
+    """Return keys to sort the rows by, the chief one last. A category's are its two likeliest levels and their odds."""
     if odds.shape[1] == 1:
         return [odds[:, 0]]
     first, second = np.sort(np.argsort(odds)[:, -2:]).T

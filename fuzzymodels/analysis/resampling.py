@@ -1,4 +1,4 @@
-"""Refitting on parts of the data, through joblib."""
+"""This module refits on parts of the data, through joblib."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -19,7 +19,7 @@ Outcome = TypeVar("Outcome")
 
 
 class Data:
-    """X, y and weights, checked to belong together. Pipelines may need X as given, so it is not encoded."""
+    """This holds X, y and weights that belong together. Pipelines may need X as given, so it is not encoded."""
 
     def __init__(self, X: Any, y: Any, sample_weight: Any) -> None:
         other = other_frame(X)
@@ -27,7 +27,10 @@ class Data:
         table = as_table(other if is_other_table else X)
         self.X = other.to_native() if is_other_table else table
         self.y = checked_output(y, table)
-        self.target = y if isinstance(y, pd.Series) else self.y if self.y.area.any() else self.y.center
+        if isinstance(y, pd.Series):
+            self.target = y
+        else:
+            self.target = self.y if self.y.area.any() else self.y.center
         check_aligned(X=table, y=y, sample_weight=sample_weight)
         self.weights: Floats | None = checked_weights(sample_weight, row_labels(table, len(table)))
 
@@ -35,7 +38,7 @@ class Data:
         return len(self.y)
 
     def fit(self, estimator: Any, rows: Any = slice(None)) -> Any:
-        """A clone of the estimator, fitted on the rows."""
+        """Return a clone of the estimator, fitted on the rows."""
         prefix, step = "", estimator
         while isinstance(step, Pipeline):
             prefix, step = f"{prefix}{step.steps[-1][0]}__", step[-1]
@@ -57,7 +60,7 @@ def final_step(estimator: Any) -> Any:
 
 
 def for_refits(estimator: Any) -> Any:
-    """A clone that makes no proof unless one was asked for. It would take seconds, and no refit's bound is shown."""
+    """Return a clone that makes no proof unless one was asked for. A proof takes seconds, and no refit shows it."""
     twin = clone(estimator)
     if getattr(final_step(twin), "prove", None) == "auto":
         final_step(twin).set_params(prove=False)
@@ -67,7 +70,7 @@ def for_refits(estimator: Any) -> Any:
 def run_all(
     task: Callable[..., Outcome], arguments: Sequence[Any], n_jobs: int | None, description: str
 ) -> list[Outcome]:
-    """`task(*each)` for each of `arguments`, in order, on whichever joblib backend is active."""
+    """Return `task(*each)` for each of `arguments`, in order, on whichever joblib backend is active."""
     outcomes = []
     with progress(len(arguments), description) as bar:
         parallel = Parallel(n_jobs=n_jobs, return_as="generator")

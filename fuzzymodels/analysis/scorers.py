@@ -1,4 +1,4 @@
-"""The criteria as scikit-learn scorers."""
+"""This module offers the criteria as scikit-learn scorers."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from fuzzymodels.common.errors import unknown
 
 
 def scorer(criterion: str | metrics.Criterion) -> Any:
-    """A scorer for `cross_val_score` or `GridSearchCV`. A criterion for which less is better is negated."""
+    """Return a scorer for `cross_val_score` or `GridSearchCV`. A criterion for which less is better is negated."""
     if isinstance(criterion, str):
         by_name = {name.lower(): value for name, value in metrics.CRITERIA.items()}
         found = by_name.get(criterion.lower(), getattr(metrics, criterion, None))

@@ -1,4 +1,4 @@
-"""The conditional permutation test of Berrett, Wang, Barber and Samworth (2020), for each input."""
+"""Each input gets the conditional permutation test of Berrett, Wang, Barber and Samworth (2020)."""
 
 from copy import copy
 from typing import Any
@@ -29,16 +29,19 @@ def significance(
     sample_weight: Any = None,
     n_jobs: int | None = None,
 ) -> ResultTable:
-    """For each input, the p-value of "it says nothing about y that the other inputs do not".
+    """Return, for each input, the p-value of "it says nothing about y that the other inputs do not".
 
     The statistic is the fit's R^2, and `r2_gain` is by how much that exceeds its mean over the permutations.
     A refit that fails counts against the input, and in `failed`.
     """
     check_number("n_resamples", n_resamples, 1, whole=True)
     capability(estimator, "fit", "significance")
-    estimator, data = for_refits(estimator), Data(X, y, sample_weight)
-    data.X, rows = as_table(X), data.weighty_rows()
-    fitted, columns = data.fit(estimator), Features.of(data.X).names
+    estimator = for_refits(estimator)
+    data = Data(X, y, sample_weight)
+    data.X = as_table(X)
+    rows = data.weighty_rows()
+    fitted = data.fit(estimator)
+    columns = Features.of(data.X).names
     used = fitted.features_.names if fitted is final_step(fitted) and hasattr(fitted, "features_") else columns
     frame = pd.DataFrame(data.X).iloc[rows]
     values = {name: encoded(frame.iloc[:, columns.index(name)]) for name in used}
@@ -61,7 +64,8 @@ def significance(
 def _permuted_score(
     estimator: Any, data: Data, column: int, shuffler: Shuffler, hub: Ints, seed: np.random.SeedSequence
 ) -> float:
-    rows, order = data.weighty_rows()[shuffler.line], np.arange(len(data))
+    rows = data.weighty_rows()[shuffler.line]
+    order = np.arange(len(data))
     order[rows] = rows[shuffler.shuffled(hub, np.random.default_rng(seed))]
     permuted = copy(data)
     permuted.X = data.X.copy()

@@ -1,4 +1,4 @@
-"""A band model over a range of h."""
+"""This module fits a band model over a range of h."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -16,7 +16,7 @@ from fuzzymodels.core.capabilities import capability
 def sweep_h(
     estimator: Any, X: Any, y: Any, levels: Iterable[float] | None = None, *, sample_weight: Any = None
 ) -> ResultTable:
-    """For each h (by default 0, 0.1, ..., 0.9): the objective, TU, MDM, IC, credibility, coefficients and parameters.
+    """Return the objective, the band's criteria and the estimates for each h, by default 0, 0.1, ..., 0.9.
 
     One solve serves all levels where the scaling law holds; `attrs["refitted"]` says whether it did not.
     A level at which the model is infeasible has `feasible` False and no numbers.
@@ -24,7 +24,8 @@ def sweep_h(
     chosen = (np.arange(10) / 10).tolist() if levels is None else list(levels)
     for h in chosen:
         check_number("h", h, 0, 1)
-    fits, rows = capability(estimator, "fits_by_level", "sweep_h")(X, y, sample_weight), list[dict[str, Any]]()
+    fits = capability(estimator, "fits_by_level", "sweep_h")(X, y, sample_weight)
+    rows: list[dict[str, Any]] = []
     for h in chosen:
         try:
             fit = fits.fit(h)

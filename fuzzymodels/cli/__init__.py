@@ -1,4 +1,4 @@
-"""The `fuzzymodels` command."""
+"""This package is the `fuzzymodels` command."""
 
 import gc
 import io
@@ -13,10 +13,10 @@ from fuzzymodels.common.errors import FuzzyModelsError, LimitError, SolveError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Exit status 2 is a mistake in the request or the data, and 1 a solver that stopped early."""
+    """Return the exit status: 2 for a mistake in the request or the data, and 1 for a solver that stopped early."""
     arguments = parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # what read_table expects, whatever the system's code page
+        sys.stdout.reconfigure(encoding="utf-8")  # read_table expects this, whatever the system's code page
     try:
         _load(arguments.command, owns_process=argv is None)(arguments)
         sys.stdout.flush()

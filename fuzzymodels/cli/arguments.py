@@ -1,4 +1,4 @@
-"""The command line's arguments."""
+"""These are the command line's arguments."""
 
 from argparse import ArgumentParser
 from typing import Any

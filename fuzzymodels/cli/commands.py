@@ -1,4 +1,4 @@
-"""What each command on a data file does and prints."""
+"""Each function here runs one command on a data file, and prints its result."""
 
 import sys
 import warnings
@@ -29,7 +29,8 @@ def fit(arguments: Namespace) -> None:
         if arguments.bootstrap is None and getattr(arguments, option) is not None:
             raise InputError(f"--{option} is for the intervals, so it needs --bootstrap N.")
     output = Output(arguments.output, "json") if arguments.json else Output.of(arguments, SUMMARY_FORMATS)
-    figure, resampling = blank_figure(arguments.plot) if arguments.plot else None, _resampling(arguments)
+    figure = blank_figure(arguments.plot) if arguments.plot else None
+    resampling = _resampling(arguments)
     estimator, data = _estimator_and_data(arguments)
     with _solving(estimator, data):
         estimator.fit(data.X, data.y, data.weights)
@@ -80,7 +81,8 @@ def export(arguments: Namespace) -> None:
 
 def compare(arguments: Namespace) -> None:
     refuse_overwriting(_files_read(arguments), [arguments.output])
-    output, jobs = Output.of(arguments, TABLE_FORMATS), _jobs(arguments)
+    output = Output.of(arguments, TABLE_FORMATS)
+    jobs = _jobs(arguments)
     data = training_data(arguments)
     has_fuzzy_inputs = any(has_width(values) for _, values in data.X.items())
     usual = [name for name in USUAL if getattr(fm, MODELS[name]).takes_fuzzy_inputs or not has_fuzzy_inputs]
@@ -103,7 +105,8 @@ def _estimator_and_data(arguments: Namespace) -> tuple[FuzzyRegressor, Training]
 
 def _resampling_command(analysis: Callable[..., Any], arguments: Namespace) -> None:
     refuse_overwriting(_files_read(arguments), [arguments.output])
-    output, resampling = Output.of(arguments, TABLE_FORMATS), _resampling(arguments)
+    output = Output.of(arguments, TABLE_FORMATS)
+    resampling = _resampling(arguments)
     estimator, data = _estimator_and_data(arguments)
     table = _resampled(analysis, estimator, data, arguments.resamples, resampling)
     _report_dropped(data.report)
@@ -111,7 +114,7 @@ def _resampling_command(analysis: Callable[..., Any], arguments: Namespace) -> N
 
 
 def _resampling(arguments: Namespace) -> dict[str, Any]:
-    """The options that are given, checked before any fit."""
+    """Return the options that are given. They are checked before any fit."""
     level, seed = getattr(arguments, "level", None), arguments.seed
     if level is not None and not 0 < level < 1:
         raise InputError(f"--level must be between 0 and 1, as 0.95, not {level:g}.")

@@ -1,4 +1,4 @@
-"""The table that `compare` prints."""
+"""This module lays out the table that `compare` prints."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ _LINE = 120  # characters of a table as text
 
 
 def chosen_columns(table: Any, names: list[str]) -> Any:
-    """With the remarks that bear on them."""
+    """Return the named columns, with the remarks that bear on them."""
     remarks = ["left_out", "reason"]
     known = table.columns.drop(remarks, errors="ignore")
     if others := [name for name in names if name not in known]:
@@ -23,7 +23,7 @@ def _counts_of(counts: str, criteria: Any) -> str:
 
 
 def comparison_text(table: Any, shown_as: Shown) -> str:
-    """To fit a terminal: criteria down the page, or all models down it. Without the criteria that no row defines."""
+    """Return text that fits a terminal, with the criteria or all models down the page, and no empty criterion."""
     reasons = {model: reason for model, reason in table.get("reason", {}).items() if reason}
     shown = table.drop(index=list(reasons), columns="reason", errors="ignore").dropna(axis=1, how="all")
     cells = text_cells(shown.drop(columns="left_out", errors="ignore"), shown_as)
@@ -36,4 +36,4 @@ def comparison_text(table: Any, shown_as: Shown) -> str:
         text = cells.rename_axis(index=None).to_string(line_width=_LINE)
     else:
         text = cells.T.rename_axis(columns=None).to_string()
-    return "\n".join([text, *([""] if notes else []), *notes])
+    return "\n".join([text, "", *notes]) if notes else text

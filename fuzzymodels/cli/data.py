@@ -1,4 +1,4 @@
-"""From arguments to data."""
+"""This module reads the data that the arguments name."""
 
 from argparse import Namespace
 from collections.abc import Iterable, Mapping
@@ -52,7 +52,8 @@ def training_data(arguments: Namespace) -> Training:
             names = ", ".join(variable.name for variable in selection.variables.values())
             raise InputError(f"Name the variable to explain with --target: one of {names}.")
         special = [selection.variable(name).name for name in special]
-        features, others = arguments.features, _other_variables(selection, arguments.features, special)
+        features = arguments.features
+        others = _other_variables(selection, features, special)
         if formula:
             features = _formula_columns(formula, parameters, others)[0]
             if barred := [name for name in features if selection.variable(name).name not in others]:
@@ -77,13 +78,13 @@ def _other_variables(selection: Selection, features: list[str] | None, special: 
 
 
 def _formula_columns(formula: str, parameters: list[str], others: list[str]) -> tuple[list[str], list[str]]:
-    """Those that it uses, if a dot stands for `others`; and those that it uses only as categories."""
+    """Return the columns that the formula uses, and those that are only categories. A dot stands for `others`."""
     parsed = parse(formula, tuple(others))
     return [name for name in parsed.names if name not in parameters], parsed.categories
 
 
 def input_data(arguments: Namespace, fitted: Any, remembered: Mapping[str, Any] | None = None) -> pd.DataFrame:
-    """The columns that a fitted model needs, under the model's names for them.
+    """Return the columns that a fitted model needs, under the model's names for them.
 
     `remembered` is the `read_options` of the fit. The arguments take precedence over it.
     """
@@ -119,7 +120,7 @@ def has_width(column: pd.Series) -> bool:
 
 
 def tables_read(arguments: Namespace) -> list[str]:
-    """The data file, and the tables of linguistic terms."""
+    """Return the paths of the data file and the tables of linguistic terms."""
     return [arguments.file, *(path for _, path in map(_for_variable, arguments.linguistic or ()))]
 
 
@@ -134,17 +135,18 @@ def refuse_overwriting(inputs: Iterable[str | None], outputs: Iterable[str | Non
 
 
 def _source(file: str) -> tuple[Any, str | None]:
-    """What to read, and for a bundled data set its target."""
+    """Return what to read, and for a bundled data set its target."""
     if not file.startswith(DATASET):
         return file, None
-    dataset, text = load_dataset(file.removeprefix(DATASET)), StringIO()
+    dataset = load_dataset(file.removeprefix(DATASET))
+    text = StringIO()
     write_table(dataset.frame, text)
     text.seek(0)
     return text, dataset.target
 
 
 def _given_options(arguments: Namespace) -> dict[str, Any]:
-    """The read options that are on the command line, in their long forms."""
+    """Return the read options that are on the command line, in their long forms."""
     given = {option.name: getattr(arguments, option.name, None) for option in fields(ReadOptions)}
     if arguments.group:
         given["groups"] = dict(map(_group, arguments.group))
@@ -165,13 +167,13 @@ def _group(text: str) -> tuple[str, dict[str, str]]:
 
 
 def _for_variable(text: str) -> tuple[str, str]:
-    """`V=VALUE`, or a VALUE for every variable."""
+    """Split `V=VALUE`. A VALUE alone is for every variable."""
     name, equals, value = text.partition("=")
     return (name, value) if equals else (EVERY_VARIABLE, text)
 
 
 def _applicable(remembered: Mapping[str, Any], present: set[str]) -> dict[str, Any]:
-    """Without what concerns columns that this file lacks, as it may well lack the output's."""
+    """Return the options without those about columns that this file lacks, as it may well lack the output's."""
 
     def has(name: str) -> bool:
         return name_key(name) in present

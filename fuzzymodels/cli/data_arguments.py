@@ -1,4 +1,4 @@
-"""The arguments that say which data to read, and how."""
+"""These arguments say which data to read, and how."""
 
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from typing import Any

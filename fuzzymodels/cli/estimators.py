@@ -1,4 +1,4 @@
-"""From arguments to estimators."""
+"""This module makes the estimators that the arguments name."""
 
 import runpy
 from argparse import Namespace
@@ -16,7 +16,7 @@ from fuzzymodels.solvers.config import as_settings, yaml_number
 
 
 def estimators(arguments: Namespace, models: list[str]) -> dict[str, Any]:
-    """Each model with those of the parameters that it has. A parameter that none has is an error."""
+    """Return each model with those of the parameters that it has. A parameter that none has is an error."""
     parameters = _parameters(arguments)
     made = {model: _estimator(model) for model in models}
     known = sorted({name for estimator in made.values() for name in _names(estimator)})
@@ -79,7 +79,7 @@ def _solver(arguments: Namespace) -> Any:
 
 
 def formula_of(arguments: Namespace) -> tuple[str | None, list[str]]:
-    """The formula on the command line, and the names of its parameters."""
+    """Return the formula on the command line, and the names of its parameters."""
     settings = _settings(arguments)
     formula = settings.get("formula")
     return formula if isinstance(formula, str) else None, list(Unknowns.of(settings.get("parameters")).ranges)
@@ -118,7 +118,7 @@ def _range(text: str) -> tuple[str, tuple[float, float]]:
 
 
 def _value(text: str) -> Any:
-    """Read as YAML, so that true, null, [1, -1] and {x: -1} work."""
+    """Read the text as YAML, so that true, null, [1, -1] and {x: -1} work."""
     try:
         return None if text == "None" else yaml_number(yaml.safe_load(text))
     except yaml.YAMLError:

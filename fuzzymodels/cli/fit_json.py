@@ -1,4 +1,4 @@
-"""What `fit --json` prints."""
+"""This module writes what `fit --json` prints."""
 
 import json
 import math

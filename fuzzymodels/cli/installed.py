@@ -1,4 +1,4 @@
-"""The command `solvers`, apart from the others since it needs no scikit-learn."""
+"""The command `solvers` stands apart from the others, since it needs no scikit-learn."""
 
 from argparse import Namespace
 

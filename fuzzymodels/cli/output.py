@@ -1,5 +1,6 @@
-"""Where a command's result goes, and in which format."""
+"""This module decides where a command's result goes, and in which format."""
 
+import math
 from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,7 +15,12 @@ Shown = Callable[[float], str]
 
 
 def text_cells(table: Any, shown: Shown) -> Any:
-    return table.map(lambda value: ("-" if value != value else shown(value)) if isinstance(value, float) else value)
+    def cell(value: Any) -> Any:
+        if not isinstance(value, float):
+            return value
+        return "-" if math.isnan(value) else shown(value)
+
+    return table.map(cell)
 
 
 def _table_text(table: Any, shown: Shown) -> str:
@@ -29,7 +35,7 @@ class Output:
 
     @classmethod
     def of(cls, arguments: Namespace, formats: dict[str, str]) -> "Output":
-        """Made before the work, so that a slip in these options costs no wait."""
+        """Check the options before the work, so that a slip in these options costs no wait."""
         suffix = Path(arguments.output).suffix.lower() if arguments.output else ".txt"
         if not arguments.format and suffix not in formats:
             raise unknown("table suffix", suffix, formats)

@@ -1,4 +1,4 @@
-"""The picture of `fit --plot`."""
+"""This module draws the picture of `fit --plot`."""
 
 from pathlib import Path
 from typing import Any
@@ -10,11 +10,12 @@ from fuzzymodels.files.atomic import replacing
 
 
 def blank_figure(path: str) -> Any:
-    """Made before the fit, so that a wrong suffix costs no wait."""
+    """Make the figure before the fit, so that a wrong suffix costs no wait."""
     from matplotlib.figure import Figure
 
     figure = Figure(layout="constrained")
-    formats, suffix = figure.canvas.get_supported_filetypes(), Path(path).suffix.lower().lstrip(".")
+    formats = figure.canvas.get_supported_filetypes()
+    suffix = Path(path).suffix.lower().lstrip(".")
     if suffix not in formats:
         raise unknown("picture format", suffix, formats)
     return figure

@@ -1,4 +1,4 @@
-"""The data of the case studies, with its provenance."""
+"""This package holds the data of the case studies, with its provenance."""
 
 from dataclasses import dataclass
 from importlib.resources import files
@@ -72,7 +72,7 @@ class Dataset:
 
 
 def load_dataset(name: str) -> Dataset:
-    """By a name in `DATASETS`, such as "math_achievement" or "five_points"."""
+    """Return the data set of a name in `DATASETS`, such as "math_achievement" or "five_points"."""
     if name not in DATASETS:
         raise unknown("data set", name, DATASETS)
     if name == "sun_lu":
@@ -82,7 +82,7 @@ def load_dataset(name: str) -> Dataset:
 
 
 def make_sun_lu(rows: int = 50, random_state: int = 0) -> pd.DataFrame:
-    """Sun and Lu's example 1: y = (-3, -2, 0.5, 1) + (1, 2, 0.25, 0.5) x + error, in T_W arithmetic.
+    """Generate Sun and Lu's example 1: y = (-3, -2, 0.5, 1) + (1, 2, 0.25, 0.5) x + error, in T_W arithmetic.
 
     The error's four vertices are sorted draws from N(0, 0.01), where 0.01 is taken as the variance.
     """

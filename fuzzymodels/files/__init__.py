@@ -1,1 +1,1 @@
-"""Reading and writing tables, saved models and solver files."""
+"""This package reads and writes tables, saved models and solver files."""

@@ -1,4 +1,4 @@
-"""Writes that either happen whole or leave the old file as it was."""
+"""A write either happens whole or leaves the old file as it was."""
 
 import shutil
 import tempfile
@@ -14,7 +14,7 @@ FilePath = str | PathLike[str]
 
 @contextmanager
 def replacing(path: FilePath) -> Iterator[Path]:
-    """A scratch path of the same name. What is written to it, or beside it, moves into place on success."""
+    """Give a scratch path of the same name. What is written to it, or beside it, moves into place on success."""
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
         raise InputError(f"Cannot write {path}: it is not an ordinary file.")

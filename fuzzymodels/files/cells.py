@@ -1,4 +1,4 @@
-"""A column of cells as numbers, levels or labels, or an error that names the cell."""
+"""A column of cells becomes numbers, levels or labels, or an error that names the cell."""
 
 import math
 import re
@@ -11,7 +11,7 @@ import pandas as pd
 
 from fuzzymodels.common.errors import InputError, unknown
 from fuzzymodels.files.names import name_key, plain_text
-from fuzzymodels.files.notation import BOOLEANS, Marks, UserResponse, is_number, written
+from fuzzymodels.files.notation import BOOLEANS, Marks, Written, is_number, written
 from fuzzymodels.files.read_options import EVERY_VARIABLE, ReadOptions
 from fuzzymodels.files.roles import CENTER, faults, trapezoid
 from fuzzymodels.files.sheet import Sheet
@@ -27,14 +27,14 @@ _SAMPLE = 100  # cells that decide whether a column is one of text
 
 
 class Column:
-    """The cells of one column, indexed by the file's row numbers."""
+    """This holds the cells of one column, indexed by the file's row numbers."""
 
     def __init__(self, sheet: Sheet, position: int, cells: pd.Series, options: ReadOptions) -> None:
         self.sheet, self.position, self.cells, self.options = sheet, position, cells, options
         self.is_fuzzy = isinstance(cells.array, FuzzyArray)
 
     def numbers(self) -> Any:
-        """Floats with NaN for a missing cell, or a FuzzyArray if any cell writes a fuzzy number."""
+        """Return floats with NaN for a missing cell, or a FuzzyArray if any cell writes a fuzzy number."""
         if self.is_fuzzy:
             return self.cells.array
         if self.cells.dtype.kind in "biuf":
@@ -52,7 +52,7 @@ class Column:
         return values
 
     def levels(self, known: Collection[str]) -> pd.Series:
-        """Text with NaN for a missing cell. Those in `known` are levels, whatever they look like."""
+        """Return text with NaN for a missing cell. Those in `known` are levels, whatever they look like."""
         text = tidied(self.cells)
         marks = self.options.missing_marks - set(known)
         if self.options.missing is None:
@@ -63,7 +63,7 @@ class Column:
         return text.mask(text.isin(marks))
 
     def labels(self) -> pd.Index:
-        """Whole numbers where that loses nothing, so "007" stays text."""
+        """Return the labels, as whole numbers where that loses nothing, so "007" stays text."""
         name = self.sheet.names[self.position] or None
         if self.cells.astype(str).str.fullmatch(_WHOLE_NUMBER, na=False).all():
             return pd.Index(self.cells.astype("int64")).rename(name)
@@ -73,7 +73,7 @@ class Column:
         return pd.Index(text).rename(name)
 
     def _parsed(self) -> Any:
-        """The four parts of each cell. Each distinct cell is parsed once."""
+        """Return the four parts of each cell. Each distinct cell is parsed once."""
         codes, distinct = pd.factorize(self.cells)
         parts: list[tuple[float, ...]] = []
         for cell in distinct.tolist():
@@ -101,7 +101,7 @@ class Column:
             raise InputError(self._not_a_number(cell))
         return self._written_parts(cell, found)
 
-    def _written_parts(self, cell: str, found: UserResponse) -> Parts:
+    def _written_parts(self, cell: str, found: Written) -> Parts:
         numbers = [self._marks.number(text) for text in found.numbers]
         if None in numbers:
             raise InputError(
@@ -144,7 +144,8 @@ class Column:
             return f"this formula was never computed. {RECALCULATE}"
         if _ERROR_CODE.fullmatch(cell):
             return f"{cell} is a spreadsheet's error. Correct the formula, or empty the cell if the value is missing."
-        problem, name = f"{cell[:_SHOWN]!r} is not a number.", self.sheet.names[self.position]
+        problem = f"{cell[:_SHOWN]!r} is not a number."
+        name = self.sheet.names[self.position]
         sample = [str(each).strip() for each in self.cells.dropna().iloc[:_SAMPLE]]
         if self._scale and any(name_key(each) in self._scale for each in sample):
             return str(unknown("term", cell, self._scale))
@@ -170,7 +171,7 @@ class Column:
 
 
 def tidied(cells: pd.Series) -> pd.Series:
-    """Plain text, with NaN for blank cells."""
+    """Return plain text, with NaN for blank cells."""
     codes, distinct = pd.factorize(cells)
     texts = np.array([plain_text(str(text)) or np.nan for text in distinct] + [np.nan], dtype=object)
     return pd.Series(texts[codes], index=cells.index)

@@ -1,4 +1,4 @@
-"""Text tables. The first rows show the layout, and pandas reads those below the header."""
+"""This module reads text tables. The first rows show the layout, and pandas reads those below the header."""
 
 import csv
 import io
@@ -32,7 +32,7 @@ _ALL_DIGITS = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
 
 @dataclass(frozen=True)
 class _Split:
-    """The first rows under one separator. `lines_above[i]` counts the lines above row i."""
+    """These are the first rows under one separator. `lines_above[i]` counts the lines above row i."""
 
     separator: str
     rows: list[list[str]]
@@ -41,18 +41,18 @@ class _Split:
 
     @cached_property
     def _filled(self) -> list[tuple[list[str], int]]:
-        """The rows that are not empty, each with its count of values."""
+        """These are the rows that are not empty, each with its count of values."""
         return [(row, sum(is_value(cell, self.options) for cell in row)) for row in self.rows if any(row)]
 
     @cached_property
     def is_regular(self) -> bool:
-        """Whether all rows, from the one above the first value on, are equally long."""
+        """Tell whether all rows, from the one above the first value on, are equally long."""
         first = next((position for position, (_, count) in enumerate(self._filled) if count), 0)
         return first > 0 and len({len(row) for row, _ in self._filled[first - 1 :]}) == 1
 
     @cached_property
     def is_headed(self) -> bool:
-        """Whether it splits a row of names above a row of values."""
+        """Tell whether the separator splits a row of names above a row of values."""
         has_names = False
         for row, count in self._filled:
             if count and has_names and any(row[1:]):
@@ -99,7 +99,7 @@ def text_sheet(content: Content, options: ReadOptions) -> Sheet:
 
 @dataclass(frozen=True)
 class _Body:
-    """What follows the first `start` rows, whose lines are `above`. Of its `count` columns, the first are `named`."""
+    """The body follows the first `start` rows, whose lines are `above`. It has `count` columns, `named` with names."""
 
     content: Content
     options: ReadOptions
@@ -154,7 +154,7 @@ class _Body:
 
     @contextmanager
     def _opened(self) -> Iterator[Any]:
-        """The path, which pandas reads on several cores, or else the text below the header."""
+        """Give the path, which pandas reads on several cores, or else the text below the header."""
         if self._can_skip_rows:
             yield self.content
             return
@@ -193,7 +193,7 @@ def _undecodable(error: object, options: ReadOptions) -> InputError:
 
 
 def _first_lines(content: Content, options: ReadOptions) -> list[str]:
-    """With their own line ends."""
+    """Return the first lines, with their own line ends."""
     try:
         with binary(content) as file, io.TextIOWrapper(file, options.encoding, newline="") as text:
             lines = list(islice(text, HEAD_ROWS))
@@ -209,7 +209,7 @@ def _first_lines(content: Content, options: ReadOptions) -> list[str]:
 
 
 def _best_split(lines: list[str], options: ReadOptions) -> _Split:
-    """By the separator that gives even rows under a header, and of those by the one that finds most values."""
+    """Split by a separator that gives even rows under a header. Of several, take the one that finds most values."""
     if options.separator is not None:
         if options.separator not in _SEPARATOR_NAMES:
             raise unknown("separator", options.separator, ["tab", "space", ";", "|", ","])

@@ -54,7 +54,7 @@ def _minimise(model: Any) -> None:
 
 
 class _Names:
-    """Names such as center_creativity that every format allows. Ones that would clash get a number."""
+    """This gives names such as center_creativity, which every format allows. Ones that would clash get a number."""
 
     def __init__(self, model: Any) -> None:
         self._names: dict[int, tuple[Any, str]] = {}
@@ -66,7 +66,9 @@ class _Names:
     def __call__(self, component: Any) -> str:
         if id(component) not in self._names:
             parent, index = component.parent_component(), component.index()
-            words = () if not parent.is_indexed() else index if isinstance(index, tuple) else (index,)
+            words = index if isinstance(index, tuple) else (index,)
+            if not parent.is_indexed():
+                words = ()
             if id(parent) not in self._parents:
                 self._parents[id(parent)] = parent, parent.name  # Pyomo makes a name anew each time
             stem = "_".join(filter(None, map(_in_words, map(str, (self._parents[id(parent)][1], *words)))))[:_LONGEST]

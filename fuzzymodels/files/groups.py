@@ -1,4 +1,4 @@
-"""Which columns make up which variable, by their names."""
+"""The columns' names say which of them make up which variable."""
 
 import re
 from collections import Counter, defaultdict
@@ -16,7 +16,7 @@ from fuzzymodels.files.sheet import Sheet
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.construct import assemble
 
-# A column with one of these suffixes must be part of a group. Longest first.
+# A column with one of these suffixes must be part of a group. The longest come first.
 _SUFFIXES = ("right_spread", "left_spread", "core_min", "core_max", "spread", "min", "max")
 _AMBIGUOUS = ("left", "right")
 # Other spellings, as in y.min, YMin and y_lower, count only where they complete a group.
@@ -30,7 +30,7 @@ class Variable:
     columns: dict[str, int] = field(default_factory=dict)
 
     def roles(self, sheet: Sheet) -> tuple[str, ...]:
-        """The roles in the order of the variable's kind; an error if they are not those of any kind."""
+        """Return the roles in the order of the variable's kind, or raise if they are not those of any kind."""
         if kind := kind_of(self.columns):
             return kind
         listed = " and ".join(sheet.where(column) for column in self.columns.values())
@@ -78,7 +78,7 @@ class Variable:
 def find_variables(
     sheet: Sheet, columns: Mapping[str, int], single: Collection[int], groups: Mapping[str, Mapping[str, int]]
 ) -> dict[str, Variable]:
-    """The variables by key, in the file's order. Columns in `single` join no group; `groups` are the user's."""
+    """Return the variables by key, in the file's order. Columns in `single` join no group; `groups` are the user's."""
     mapped = {column for roles in groups.values() for column in roles.values()}
     variables = _by_suffix(sheet, {key: column for key, column in columns.items() if column not in mapped}, single)
     _join_other_spellings(variables, single, reserved=set(map(name_key, groups)))
@@ -91,12 +91,12 @@ def find_variables(
 
 
 def has_suffix(name: str) -> bool:
-    """Whether the name binds its column to a group."""
+    """Tell whether the name binds its column to a group."""
     return _split(name_key(name))[1] != CENTER
 
 
 def could_join(name: str) -> bool:
-    """Whether the name has a role in one of the other spellings."""
+    """Tell whether the name has a role in one of the other spellings."""
     return not has_suffix(name) and _OTHER_SPELLING.fullmatch(name) is not None
 
 

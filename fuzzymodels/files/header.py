@@ -1,4 +1,4 @@
-"""Which of a file's first rows name its columns. docs/files.md states the rules."""
+"""This module finds which of a file's first rows name its columns. docs/files.md states the rules."""
 
 import re
 from collections.abc import Sequence
@@ -65,7 +65,7 @@ def find_header(rows: Rows, options: ReadOptions) -> Header:
 
 
 class _Head:
-    """The first rows. The data begin at the first one with over half as many values as any other has."""
+    """These are the first rows. The data begin at the first one with over half as many values as any other has."""
 
     def __init__(self, rows: Rows, options: ReadOptions, after: int) -> None:
         self.rows, self.options = rows, options
@@ -122,7 +122,7 @@ class _Head:
         return not is_title
 
     def holds_roles(self, row: int, above: int) -> bool:
-        """Whether the row has roles such as min and max, and the row above names their variables."""
+        """Tell whether the row has roles such as min and max, and the row above names their variables."""
         roles = {column for column in self.filled(row) if role_of(self.rows[row][column])}
         variables = self.filled(above)
         others = {column for column in variables & self.filled(row) - roles if not is_unit(self.rows[row][column])}
@@ -130,7 +130,7 @@ class _Head:
         return bool(roles) and not is_title and (len(roles) > 1 or self.repeats(above))
 
     def rivals(self, above: int, row: int) -> bool:
-        """Whether the row above would do as the header too."""
+        """Tell whether the row above would do as the header too."""
         covers = self.named(above) == self.numeric and self.filled(row) - {0} <= self.filled(above)
         is_wider = max(self.filled(above)) >= len(self.rows[row])
         return covers and not is_wider and not self.repeats(above)
@@ -139,7 +139,7 @@ class _Head:
         return {column for column, cell in enumerate(_tidy(self.rows[row])) if cell}
 
     def named(self, row: int) -> set[int]:
-        """The columns of numbers in which this row has text."""
+        """Return the columns of numbers in which this row has text."""
         marks = self.options.missing_marks
         texts = {column for column, cell in enumerate(self.rows[row]) if cell not in marks}
         return texts & self.numeric - self.values[row]
@@ -160,7 +160,7 @@ def _tidy(row: Sequence[str]) -> list[str]:
 
 
 def _joined(upper: list[str], lower: list[str] | None = None) -> list[str]:
-    """Variable over role as `variable_role`. A merged cell is empty beyond its first column."""
+    """Join a variable over a role as `variable_role`. A merged cell is empty beyond its first column."""
     if lower is None:
         return upper
     names, variable = [], ""

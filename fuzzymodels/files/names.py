@@ -1,4 +1,4 @@
-"""How the text of names and labels is tidied and compared."""
+"""These functions tidy and compare the text of names and labels."""
 
 import re
 import unicodedata
@@ -12,7 +12,7 @@ _LETTERS = 26
 
 
 def plain_text(text: str) -> str:
-    """Without stray spaces, and without the apostrophe that guards formulas in files that we wrote."""
+    """Remove stray spaces, and the apostrophe that guards formulas in files that we wrote."""
     return _FORMULA_GUARD.sub("", " ".join(unicodedata.normalize("NFC", text).split()))
 
 
@@ -22,6 +22,6 @@ def name_key(name: Any) -> str:
 
 
 def column_letters(column: int) -> str:
-    """A spreadsheet's name for a column that is counted from 0."""
+    """Return a spreadsheet's name for a column that is counted from 0."""
     before, last = divmod(column, _LETTERS)
     return (column_letters(before - 1) if before else "") + chr(ord("A") + last)

@@ -1,4 +1,4 @@
-"""How a cell writes a crisp or a fuzzy number."""
+"""This module knows how a cell writes a crisp or a fuzzy number."""
 
 import re
 from functools import cached_property
@@ -10,7 +10,7 @@ from fuzzymodels.files.roles import CENTER
 
 BOOLEANS = {"true": 1.0, "false": 0.0}
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
-# A number under any decimal and thousands mark.
+# This matches a number under any decimal and thousands mark.
 _NUMBER = rf"[-+]?(?:\d+(?:[.,]\d+|\.)?|[.,]\d+|\d{{1,3}}(?:[.,'\u2019\s]\d{{3}})+(?:[.,]\d+)?){_EXPONENT}"
 _CRISP = re.compile(_NUMBER)
 _PRINTED = re.compile(
@@ -23,32 +23,32 @@ _COULD_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _OTHER_MARK = {".": ",", ",": "."}
 
 
-class UserResponse(NamedTuple):
-    """The numbers in a cell, still as text, and their roles. A bare tuple does not say its roles."""
+class Written(NamedTuple):
+    """These are the numbers in a cell, still as text, and their roles. A bare tuple does not say its roles."""
 
     numbers: list[str]
     roles: tuple[str, ...] | None
 
 
-def written(cell: str) -> UserResponse | None:
-    """`3`, `[2, 4]`, `3 ± 1`, `3 -1/+2`, `[2, 4] -1/+2` or `(3, 1)`; None for any other text."""
+def written(cell: str) -> Written | None:
+    """Read `3`, `[2, 4]`, `3 ± 1`, `3 -1/+2`, `[2, 4] -1/+2` or `(3, 1)`. Any other text gives None."""
     cell = cell.replace("\u2212", "-")
     if _CRISP.fullmatch(cell):
-        return UserResponse([cell], (CENTER,))
+        return Written([cell], (CENTER,))
     if wrapped := _REPR.fullmatch(cell):
         cell = wrapped[1]
     if printed := _PRINTED.fullmatch(cell):
         core = [printed["center"]] if printed["center"] else _members(printed["core"])
         spreads = [printed[side] or printed["spread"] or "0" for side in ("left", "right")]
         if printed["center"] or len(core) == 2:
-            return UserResponse([core[0], core[-1], *spreads], ("core_min", "core_max", "left_spread", "right_spread"))
+            return Written([core[0], core[-1], *spreads], ("core_min", "core_max", "left_spread", "right_spread"))
     bare = _TUPLE.fullmatch(cell)
     members = _members(bare[1] or bare[2]) if bare else []
-    return UserResponse(members, None) if len(members) > 1 else None
+    return Written(members, None) if len(members) > 1 else None
 
 
 def _members(text: str) -> list[str]:
-    """The numbers between brackets, or none. A comma without a space is a decimal mark if others separate."""
+    """Return the numbers between brackets, or none. A comma without a space is a decimal mark if others separate."""
     members = re.split(r";|,\s", text)
     members = [member.strip() for member in (members if len(members) > 1 else text.split(","))]
     return members if all(map(_CRISP.fullmatch, members)) else []
@@ -59,7 +59,7 @@ def is_number(cell: str) -> bool:
 
 
 class Marks:
-    """Turns the text of a crisp number into a float, under one decimal and one thousands mark."""
+    """This turns the text of a crisp number into a float, under one decimal and one thousands mark."""
 
     def __init__(self, decimal: str, thousands: str | None) -> None:
         self.decimal = decimal
@@ -79,7 +79,7 @@ class Marks:
 
 
 def decimal_mark(cells: list[str], customary: str, options: ReadOptions) -> str:
-    """The user's, or that of most numbers that cannot be thousands, or else the customary one."""
+    """Return the user's mark, or that of most numbers that cannot be thousands, or else the customary one."""
     if options.decimal or options.thousands in _OTHER_MARK:
         return options.decimal or _OTHER_MARK[options.thousands or ""]
     other = _OTHER_MARK[customary]

@@ -1,4 +1,4 @@
-"""Parquet files, whose columns have their types already."""
+"""This module reads Parquet files, whose columns have their types already."""
 
 from collections.abc import Collection
 from importlib.util import find_spec

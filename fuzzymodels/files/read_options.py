@@ -1,4 +1,4 @@
-"""What the user has said about a file, as one value that JSON can hold."""
+"""What the user has said about a file is one value that JSON can hold."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
@@ -18,7 +18,7 @@ _RELATED = ({"header", "names", "units"}, {"decimal", "thousands"})
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """The options of `read_table` in their long forms: lists of names, and each term as its four parts."""
+    """These are the options of `read_table` in their long forms: lists of names, and each term as its four parts."""
 
     encoding: str = "utf-8-sig"
     sheet: str | None = None
@@ -46,7 +46,7 @@ class ReadOptions:
 
     @classmethod
     def of(cls, given: Mapping[str, Any], remembered: Mapping[str, Any] | None = None) -> "ReadOptions":
-        """The options in `given`, and for the others those that `as_json` gave for an earlier file."""
+        """Return the options in `given`, and for the others those that `as_json` gave for an earlier file."""
         set_aside = {name for related in _RELATED if related & given.keys() for name in related}
         kept = {name: value for name, value in (remembered or {}).items() if name not in set_aside}
         known = [option.name for option in fields(cls)]
@@ -56,7 +56,7 @@ class ReadOptions:
         return cls(**kept | dict(given))
 
     def as_json(self) -> dict[str, Any]:
-        """The options that differ from the defaults."""
+        """Return the options that differ from the defaults."""
         defaults = vars(ReadOptions())
         return {name: getattr(self, name) for name in defaults if getattr(self, name) != defaults[name]}
 
@@ -66,7 +66,7 @@ class ReadOptions:
 
     @cached_property
     def missing_marks(self) -> frozenset[str]:
-        """The cells that stand for no value. A linguistic term such as "none" is a value."""
+        """These cells stand for no value. A linguistic term such as "none" is a value."""
         marks = MISSING if self.missing is None else self.missing
         return frozenset(mark for mark in marks if name_key(mark) not in self.linguistic_keys) | {""}
 

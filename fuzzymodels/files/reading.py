@@ -41,7 +41,7 @@ def read_table(
     decimal: str | None = None,
     thousands: str | None = None,
 ) -> pd.DataFrame:
-    """A text table, a workbook or a Parquet file, by its path, as an open file, or "-" for standard input.
+    """Read a text table, a workbook or a Parquet file. `source` is a path, an open file, or "-" for standard input.
 
     columns        the variables to read, by default all that are not in `ignore`
     label          the column of row labels; an unnamed first column is one by default
@@ -93,7 +93,7 @@ def errors_naming(source: Any) -> Iterator[None]:
 
 
 def tuple_roles(tuples: Names | Mapping[str, Names] | None) -> dict[str, list[str]]:
-    """The long form of `tuples=`."""
+    """Return the long form of `tuples=`."""
     if tuples is None:
         return {}
     by_variable = {}
@@ -106,7 +106,7 @@ def tuple_roles(tuples: Names | Mapping[str, Names] | None) -> dict[str, list[st
 
 
 def linguistic_scales(linguistic: Any, encoding: str) -> dict[str, dict[str, list[float]]]:
-    """The long form of `linguistic=`."""
+    """Return the long form of `linguistic=`."""
     if linguistic is None:
         return {}
     is_by_variable = isinstance(linguistic, Mapping) and all(map(_is_scale, linguistic.values()))
@@ -133,7 +133,7 @@ def _is_scale(value: Any) -> bool:
 
 
 def _read_scale(path: Any, encoding: str) -> pd.Series:
-    """A table with the terms in its first column, and one variable, or that variable's bare roles."""
+    """Read a table with the terms in its first column, and one variable, or that variable's bare roles."""
     options = ReadOptions(encoding=encoding)
     with errors_naming(path):
         sheet = open_sheet(path, options)
@@ -151,7 +151,9 @@ def _read_scale(path: Any, encoding: str) -> pd.Series:
 
 
 def _header_rows(header: Any) -> list[int]:
-    rows = [] if header is None else list(header) if isinstance(header, list | tuple) else [header]
+    if header is None:
+        return []
+    rows = list(header) if isinstance(header, list | tuple) else [header]
     if not all(isinstance(row, Integral) and not isinstance(row, bool) for row in rows):
         raise InputError(f"header must be a row number or two, not {header!r}. For a file without one, use names=.")
     return [int(row) for row in rows]

@@ -1,4 +1,4 @@
-"""The ways to state a fuzzy number by several crisp ones, each of which has a role."""
+"""A fuzzy number is stated by several crisp ones, each of which has a role."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -36,7 +36,7 @@ _BY_LETTERS = {word.replace("_", ""): role for word, role in ROLES.items()}
 
 
 def role_of(word: str) -> str | None:
-    """The role that a word such as "Lower" or "core.min" names."""
+    """Return the role that a word such as "Lower" or "core.min" names."""
     return _BY_LETTERS.get(re.sub("[_.]", "", name_key(word)))
 
 
@@ -51,12 +51,12 @@ def checked_roles(words: Iterable[str], owner: str) -> list[str]:
 
 
 def kind_of(roles: Collection[str]) -> tuple[str, ...] | None:
-    """The key in KINDS that has just these roles."""
+    """Return the key in KINDS that has just these roles."""
     return next((kind for kind in KINDS if len(kind) == len(roles) and set(kind) == set(roles)), None)
 
 
 def faults(part: Mapping[str, Any]) -> Iterator[tuple[Any, str, str | None]]:
-    """For each condition on the parts: where it fails, the role at fault, and the role it must not be below."""
+    """Yield, for each condition, where it fails, the role at fault, and the role it must not be below."""
     for role in _WIDTHS:
         if role in part:
             yield part[role] < 0, role, None
@@ -65,7 +65,7 @@ def faults(part: Mapping[str, Any]) -> Iterator[tuple[Any, str, str | None]]:
 
 
 def trapezoid(part: Mapping[str, Any]) -> Trapezoid[Any]:
-    """The number or the column that the roles of one kind state."""
+    """Return the number or the column that the roles of one kind state."""
     if "range" in part or "half_range" in part:
         half = part["half_range"] if "half_range" in part else part["range"] / 2
         return Trapezoid(part[CENTER] - half, part[CENTER] + half, 0.0, 0.0)

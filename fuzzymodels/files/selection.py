@@ -1,4 +1,4 @@
-"""From a sheet's columns to a frame of variables."""
+"""A sheet's columns become a frame of variables."""
 
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
@@ -19,7 +19,7 @@ from fuzzymodels.numbers.array import FuzzyArray
 
 
 class Selection:
-    """The header's columns, sorted into variables, the row label and those left out.
+    """This sorts the header's columns into variables, the row label and those left out.
 
     A column such as TempMin that is among the `wanted` names is a variable of its own.
     """
@@ -72,7 +72,7 @@ class Selection:
         raise unknown("column", name, (variable.name for variable in self.variables.values()))
 
     def read(self, names: list[str] | None, levels: Mapping[str, Collection[str]] | None = None) -> pd.DataFrame:
-        """The named variables, or all. `levels` has those that a fitted model knows for its categorical inputs."""
+        """Read the named variables, or all. `levels` has those that a fitted model knows for its categories."""
         sheet = self.sheet
         variables = list(self.variables.values()) if names is None else [self.variable(name) for name in names]
         if len({variable.name for variable in variables}) < len(variables):
@@ -83,8 +83,9 @@ class Selection:
         label = self._label_column(cells, strict=names is None)
         values = self._values(cells, variables, levels or {})
         missing = {column: np.asarray(pd.isna(found)) for column, found in values.items()}
-        for variable in list(variables) if names is None else ():
-            if all(missing[column].all() for column in variable.columns.values()):  # a heading over nothing
+        for variable in list(variables):
+            is_empty = all(missing[column].all() for column in variable.columns.values())
+            if is_empty and names is None:
                 variables.remove(variable)
                 read_as[variable.name] = "empty, left out"
                 for column in set(variable.columns.values()):
@@ -127,7 +128,7 @@ class Selection:
         return values
 
     def _label_column(self, cells: pd.DataFrame, strict: bool) -> int | None:
-        """The user's choice, or an unnamed column before the named ones. Any other unnamed one must be empty."""
+        """Return the user's choice, or an unnamed column before the named ones. Other unnamed ones must be empty."""
         label, first, last = self.label, min(self.positions.values()), max(self.positions.values())
         for column in (column for column, name in enumerate(self.sheet.names) if not name):
             is_filled = cells[column].notna().to_numpy()

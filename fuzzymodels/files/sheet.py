@@ -1,4 +1,4 @@
-"""A file's cells under their names, before they are taken as numbers."""
+"""A sheet holds a file's cells under their names, before they are taken as numbers."""
 
 import io
 from collections.abc import Callable, Collection

@@ -1,4 +1,4 @@
-"""From a path, an open file or standard input to a sheet, by what the first bytes say."""
+"""A path, an open file or standard input becomes a sheet, by what the first bytes say."""
 
 import bz2
 import gzip
@@ -66,7 +66,7 @@ def _signature(content: Content) -> bytes:
 
 
 def _unpacked(content: Content, signature: bytes) -> bytes | None:
-    """The file inside a compressed one. None for any other, a workbook included."""
+    """Return the file inside a compressed one, and None for any other, a workbook included."""
     for start, unpack in _UNPACKERS.items():
         if signature.startswith(start):
             with binary(content) as packed, unpack(packed) as file:

@@ -1,4 +1,4 @@
-"""A spreadsheet's closing row of totals, which would pass for one more observation."""
+"""This module refuses a spreadsheet's closing row of totals, which would pass for one more observation."""
 
 import re
 from collections.abc import Sequence

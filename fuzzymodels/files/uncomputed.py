@@ -22,7 +22,7 @@ _ODS_BARE_FORMULA = re.compile(rb"<table:table-cell(?=[^<>]*table:formula=)(?![^
 
 
 def uncomputed_cells(content: Content, titles: list[str]) -> dict[str, list[tuple[int, int]]]:
-    """For each of the sheets, the row and the column of such cells, counted from 0."""
+    """Return, for each sheet, the row and the column of such cells, counted from 0."""
     found: dict[str, list[tuple[int, int]]] = {title: [] for title in titles}
     with binary(content) as file:
         if not zipfile.is_zipfile(file):

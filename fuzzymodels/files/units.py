@@ -1,4 +1,4 @@
-"""Which cells are units of measurement. It only has to tell a row of units from a row of names."""
+"""This module tells which cells are units of measurement. It only has to tell a row of units from a row of names."""
 
 import re
 import unicodedata
@@ -15,5 +15,5 @@ NO_UNIT = ("", "-", "\u2013", "\u2014")
 
 
 def is_unit(cell: str) -> bool:
-    """A common symbol, a product or quotient of such, or anything in brackets."""
+    """Tell whether the cell is a common symbol, a product or quotient of such, or anything in brackets."""
     return _UNIT.fullmatch(unicodedata.normalize("NFKC", cell)) is not None

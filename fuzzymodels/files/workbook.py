@@ -1,4 +1,4 @@
-"""Excel and OpenDocument workbooks, as python-calamine reads them."""
+"""This module reads Excel and OpenDocument workbooks, through python-calamine."""
 
 import datetime
 import zipfile
@@ -44,7 +44,7 @@ def workbook_sheet(content: Content, options: ReadOptions, *, is_xls: bool) -> S
 
 
 def _grid(content: Content, wanted: str | None) -> Grid:
-    """The values of one sheet from A1 on, with None for an empty cell."""
+    """Return the values of one sheet from A1 on, with None for an empty cell."""
     import python_calamine as calamine
 
     try:
@@ -64,11 +64,13 @@ def _grid(content: Content, wanted: str | None) -> Grid:
 
 
 def _chosen(sheets: dict[str, Any], uncomputed: dict[str, list[tuple[int, int]]]) -> str:
-    """The one sheet that has numbers in several rows, or else the first."""
+    """Return the one sheet that has numbers in several rows, or else the first."""
     if not sheets:
         raise InputError("The workbook has no worksheet.")
+    if len(sheets) == 1:
+        return next(iter(sheets))
     tables = []
-    for title, sheet in sheets.items() if len(sheets) > 1 else ():
+    for title, sheet in sheets.items():
         rows = sheet.to_python(nrows=HEAD_ROWS)
         numeric_rows = sum(any(is_number(_text(value).strip()) for value in row) for row in rows)
         if numeric_rows + len({row for row, _ in uncomputed[title]}) > 1:
@@ -95,7 +97,7 @@ def _values(sheet: Any, uncomputed: list[tuple[int, int]]) -> Grid:
 
 
 def _typed(values: pd.Series, as_text: bool) -> pd.Series:
-    """A column of numbers as floats. In any other, whatever is no number becomes text."""
+    """Return a column of numbers as floats. In any other, whatever is no number becomes text."""
     if as_text:
         return values.map(_text, na_action="ignore")
     inferred = values.infer_objects()
