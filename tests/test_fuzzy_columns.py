@@ -103,3 +103,33 @@ def test_equal_numbers_are_counted_together():
     assert column.value_counts().tolist() == [2, 1, 1]
     assert column.value_counts().index[0] == fm.triangular(1, 0.5)
     assert column.value_counts(dropna=False).sum() == 5
+
+
+def test_a_column_shifts_differs_and_accumulates_as_its_scalars_do():
+    a, b, c = fm.triangular(1, 0.5, 1), fm.interval(2, 4), fm.trapezoidal(5, 6, 1, 2)
+    column = pd.Series([a, b, None, c], dtype="fuzzy")
+
+    def holds(result, expected):
+        return result.equals(pd.Series(expected, dtype="fuzzy"))
+
+    assert holds(column.shift(), [None, a, b, None])
+    assert holds(column.diff(2), [None, None, None, c - b])
+    assert holds(column.cumsum(), [a, a + b, None, a + b + c])
+    assert holds(column.cumsum(skipna=False), [a, a + b, None, None])
+    assert holds(column.groupby([0, None, 1, 0]).cumsum(), [a, None, None, a + c])
+    assert holds(column.fuzzy.rolling(2).sum(), [None, a + b, None, None])
+    means = column.to_frame("y").assign(x=[1, 3, 5, 9]).fuzzy.rolling(2, min_periods=1).mean()
+    assert holds(means["y"], [a, (a + b) / 2, b, c])
+    assert means["x"].tolist() == [1, 2, 4, 7]
+
+
+@pytest.mark.parametrize("dtype", [object, "category"])
+def test_mapped_terms_are_fuzzy_or_say_how_to_become_so(dtype):
+    terms = {"low": fm.triangular(1, 1), "high": fm.triangular(3, 2)}
+    mapped = pd.Series(["low", "high", "low"], dtype=dtype, name="rating").map(terms)
+    assert mapped.fuzzy.rolling(2).mean()[1] == fm.triangular(2, 1.5)
+    if dtype == "category":
+        with pytest.raises(fm.InputError, match=r"astype\('fuzzy'\)"):
+            fm.LeastSquaresRegressor().fit(mapped, [1, 2, 1])
+        mapped = mapped.astype("fuzzy")
+    assert fm.LeastSquaresRegressor().fit(mapped, [1, 2, 1]).fuzzy_terms_ == ["rating"]

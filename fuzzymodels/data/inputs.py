@@ -18,6 +18,7 @@ from fuzzymodels.data.frames import in_pandas
 from fuzzymodels.data.sample import INTERCEPT, Inputs, Sample
 from fuzzymodels.matrices.storage import Matrix
 from fuzzymodels.numbers.array import FuzzyArray
+from fuzzymodels.numbers.scalar import FuzzyNumber
 
 MOST_TERMS = 5000
 
@@ -35,6 +36,12 @@ class Features:
         if not isinstance(table, pd.DataFrame):
             return cls([f"x{column}" for column in range(table.shape[1])], {}, by_name=False)
         categorical = [(n, d) for n, d in table.dtypes.items() if isinstance(d, pd.CategoricalDtype)]
+        for name, dtype in categorical:
+            if dtype.categories.dtype.kind == "O" and any(isinstance(each, FuzzyNumber) for each in dtype.categories):
+                raise InputError(
+                    f"The categories of column {name!r} are fuzzy numbers, as `map` leaves them. "
+                    "Make it a fuzzy column with .astype('fuzzy')."
+                )
         return cls(table.columns.tolist(), {n: d.categories.tolist() for n, d in categorical}, by_name=True)
 
     @property

@@ -193,9 +193,22 @@ class FuzzyArray(Operators, ExtensionArray):  # type: ignore[misc]
         return result if keepdims else result[0]
 
     def _groupby_op(self, *, how: str, min_count: int, ngroups: int, ids: Ints, **options: Any) -> Any:
+        if how == "cumsum":
+            return self._running_sums(ids, options.get("skipna", True))
         if how not in _REDUCTIONS:
             return super()._groupby_op(how=how, min_count=min_count, ngroups=ngroups, ids=ids, **options)
         return self._by_group(how, ids, ngroups, options.get("skipna", True), min_count)
+
+    def _accumulate(self, name: str, *, skipna: bool = True, **options: Any) -> Any:
+        if name != "cumsum":
+            return super()._accumulate(name, skipna=skipna, **options)
+        return self._running_sums(np.zeros(len(self), dtype=np.intp), skipna)
+
+    def _running_sums(self, ids: Ints, skipna: bool) -> "FuzzyArray":
+        """Return the running sum within each group. A row whose id is negative is in none."""
+        groups = pd.DataFrame(self._parts.T).groupby(np.where(ids < 0, np.nan, ids))
+        core_low, core_high, left, right = groups.cumsum(skipna=skipna).to_numpy().T
+        return FuzzyArray(np.array([core_low, np.maximum(core_low, core_high), left, right]))
 
     def _by_group(self, how: str, ids: Ints, groups: int, skipna: bool, min_count: int) -> "FuzzyArray":
         """The result has the sum or the mean of each group. A row whose id is negative is in none."""
