@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fuzzymodels.analysis.intervals import Draw, Intervals, Key, Resamples
-from fuzzymodels.analysis.resampling import Data, final_step, for_refits, run_all
+from fuzzymodels.analysis.resampling import Data, final_step, for_refits, refuse_forecaster, run_all
 from fuzzymodels.common.checks import check_number
 from fuzzymodels.common.errors import FuzzyModelsError, SolveError
 from fuzzymodels.core.capabilities import capability
@@ -32,6 +32,7 @@ def bootstrap(
     behind the interval and `failed` those that raised, which also gives a warning. The table has `draws` and
     `contrast(weights)`. The numbers depend on the seed, but not on `n_jobs` or the backend.
     """
+    refuse_forecaster(estimator, "bootstrap")
     check_number("n_resamples", n_resamples, 2, whole=True)
     check_number("level", level, 1e-9, 1)
     capability(final_step(estimator), "estimates", "bootstrap")

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fuzzymodels.analysis.resampling import Data, final_step, take
+from fuzzymodels.analysis.resampling import Data, final_step, refuse_forecaster, take
 from fuzzymodels.common.arrays import Floats
 from fuzzymodels.common.checks import check_number
 from fuzzymodels.common.errors import InputError
@@ -62,6 +62,7 @@ class ConformalRegressor(Wrapper):
 
     def _split(self, X: Any, y: Any, sample_weight: Any) -> tuple[FinalFit, tuple[Any, Floats]]:
         """Return the fit to the training rows, and the inputs and outcomes of the others."""
+        refuse_forecaster(self.estimator, "Calibration")
         if sample_weight is not None:
             raise InputError("Calibration takes no sample weights, since its rows must be exchangeable.")
         check_number("calibration_size", self.calibration_size, 1e-9, 1)
@@ -99,6 +100,7 @@ class ConformalRegressor(Wrapper):
 
 def calibrate(fitted: Any, X: Any, y: Any, coverage: float = 0.9) -> ConformalRegressor:
     """Calibrate an estimator that is already fitted, on rows that it was not fitted on."""
+    refuse_forecaster(fitted, "calibrate")
     data = _crisp_data(X, y)
     needed = rows_needed(coverage)
     if len(data) < needed:

@@ -6,9 +6,9 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
+from fuzzymodels.analysis.criteria import Criteria
 from fuzzymodels.common.errors import InputError, unknown
 from fuzzymodels.common.tables import ResultTable
-from fuzzymodels.metrics import CRITERIA
 
 Scorers = Mapping[tuple[Hashable, int], Callable[[], dict[str, float]]]  # by model and fold; called only on demand
 
@@ -16,12 +16,15 @@ Scorers = Mapping[tuple[Hashable, int], Callable[[], dict[str, float]]]  # by mo
 class Comparison(ResultTable):
     """`compare` returns this table, which has a row for each estimator."""
 
-    _metadata: ClassVar[list[str]] = ["_scorers", "_test_share"]
+    _metadata: ClassVar[list[str]] = ["_scorers", "_test_share", "_criteria", "predictions"]
+    predictions: pd.DataFrame | None = None
     _scorers: Scorers | None = None
 
-    def set_folds(self, scorers: Scorers, test_share: float) -> None:
+    def set_folds(self, scorers: Scorers, test_share: float, criteria: Criteria) -> None:
         """`test_share` is the number of held-out rows for each training row."""
-        self._scorers, self._test_share = scorers, test_share
+        self._scorers = scorers
+        self._test_share = test_share
+        self._criteria = criteria
 
     @property
     def folds(self) -> ResultTable:
@@ -44,7 +47,10 @@ class Comparison(ResultTable):
         if scores.isna().all(axis=None):
             raise InputError(f"{criterion} is undefined on every fold: use larger folds or another criterion.")
         if against is None:
-            against = (scores.mean() * (1 if CRITERIA[criterion].greater_is_better else -1)).idxmax()
+            greater_is_better = getattr(self._criteria.columns[criterion], "greater_is_better", None)
+            if greater_is_better is None:
+                raise InputError(f"Only you know whether more of {criterion!r} is better. Name a model with against=.")
+            against = scores.mean().idxmax() if greater_is_better else scores.mean().idxmin()
         if against not in models:
             raise unknown("model", against, models)
         paired = scores.sub(scores[against], axis=0)

@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from fuzzymodels.common.arrays import Floats
 from fuzzymodels.common.checks import check_aligned, checked_weights, row_labels
+from fuzzymodels.common.errors import InputError
 from fuzzymodels.common.progress import progress
 from fuzzymodels.data.frames import other_frame
 from fuzzymodels.data.inputs import as_table, checked_output
@@ -57,6 +58,14 @@ def take(data: Any, rows: Any) -> Any:
 
 def final_step(estimator: Any) -> Any:
     return final_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+
+
+def refuse_forecaster(estimator: Any, analysis: str) -> None:
+    if hasattr(estimator, "forecast"):
+        raise InputError(
+            f"{analysis} takes the rows to be independent, which the periods of a {type(estimator).__name__}'s series "
+            "are not. Test its forecasts with fm.backtest."
+        )
 
 
 def for_refits(estimator: Any) -> Any:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from fuzzymodels import metrics
 from fuzzymodels.analysis.permutations import Shuffler, encoded
-from fuzzymodels.analysis.resampling import Data, final_step, for_refits, run_all
+from fuzzymodels.analysis.resampling import Data, final_step, for_refits, refuse_forecaster, run_all
 from fuzzymodels.common.arrays import Ints
 from fuzzymodels.common.checks import check_number
 from fuzzymodels.common.errors import FuzzyModelsError
@@ -34,6 +34,7 @@ def significance(
     The statistic is the fit's R^2, and `r2_gain` is by how much that exceeds its mean over the permutations.
     A refit that fails counts against the input, and in `failed`.
     """
+    refuse_forecaster(estimator, "significance")
     check_number("n_resamples", n_resamples, 1, whole=True)
     capability(estimator, "fit", "significance")
     estimator = for_refits(estimator)
