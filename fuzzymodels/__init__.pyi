@@ -36,6 +36,8 @@ from .files.export import export
 from .files.reading import read_table
 from .files.saving import load, save
 from .files.writing import prediction_table, write_table
+from .forecasting.backtest import backtest
+from .forecasting.forecaster import Forecaster
 from .models.boscovich import BoscovichRegressor
 from .models.center_range import CenterRangeRegressor
 from .models.chang_lee import ChangLeeRegressor
@@ -66,6 +68,7 @@ from .numbers.operations import add, multiply, subtract
 from .numbers.scalar import FuzzyNumber
 from .numbers.trapezoid import Trapezoid
 from .plots import plot_band, plot_coefficients, plot_credibility, plot_effect, plot_membership, plot_observed
+from .plots.series import plot_series
 from .responses.parts import LinearParts
 from .responses.response import Response
 from .solvers.api import solve, solver_table
@@ -83,6 +86,7 @@ __all__ = [
     "Distance",
     "FerraroRegressor",
     "Fit",
+    "Forecaster",
     "FuzzyArray",
     "FuzzyDtype",
     "FuzzyModelsError",
@@ -117,6 +121,7 @@ __all__ = [
     "VertexRegressor",
     "Wrapper",
     "add",
+    "backtest",
     "best_centers",
     "binding_observations",
     "bootstrap",
@@ -150,6 +155,7 @@ __all__ = [
     "plot_effect",
     "plot_membership",
     "plot_observed",
+    "plot_series",
     "plots",
     "prediction_table",
     "pure",

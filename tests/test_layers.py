@@ -6,10 +6,10 @@ from support import ROOT
 SHARED = ["common", "matrices"]
 CORE = ["numbers", "solvers", "metrics", "expressions", "data"]
 CORE += ["responses", "declaration", "engine", "search", "summary"]
-ORDER = [*SHARED, *CORE, "core", "models", "analysis", "decisions", "plots", "files", "datasets", "cli"]
+ORDER = [*SHARED, *CORE, "core", "models", "analysis", "forecasting", "decisions", "plots", "files", "datasets", "cli"]
 INSIDES = {"declaration", "engine", "search", "models"}
 FORBIDDEN = {"solvers": {"numbers"}, "metrics": {"solvers"}, "data": {"solvers"}}
-FORBIDDEN |= dict.fromkeys(["analysis", "decisions", "plots", "files", "datasets", "cli"], INSIDES)
+FORBIDDEN |= dict.fromkeys(["analysis", "forecasting", "decisions", "plots", "files", "datasets", "cli"], INSIDES)
 
 
 def source_of(part):
@@ -26,7 +26,7 @@ def test_imports_go_one_way(part):
     assert part not in ("numbers", "metrics", "data") or "pyomo" not in source
 
 
-@pytest.mark.parametrize("part", ["analysis", "decisions", "plots", "files"])
+@pytest.mark.parametrize("part", ["analysis", "forecasting", "decisions", "plots", "files"])
 def test_what_follows_a_fit_asks_for_no_class(part):
     assert re.findall(r"isinstance\([^)]*Regressor", source_of(part)) == []
 

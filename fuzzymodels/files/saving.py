@@ -25,11 +25,13 @@ from fuzzymodels.data.syntax import parse
 from fuzzymodels.files.atomic import FilePath, replacing
 from fuzzymodels.files.json_values import MissingHook, decode, encode
 from fuzzymodels.files.migrations import MIGRATIONS, Document, checksum
+from fuzzymodels.files.saved_forecaster import forecaster_document, forecaster_from
 from fuzzymodels.files.schema import validator
 from fuzzymodels.responses.predictors import Predictor, predictor_from
 from fuzzymodels.solvers.result import Result, Stage
 
 FORMAT, VERSION = "fuzzymodels", 3
+_HEAD: Document = {"format": FORMAT, "version": VERSION, "written_by": fuzzymodels.__version__}
 
 
 class _SavedWrapper(Wrapper):
@@ -67,6 +69,14 @@ class _NeedsClassError(InputError):
 def save(estimator: Any, path: FilePath) -> None:
     """Save a fitted estimator, with any wrappers around it. Hooks and subclasses are recorded by name only."""
     _require_fitted(estimator)
+    is_forecaster = hasattr(estimator, "forecast")
+    document = _HEAD | forecaster_document(estimator, _document) if is_forecaster else _document(estimator)
+    text = json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False)
+    with replacing(path) as scratch:
+        scratch.write_text(text + "\n", encoding="utf-8")
+
+
+def _document(estimator: Any) -> Document:
     estimator, wrappers = unwrapped(estimator)
     if getattr(estimator, "lacks", ""):
         raise refusal(estimator, "save")
@@ -80,13 +90,12 @@ def save(estimator: Any, path: FilePath) -> None:
             f"{type(estimator).__name__} makes its terms with a function of its own, and a saved file holds no code. "
             "State them as a formula, or keep the estimator with joblib."
         )
-    document: Document = {"format": FORMAT, "version": VERSION, "written_by": fuzzymodels.__version__}
-    document |= _described(estimator) | {"inputs": vars(estimator.features_), **estimator.response_.as_data()}
+    document: Document = (
+        _HEAD | _described(estimator) | {"inputs": vars(estimator.features_), **estimator.response_.as_data()}
+    )
     document["wrappers"] = list(map(_described, wrappers))
     document = encode(document)
-    text = json.dumps(document | {"checksum": checksum(document)}, indent=1, ensure_ascii=False, allow_nan=False)
-    with replacing(path) as scratch:
-        scratch.write_text(text + "\n", encoding="utf-8")
+    return document | {"checksum": checksum(document)}
 
 
 def _described(estimator: Any) -> Document:
@@ -128,14 +137,10 @@ def load(path: FilePath, estimator_class: Classes = None) -> Any:
         document = json.loads(Path(path).read_bytes())
         if document["format"] != FORMAT:
             raise ValueError("it has another format")
-        while document["version"] in MIGRATIONS:
-            document = MIGRATIONS[document["version"]](document)
         if not document["version"] > VERSION:
-            validator()(document)
-            estimator = _restored(json.loads(json.dumps(document), object_hook=decode), estimator_class)
-            if document["version"] != VERSION or document["checksum"] != checksum(document):
-                raise ValueError("its checksum does not match")
-            return estimator
+            if "forecaster" in document:
+                return forecaster_from(document, lambda step: _estimator(step, estimator_class))
+            return _estimator(document, estimator_class)
     except _NeedsClassError:
         raise
     except OSError as error:
@@ -146,6 +151,16 @@ def load(path: FilePath, estimator_class: Classes = None) -> Any:
     raise InputError(
         f"{path} has format version {document['version']}; this release reads up to {VERSION}. Upgrade fuzzymodels."
     )
+
+
+def _estimator(document: Document, estimator_class: Classes) -> Any:
+    while document["version"] in MIGRATIONS:
+        document = MIGRATIONS[document["version"]](document)
+    validator()(document)
+    estimator = _restored(json.loads(json.dumps(document), object_hook=decode), estimator_class)
+    if document["version"] != VERSION or document["checksum"] != checksum(document):
+        raise ValueError("its checksum does not match")
+    return estimator
 
 
 def _restored(document: Document, estimator_class: Classes) -> Any:

@@ -1,0 +1,1 @@
+"""This package forecasts a series with any estimator, and tests the forecasts. See docs/forecasting.md."""
