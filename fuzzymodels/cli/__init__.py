@@ -11,6 +11,8 @@ from typing import Any
 from fuzzymodels.cli.arguments import parser
 from fuzzymodels.common.errors import FuzzyModelsError, LimitError, SolveError
 
+_MODULES = {"solvers": "installed", "forecast": "forecast"}  # of the commands that commands.py does not hold
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Return the exit status: 2 for a mistake in the request or the data, and 1 for a solver that stopped early."""
@@ -38,7 +40,7 @@ def _load(command: str, *, owns_process: bool) -> Any:
     """
     if owns_process:
         gc.disable()
-    module = import_module("fuzzymodels.cli.installed" if command == "solvers" else "fuzzymodels.cli.commands")
+    module = import_module(f"fuzzymodels.cli.{_MODULES.get(command, 'commands')}")
     if owns_process:
         gc.freeze()
         gc.enable()

@@ -1,6 +1,6 @@
 """These are the command line's arguments."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, ArgumentTypeError
 from typing import Any
 
 from fuzzymodels import __version__
@@ -71,10 +71,50 @@ def parser() -> ArgumentParser:
             resampling.add_argument("--level", type=float, help=_LEVEL)
         _add_output(each, TABLE_FORMATS)
 
+    _add_forecast(command("forecast", "forecast a series, or backtest the forecasts"))
+
     command("solvers", "show which solvers are installed and which class of problem each gets").add_argument(
         "--solver", help=_SOLVER
     )
     return top
+
+
+def _add_forecast(command: ArgumentParser) -> None:
+    data = add_file(command)
+    data.add_argument("--target", metavar="NAME", help="the series to forecast")
+    data.add_argument("--features", **LIST, help="other inputs; the last rows give their future, and no target")
+    data.add_argument("--categorical", **LIST, help="those of them that are text, with a term for each level")
+    data.add_argument("--date-order", choices=["dmy", "mdy", "ymd"], help="for dates such as 01/02/24")
+    data.add_argument("--consecutive", action="store_true", help="the rows follow each other despite gaps in the dates")
+    series = command.add_argument_group("forecast")
+    series.add_argument("--lags", type=_lags, default=[1], metavar="M", help="the last M, or as 1,2,12; default: 1")
+    series.add_argument("--steps", type=int, default=1, metavar="N", help="how many periods ahead; default: 1")
+    series.add_argument("--differences", type=int, choices=[0, 1], default=0, help="1 fits changes; default: 0")
+    _add_model(command)
+    test = command.add_argument_group("backtest")
+    test.add_argument("--backtest", action="store_true", help="print the criteria of past forecasts instead")
+    test.add_argument("--start", type=int, metavar="N", help="the rows of the first fit; default: half")
+    test.add_argument("--every", type=int, metavar="N", help="the periods between two origins; default: 1")
+    test.add_argument("--criteria", **LIST, help="only these beside Theil's U, as coverage,r2")
+    test.add_argument("--jobs", type=int, metavar="N", help=_JOBS)
+    test.add_argument("--format", choices=list(TABLE_FORMATS.values()), help="by default from --output")
+    test.add_argument("--float-format", metavar="FORMAT", help="for the numbers, as .2f or .3g")
+    output = command.add_argument_group("output")
+    output.add_argument("--plot", metavar="FILE", help="draw the series to a .png, .pdf or .svg file")
+    output.add_argument("--last", type=int, metavar="N", help="draw only the last N observations")
+    output.add_argument(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help=f"a file instead of standard output: .csv, .tsv, .xlsx, .parquet; a backtest's {', '.join(TABLE_FORMATS)}",
+    )
+
+
+def _lags(text: str) -> list[int]:
+    cells = [cell.strip() for cell in text.split(",")]
+    if not all(cell.isdecimal() for cell in cells):
+        raise ArgumentTypeError(f"takes a number of lags, or a list such as 1,2,12, not {text!r}")
+    return [int(cell) for cell in cells]
 
 
 def _add_resampling(command: ArgumentParser) -> Any:

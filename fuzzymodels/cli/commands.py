@@ -22,7 +22,7 @@ from fuzzymodels.core import FuzzyRegressor
 
 
 def fit(arguments: Namespace) -> None:
-    refuse_overwriting(_files_read(arguments), [arguments.save, arguments.plot, arguments.output])
+    refuse_overwriting(files_read(arguments), [arguments.save, arguments.plot, arguments.output])
     if arguments.json and (arguments.format or arguments.float_format):
         raise InputError("--json has a format of its own, so it takes neither --format nor --float-format.")
     for option in ("level", "seed", "jobs"):
@@ -47,7 +47,7 @@ def fit(arguments: Namespace) -> None:
         return
     summary = estimator.summary(intervals, float_format=output.float_format)
     if output.form == "text":
-        output.write(f"{summary}\n\n{_how_read(data)}")
+        output.write(f"{summary}\n\n{how_read(data.report)}")
     else:
         _report_dropped(data.report)
         output.write(getattr(summary, f"to_{output.form}")())
@@ -64,6 +64,8 @@ def significance(arguments: Namespace) -> None:
 def predict(arguments: Namespace) -> None:
     refuse_overwriting([*tables_read(arguments), arguments.model], [arguments.output])
     estimator = fm.load(arguments.model)
+    if hasattr(estimator, "forecast"):
+        raise InputError(f"{arguments.model} holds a Forecaster, which takes a series. Use fm.load(...).forecast().")
     X = input_data(arguments, estimator, getattr(estimator, "read_options_", None))
     table = fm.prediction_table(estimator, X, arguments.h)
     if not (X.attrs["label"] or X.attrs["dropped"]):
@@ -73,16 +75,16 @@ def predict(arguments: Namespace) -> None:
 
 
 def export(arguments: Namespace) -> None:
-    refuse_overwriting(_files_read(arguments), [arguments.output])
+    refuse_overwriting(files_read(arguments), [arguments.output])
     estimator, data = _estimator_and_data(arguments)
     fm.export(estimator, data.X, data.y, arguments.output, sample_weight=data.weights, format=arguments.format)
     _report_dropped(data.report)
 
 
 def compare(arguments: Namespace) -> None:
-    refuse_overwriting(_files_read(arguments), [arguments.output])
+    refuse_overwriting(files_read(arguments), [arguments.output])
     output = Output.of(arguments, TABLE_FORMATS)
-    jobs = _jobs(arguments)
+    jobs = checked_jobs(arguments)
     data = training_data(arguments)
     has_fuzzy_inputs = any(has_width(values) for _, values in data.X.items())
     usual = [name for name in USUAL if getattr(fm, MODELS[name]).takes_fuzzy_inputs or not has_fuzzy_inputs]
@@ -104,7 +106,7 @@ def _estimator_and_data(arguments: Namespace) -> tuple[FuzzyRegressor, Training]
 
 
 def _resampling_command(analysis: Callable[..., Any], arguments: Namespace) -> None:
-    refuse_overwriting(_files_read(arguments), [arguments.output])
+    refuse_overwriting(files_read(arguments), [arguments.output])
     output = Output.of(arguments, TABLE_FORMATS)
     resampling = _resampling(arguments)
     estimator, data = _estimator_and_data(arguments)
@@ -120,11 +122,11 @@ def _resampling(arguments: Namespace) -> dict[str, Any]:
         raise InputError(f"--level must be between 0 and 1, as 0.95, not {level:g}.")
     if seed is not None:
         check_number("--seed", seed, 0, whole=True)
-    given = {"level": level, "random_state": seed, "n_jobs": _jobs(arguments)}
+    given = {"level": level, "random_state": seed, "n_jobs": checked_jobs(arguments)}
     return {name: value for name, value in given.items() if value is not None}
 
 
-def _jobs(arguments: Namespace) -> Any:
+def checked_jobs(arguments: Namespace) -> Any:
     if arguments.jobs == 0:
         raise InputError("--jobs must not be 0.")
     return arguments.jobs
@@ -152,7 +154,7 @@ def _solving(estimator: FuzzyRegressor, data: Training) -> Iterator[None]:
             raise InfeasibleError(f"{error} These cannot all hold:{listed}" if listed else str(error)) from None
 
 
-def _files_read(arguments: Namespace) -> list[str | None]:
+def files_read(arguments: Namespace) -> list[str | None]:
     models, solvers = (
         getattr(arguments, f"{name}s", None) or [getattr(arguments, name, None)] for name in ("model", "solver")
     )
@@ -165,11 +167,11 @@ def _report_dropped(report: dict[str, Any]) -> None:
         print(f"Rows dropped for missing values: {report['dropped']}", file=sys.stderr)
 
 
-def _how_read(data: Training) -> str:
-    width = max(map(len, data.report["read_as"])) + 2
-    lines = ["Read as", *(name.ljust(width) + kind for name, kind in data.report["read_as"].items())]
-    if data.report["label"]:
-        lines.append(f"Row labels: {data.report['label']}")
-    if data.report["dropped"]:
-        lines.append(f"Rows dropped for missing values: {data.report['dropped']}")
+def how_read(report: dict[str, Any]) -> str:
+    width = max(map(len, report["read_as"])) + 2
+    lines = ["Read as", *(name.ljust(width) + kind for name, kind in report["read_as"].items())]
+    if report["label"]:
+        lines.append(f"Row labels: {report['label']}")
+    if report["dropped"]:
+        lines.append(f"Rows dropped for missing values: {report['dropped']}")
     return "\n".join(lines)

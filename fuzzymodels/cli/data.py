@@ -38,20 +38,17 @@ class Training:
 
 
 def training_data(arguments: Namespace) -> Training:
-    source, usual_target = _source(arguments.file)
+    source, usual_target = source_of(arguments.file)
     target = usual_target if arguments.target is None else arguments.target
     special = [name for name in (target, arguments.weights) if name is not None]
-    options = ReadOptions.of(_given_options(arguments))
+    options = ReadOptions.of(given_options(arguments))
     formula, parameters = formula_of(arguments)
     named, categories = _formula_columns(formula, parameters, [_OTHERS]) if formula else (arguments.features, [])
     options = replace(options, categorical=[*options.categorical, *categories])
     with errors_naming(arguments.file):
         wanted = [name for name in (*(named or ()), *(arguments.features or ())) if name != _OTHERS]
         selection = Selection(open_sheet(source, options), options, [*wanted, *special])
-        if target is None:
-            names = ", ".join(variable.name for variable in selection.variables.values())
-            raise InputError(f"Name the variable to explain with --target: one of {names}.")
-        special = [selection.variable(name).name for name in special]
+        special = [target_of(selection, target), *(selection.variable(name).name for name in special[1:])]
         features = arguments.features
         others = _other_variables(selection, features, special)
         if formula:
@@ -70,6 +67,14 @@ def training_data(arguments: Namespace) -> Training:
     if _OTHERS in (named or ()):  # the columns that the formula removes from the dot are there by name alone
         X = X.reindex(columns=others)
     return Training(X, frame[special[0]], weights, report, options.as_json())
+
+
+def target_of(selection: Selection, target: str | None) -> str:
+    """Return the target's name as the file spells it."""
+    if target is None:
+        names = ", ".join(variable.name for variable in selection.variables.values())
+        raise InputError(f"Name the variable to explain with --target: one of {names}.")
+    return selection.variable(target).name
 
 
 def _other_variables(selection: Selection, features: list[str] | None, special: list[str]) -> list[str]:
@@ -93,8 +98,8 @@ def input_data(arguments: Namespace, fitted: Any, remembered: Mapping[str, Any] 
     terms = getattr(fitted, "fuzzy_terms_", getattr(fitted, "signs_", {}))  # older files have only the signs
     fuzzy = set(features.fuzzy if isinstance(features, Formula) else map(str, terms))
     levels = {str(name): {str(level): level for level in known} for name, known in features.levels.items()}
-    source, _ = _source(arguments.file)
-    given = _given_options(arguments)
+    source, _ = source_of(arguments.file)
+    given = given_options(arguments)
     with errors_naming(arguments.file):
         sheet = open_sheet(source, ReadOptions.of(given, remembered))
         present = set(map(name_key, sheet.names))
@@ -134,7 +139,7 @@ def refuse_overwriting(inputs: Iterable[str | None], outputs: Iterable[str | Non
         taken.add(Path(path).resolve())
 
 
-def _source(file: str) -> tuple[Any, str | None]:
+def source_of(file: str) -> tuple[Any, str | None]:
     """Return what to read, and for a bundled data set its target."""
     if not file.startswith(DATASET):
         return file, None
@@ -145,7 +150,7 @@ def _source(file: str) -> tuple[Any, str | None]:
     return text, dataset.target
 
 
-def _given_options(arguments: Namespace) -> dict[str, Any]:
+def given_options(arguments: Namespace) -> dict[str, Any]:
     """Return the read options that are on the command line, in their long forms."""
     given = {option.name: getattr(arguments, option.name, None) for option in fields(ReadOptions)}
     if arguments.group:

@@ -33,5 +33,9 @@ def draw(figure: Any, estimator: Any, data: Training, path: str) -> None:
         fm.plot_coefficients(estimator, axes[1])
     if has_level:
         fm.plot_credibility(estimator, data.X, data.y, axes[2], sample_weight=data.weights)
+    write_figure(figure, path)
+
+
+def write_figure(figure: Any, path: str) -> None:
     with replacing(path) as scratch:
         figure.savefig(scratch, dpi=150)

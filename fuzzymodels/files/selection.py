@@ -71,8 +71,16 @@ class Selection:
                 )
         raise unknown("column", name, (variable.name for variable in self.variables.values()))
 
-    def read(self, names: list[str] | None, levels: Mapping[str, Collection[str]] | None = None) -> pd.DataFrame:
-        """Read the named variables, or all. `levels` has those that a fitted model knows for its categories."""
+    def read(
+        self,
+        names: list[str] | None,
+        levels: Mapping[str, Collection[str]] | None = None,
+        open_ended: str | None = None,
+    ) -> pd.DataFrame:
+        """Read the named variables, or all. `levels` has those that a fitted model knows for its categories.
+
+        The variable `open_ended` may be empty in the last rows, as a series is in the periods to forecast.
+        """
         sheet = self.sheet
         variables = list(self.variables.values()) if names is None else [self.variable(name) for name in names]
         if len({variable.name for variable in variables}) < len(variables):
@@ -93,6 +101,8 @@ class Selection:
         self._refuse_totals(cells, values)
         rows = cells.index
         index = pd.RangeIndex(len(rows)) if label is None else Column(sheet, label, cells[label], self.options).labels()
+        if open_ended is not None:
+            _excuse_last_rows(missing, self.variable(open_ended).columns.values())
         complete = self._complete_rows(missing, rows)
         if not complete.all():
             values = {column: found[complete] for column, found in values.items()}
@@ -176,6 +186,14 @@ def _positions(sheet: Sheet) -> dict[str, int]:
     if not positions:
         raise InputError("The header names no column.")
     return positions
+
+
+def _excuse_last_rows(missing: dict[int, Any], columns: Collection[int]) -> None:
+    """The closing rows in which all of these columns are empty no longer count as missing."""
+    is_empty = np.all([missing[column] for column in columns], axis=0)
+    is_closing = np.logical_and.accumulate(is_empty[::-1])[::-1]
+    for column in columns:
+        missing[column] = missing[column] & ~is_closing
 
 
 def _without_empty_rows(cells: pd.DataFrame) -> pd.DataFrame:
