@@ -268,4 +268,4 @@ def test_the_plot_puts_each_prediction_at_its_target():
     assert lines["forecast"].to_dict() == fm.defuzzify(forecaster.forecast(), "center").to_dict()
     assert drawn(forecaster.forecast())["forecast"].equals(lines["forecast"])
     predictions = fm.backtest(forecaster, y, start=43).predictions
-    assert drawn(predictions, y, step=2)["forecast 2 ahead"][DAYS[44]] == predictions[DAYS[42], 2].center
+    assert drawn(predictions, y, step=2)["2-step forecast"][DAYS[44]] == predictions[DAYS[42], 2].center

@@ -42,7 +42,8 @@ def plot_series(
     named = bands[0][0] if observed is None else observed
     _label_time(ax, named.index)
     ax.set_ylabel(plain(named.name))
-    legend_on_top(ax, ncols=3)
+    legend_on_top(ax)
+    ax.get_legend().set_in_layout(False)  # a legend that is wider than a small panel would squeeze it
     return ax
 
 
@@ -59,7 +60,7 @@ def _bands(predictions: Any, observed: pd.Series | None, X: Any, step: int) -> l
     if observed is None:
         raise InputError("A forecaster's fit and a backtest are drawn along the series, so plot_series needs y.")
     if is_backtest:
-        return [(_at_targets(predictions, observed.index, step), f"forecast {step} ahead", ACCENT)]
+        return [(_at_targets(predictions, observed.index, step), f"{step}-step forecast", ACCENT)]
     fit = predictions.fitted_values(observed, X, step)
     return [(fit, "fit", FIT), (predictions.forecast(X, y=observed), "forecast", ACCENT)]
 
