@@ -15,6 +15,7 @@ from analysis_cases import decisions, significance
 from cases import GROUPS
 from command_cases import commands
 from feature_cases import features
+from forecast_cases import backtests
 from formula_cases import formulas
 from methods import comparison_methods
 from search_cases import searches
@@ -90,6 +91,7 @@ def main():
     others = tw_against_solvers, comparison_methods, formulas, decisions, significance, features, commands
     others += (wrappers,)
     groups = {group.__name__: group for group in (*GROUPS, *wide, *others)}
+    groups["backtests"] = backtests
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", help=f"any of {', '.join(groups)}")
     chosen = parser.parse_args().groups or list(groups)
