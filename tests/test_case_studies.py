@@ -2,7 +2,9 @@ import re
 import runpy
 import sys
 
+import numpy as np
 import pytest
+from scipy.optimize import linprog
 from support import ROOT
 
 import fuzzymodels as fm
@@ -62,6 +64,27 @@ def test_classic(study):
     assert errors.loc[["tanaka", "kao-chyu"], "in sample"].tolist() == pytest.approx([12.4017, 9.6776], abs=5e-5)
     assert errors["held out"].min() == pytest.approx(11.6)
     assert "crisp prediction has the area error 11.6000" in printed
+
+
+@pytest.mark.parametrize("solver", ["highs"])
+def test_forecasts(study):
+    names, _ = study("forecasts", "--every", "100")
+    theil = names["table"]["theil_u"]
+    assert theil["no change"].tolist() == [1, 1, 1]
+    assert theil["T_W", 3] < 1 < theil["band", 3]
+
+    from statsmodels.tsa.stattools import acf, pacf
+
+    days = names["y"][:120]
+    fitted, lows = names["OnBothEnds"]().fit(days).ends_[0], days.array.support[0]
+    assert fitted.forecast()[0].center == pytest.approx(lows[-1] + fitted.arma_.forecast().item(), abs=1e-3)
+    changes = np.diff(lows)
+    inputs = np.c_[changes[1:-1], changes[:-2], fitted.arma_.resid[1:-1]]
+    errors, sizes = np.abs(changes[2:] - inputs @ fitted.arma_.params[:3]), np.abs(inputs)
+    weights = np.abs([*pacf(changes, 2)[1:], acf(changes)[1]])
+    is_inside = linprog(weights * sizes.sum(axis=0), -sizes, -errors).slack > 1e-8
+    refit = linprog(weights * sizes[is_inside].sum(axis=0), -sizes[is_inside], -errors[is_inside])
+    assert fitted.band_.objective_ == pytest.approx(refit.fun)
 
 
 def test_temperatures(study):
