@@ -162,6 +162,7 @@ def test_newer_observations_need_no_refit():
         (lambda: least_squares().fit(walk(), prices().set_axis(["lag_1"], axis=1)), "name of a lag"),
         (lambda: fm.Forecaster(LinearRegression()).fit(ranges()), "predicts crisp"),
         (lambda: fm.Forecaster(fm.TanakaRegressor).fit(walk()), "needs an estimator"),
+        (lambda: fm.export(least_squares(), prices(), walk(), "model.lp"), "not Forecaster"),
         (lambda: fm.backtest(fm.TanakaRegressor(), walk()), "needs a forecaster"),
         (lambda: fm.backtest(least_squares(1, 3), walk(), start=46), "too few"),
         (lambda: fm.backtest({"long": least_squares(9)}, walk(), start=5), "long: .* at least 11"),

@@ -10,6 +10,7 @@ from pyomo.environ import Objective, Var, maximize, minimize  # importing this a
 from pyomo.opt import WriterFactory
 
 from fuzzymodels.common.errors import InputError, unknown
+from fuzzymodels.core.capabilities import capability
 from fuzzymodels.files.atomic import FilePath, replacing
 
 FORMATS = {"lp": "lp", "mps": "mps", "nl": "nl", "gms": "gams", "gams": "gams"}
@@ -30,6 +31,7 @@ def export(
     name = (format or Path(path).suffix.lstrip(".")).lower()
     if name not in FORMATS:
         raise unknown("model format", name, FORMATS)
+    capability(estimator, "build", "export")
     model = estimator.build(X, y) if sample_weight is None else estimator.build(X, y, sample_weight)
     model.name = "fuzzymodels"
     options: dict[str, Any] = {"symbolic_solver_labels": True} if name == "nl" else {"labeler": _Names(model)}

@@ -94,8 +94,8 @@ def _document(estimator: Any) -> Document:
         _HEAD | _described(estimator) | {"inputs": vars(estimator.features_), **estimator.response_.as_data()}
     )
     document["wrappers"] = list(map(_described, wrappers))
-    document = encode(document)
-    return document | {"checksum": checksum(document)}
+    encoded: Document = encode(document)
+    return encoded | {"checksum": checksum(encoded)}
 
 
 def _described(estimator: Any) -> Document:
