@@ -38,6 +38,7 @@ DAY_FORMS += ["%dth of %B %Y", "%Y-%m-%d 00:00:00", "%Y-%m-%dT00:00:00+01:00"]
         *((MONTHS.strftime(form), "2024-01") for form in ("%Y-%m", "%m/%Y", "%B %Y", "%b-%y", "%YM%m", "%Y%m")),
         *((HOURS.strftime(form), "2024-01-25 22:00:00") for form in ("%Y-%m-%dT%H:%M", "%m/%d/%Y %I:%M:%S %p")),
         (HOURS.strftime("%Y-%m-%dT%H:%M+01:00"), "2024-01-25 21:00:00+00:00"),
+        (HOURS.strftime("%Y-%m-%d %H:%M:%S UTC"), "2024-01-25 22:00:00+00:00"),
         (pd.period_range("2020Q1", periods=14, freq="Q").strftime("Q%q %Y"), "2023Q3"),
         (pd.date_range("2020-11-02", periods=14, freq="7D").strftime("%G-W%V"), "2021-02-08"),
         (range(2001, 2015), "2015"),
@@ -53,6 +54,9 @@ def test_a_day_and_a_month_are_never_guessed(forecast):
     columns = {"Datum": MONTHS.strftime("%d/%m/%Y"), "sales": SALES}
     assert "'01/11/2022' could be 01 November 2022 or 11 January 2022" in forecast(columns)
     assert "\n2024-01-01," in forecast(columns, "--date-order", "dmy")
+    columns = {"date": pd.date_range("2024-03-13", periods=14).strftime("%y-%m-%d"), "sales": SALES}
+    assert "24 March 2013 or 13 March 2024" in forecast(columns)
+    assert "\n2024-03-27," in forecast(columns, "--date-order", "ymd")
 
 
 def test_a_broken_series_is_refused_with_its_place(forecast):

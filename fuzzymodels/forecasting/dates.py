@@ -1,6 +1,7 @@
 """Labels that are text become dates, months or quarters. A day and a month that could swap are never guessed."""
 
 import re
+from itertools import combinations
 
 import pandas as pd
 
@@ -16,7 +17,8 @@ _COMPACT_DAY = r"(?:1[6-9]|2[01])\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])"
 _COMPACT_MONTH = r"(?:1[6-9]|2[01])\d\d(?:0[1-9]|1[0-2])"
 _CLOCK = re.compile(r"(?<![\d:])t?(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?\s*(?:([ap])\.?m\.?)?$")
 _CLOCK_AFTER_T = re.compile(r"(?<=\d)t(?=\d\d:)")
-_ZONED = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.]* ?(?:Z|[-+]\d\d(?::?\d\d)?)"
+_ZONE = r" ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)$"
+_ZONED = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.]*" + _ZONE
 _FILLER = re.compile(r"\b(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|of|at)\b|(?<=\d)(?:st|nd|rd|th)\b")
 _HALF_DAY = 12  # hours
 
@@ -50,10 +52,10 @@ def _read(texts: pd.Series, order: str | None) -> pd.Index:
 
 def _zoned(texts: pd.Series) -> pd.Index:
     """Return times in UTC, since their offsets may differ. Local midnights stand for their days."""
-    local = _complete(_parsed(texts.str.replace(r" ?(?:Z|[-+]\d\d(?::?\d\d)?)$", "", regex=True), ("ISO8601",)), texts)
+    local = _complete(_parsed(texts.str.replace(_ZONE, "", regex=True), ("ISO8601",)), texts)
     if local.is_normalized:
         return local
-    return _complete(pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce"), texts)
+    return _complete(pd.to_datetime(texts.str.replace("UTC", "Z"), format="ISO8601", utc=True, errors="coerce"), texts)
 
 
 def _day_and_clock(text: str) -> tuple[str, float]:
@@ -88,15 +90,19 @@ def _days(words: pd.Series, texts: pd.Series, order: str | None) -> pd.Series:
     """Read the days in the given order, or else in the one order that makes a date of every text."""
     if order is not None:
         return _parsed(words, (*_PLAIN_DAYS, *ORDERS[order]))
-    day_first, month_first = (_parsed(words, (*_PLAIN_DAYS, *ORDERS[each])) for each in ("dmy", "mdy"))
-    if day_first.notna().all() and month_first.notna().all() and (differs := day_first != month_first).any():
-        row = differs.idxmax()
-        raise InputError(
-            f"The date {texts[row]!r} could be {day_first[row]:%d %B %Y} or {month_first[row]:%d %B %Y}, and no "
-            "other date settles it. Say which with --date-order dmy or --date-order mdy (in Python, convert the "
-            "labels with pd.to_datetime)."
-        )
-    return max(day_first, month_first, key=pd.Series.count)
+    readings = {each: _parsed(words, (*_PLAIN_DAYS, *patterns)) for each, patterns in ORDERS.items()}
+    if not readings["ymd"].is_monotonic_increasing:  # few people write so, yet most two-digit years would allow it
+        del readings["ymd"]
+    complete = [each for each, days in readings.items() if days.notna().all()]
+    for first, second in combinations(complete, 2):
+        if (differs := readings[first] != readings[second]).any():
+            row = differs.idxmax()
+            raise InputError(
+                f"The date {texts[row]!r} could be {readings[first][row]:%d %B %Y} or "
+                f"{readings[second][row]:%d %B %Y}, and no other date settles it. Say which with --date-order {first} "
+                f"or --date-order {second} (in Python, convert the labels with pd.to_datetime)."
+            )
+    return max(readings.values(), key=pd.Series.count)
 
 
 def _parsed(texts: pd.Series, patterns: tuple[str, ...]) -> pd.Series:
