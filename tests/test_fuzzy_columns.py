@@ -18,6 +18,11 @@ def frame():
     return pd.DataFrame({"site": list("aabb"), "x": [1.26, 2, 3, 4], "y": y})
 
 
+def test_a_running_sum_of_a_column_with_a_scale_ends_in_its_sum():
+    column = pd.Series(fm.on_scale(fm.triangular([2.0, 3.0, 5.0], 1), "log"))
+    assert column.cumsum().iloc[-1].parts == pytest.approx(column.sum().parts)
+
+
 def test_sums_and_means(frame):
     assert (frame["y"].sum(), frame["y"].mean()) == (fm.triangular(12, 6), fm.triangular(4, 2))
     assert (np.sum(frame["y"]), np.mean(frame["y"].array)) == (fm.triangular(12, 6), fm.triangular(4, 2))

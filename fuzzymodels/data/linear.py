@@ -32,7 +32,7 @@ class Linear:
     """For the variables v, row i is `table.columns[:, i] @ form @ [v, 1]`. A sparse table has sparse forms.
 
     Arithmetic with numbers only changes the small matrix `form`. Arithmetic with a column of data makes columns
-    that the table lacks: `extra` has them with their rows of the form, until `tabulated` tabulates them.
+    that the table lacks: `extra` has them with their rows of the form, until `tabulated` puts them in a table.
     """
 
     __array_ufunc__ = None

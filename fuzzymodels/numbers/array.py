@@ -206,7 +206,7 @@ class FuzzyArray(Operators, ExtensionArray):  # type: ignore[misc]
 
     def _running_sums(self, ids: Ints, skipna: bool) -> "FuzzyArray":
         """Return the running sum within each group. A row whose id is negative is in none."""
-        groups = pd.DataFrame(self._parts.T).groupby(np.where(ids < 0, np.nan, ids))
+        groups = pd.DataFrame(np.transpose(self.parts)).groupby(np.where(ids < 0, np.nan, ids))
         core_low, core_high, left, right = groups.cumsum(skipna=skipna).to_numpy().T
         return FuzzyArray(np.array([core_low, np.maximum(core_low, core_high), left, right]))
 
