@@ -1,1 +1,1 @@
-"""The methods, one to a file."""
+"""Each file here states one method."""

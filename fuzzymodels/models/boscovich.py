@@ -1,4 +1,4 @@
-"""Boscovich's fuzzy line (Skrabanek, Marek and Pozdilkova 2021): least absolute centres through the means.
+"""Boscovich's fuzzy line (Skrabanek, Marek and Pozdilkova 2021) has least absolute centres through the means.
 
 The slopes are crisp, so row i has the fitted centre c_i and the intercept's spreads L and R and core width W.
 
@@ -14,7 +14,7 @@ from fuzzymodels.core import FuzzyRegressor, Model, pure, total
 
 
 class BoscovichRegressor(FuzzyRegressor):
-    """A robust line of constant fuzziness, an LP. Inputs are crisp."""
+    """This LP fits a robust line of constant fuzziness. Inputs are crisp."""
 
     title = "Boscovich's fuzzy line"
     takes_fuzzy_inputs = False
@@ -22,7 +22,11 @@ class BoscovichRegressor(FuzzyRegressor):
 
     @pure
     def formulate(self, m: Model) -> None:
-        @m.Constraint(["core_low", "left", "right"] + ["core_high"] * (m.core_high.ctype is pyo.Var))
+        parts = ["core_low", "left", "right"]
+        if m.core_high.ctype is pyo.Var:
+            parts.append("core_high")
+
+        @m.Constraint(parts)
         def through_the_means(m: Model, part: str) -> Any:
             fit, y = m.component(f"fit_{part}"), m.component(f"y_{part}")
             return total(m, lambda i: fit[i] - y[i]) == 0

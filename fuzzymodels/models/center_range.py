@@ -1,4 +1,4 @@
-"""Lima Neto and de Carvalho's centre-and-range method: CRM (2008), and with non-negative widths CCRM (2010).
+"""This is Lima Neto and de Carvalho's centre-and-range method: CRM (2008), and with non-negative widths CCRM (2010).
 
 Row i's inputs have the centres x_i and the widths u_i, with 1 for the intercept in both. y_i has the width w_i.
 
@@ -55,7 +55,7 @@ class CenterAndRanges(Response):
 
 
 class CenterRangeRegressor(FuzzyRegressor):
-    """One regression for the centres and one for the widths: the usual method for intervals.
+    """The centres and the widths each get a regression. This is the usual method for intervals.
 
     nonnegative   whether every coefficient of a width, the intercept too, must be at least 0 (CCRM).
                   Without that (CRM), a width that comes out negative is predicted as 0.

@@ -1,4 +1,4 @@
-"""Chang and Lee's (1994) LP: Tanaka's, with spreads that are free in sign.
+"""Chang and Lee's (1994) LP is Tanaka's, with spreads that are free in sign.
 
 Row i has the fitted centre c_i = a.x_i and the spread s_i = s.|x_i|, and y_i has the h-cut [low_i, high_i].
 
@@ -25,7 +25,7 @@ class FreeSpreads(LinearParts):
 
 
 class ChangLeeRegressor(TanakaRegressor):
-    """A covering band that may narrow as an input grows. It has the parameters of `TanakaRegressor`.
+    """This covering band may narrow as an input grows. It has the parameters of `TanakaRegressor`.
 
     A negative spread makes no fuzzy coefficient, so the numbers are in `estimates_`. Where a new row's spread
     comes out negative, 0 is predicted.

@@ -1,4 +1,4 @@
-"""Chen and Hsueh's (2007) LP: least absolute deviations of the cuts' ends, averaged over K levels.
+"""Chen and Hsueh's (2007) LP finds the least absolute deviations of the cuts' ends, averaged over K levels.
 
 At the level k, the fit of row i has the cut [lo_ik, hi_ik], and y_i has the cut [low_ik, high_ik].
 
@@ -17,7 +17,7 @@ from fuzzymodels.core import LinearRegressor, Model, fitted, observed, pure, tot
 
 
 class ChenHsuehRegressor(LinearRegressor):
-    """Least absolute deviations of the cuts at several levels, an LP. Inputs and output may be crisp or fuzzy.
+    """This LP fits the cuts at several levels by least absolute deviations. Inputs and output may be crisp or fuzzy.
 
     levels   the levels of the cuts, from 0 to 1. With only one, the data does not fix every part.
     signs    {column: 1 or -1} keeps those coefficients on that side of zero; see `signs_`

@@ -1,4 +1,4 @@
-"""Coppi, D'Urso, Giordani and Santoro's (2006) least squares, in which the spreads follow the fitted centre.
+"""In Coppi, D'Urso, Giordani and Santoro's (2006) least squares, the spreads follow the fitted centre.
 
 Row i has the fitted centre c_i = a.x_i and the spreads L_i = p c_i + q and R_i = u c_i + v. y_i has the centre y_i
 and the spreads l_i and r_i, and d_i = y_i - c_i.
@@ -45,7 +45,7 @@ class SpreadsOfTheCenter(Response):
 
 
 class CoppiRegressor(FuzzyRegressor):
-    """Spreads that are linear in the fitted centre. Inputs are crisp, and y triangular.
+    """The spreads are linear in the fitted centre. Inputs are crisp, and y triangular.
 
     `estimates_` has the "center" of each term, and the "slope" and "constant" of "left" and "right". Without an
     intercept there are no constants. A spread that comes out negative is predicted as 0. With a hook or another
@@ -91,7 +91,7 @@ def _closed_form(sample: Sample) -> tuple[dict[Key, float], float, float]:
     table, y = sample.table, sample.table.y
     outputs = np.array([y.center, y.center - y.left / 2, y.center + y.right / 2]).T
     factor, inputs = dense(table.factor), dense(table.centers)[:, int(sample.has_intercept) :]
-    means = table.sums / table.sums[0] * sample.has_intercept
+    means = table.sums / table.sums[0] if sample.has_intercept else np.zeros(table.width)
     centred = factor - np.outer(factor[:, 0], means)
     Z, X = centred @ outputs, centred @ inputs
 
@@ -106,7 +106,7 @@ def _closed_form(sample: Sample) -> tuple[dict[Key, float], float, float]:
     mean_y, mean_low, mean_high = means @ outputs
     p, u = 2 * (1 - multiples[1]), 2 * (multiples[2] - 1)
     q, v = 2 * (mean_y - mean_low) - p * mean_y, 2 * (mean_high - mean_y) - u * mean_y
-    centers = np.r_[[mean_y - means @ inputs @ a] * sample.has_intercept, a]
+    centers = np.r_[mean_y - means @ inputs @ a, a] if sample.has_intercept else a
     optimum: dict[Key, float] = {("center", term): value for term, value in zip(sample.terms, centers, strict=True)}
     optimum |= {("slope", "left"): p, ("slope", "right"): u, ("constant", "left"): q, ("constant", "right"): v}
     distance = float(np.linalg.norm(Z - np.outer(X @ a, multiples)))

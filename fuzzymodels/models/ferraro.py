@@ -1,4 +1,4 @@
-"""Ferraro, Coppi, Gonzalez-Rodriguez and Colubi's (2010) least squares, with the spreads on a logarithmic scale.
+"""Ferraro, Coppi, Gonzalez-Rodriguez and Colubi's (2010) least squares has the spreads on a logarithmic scale.
 
 Row i has the fitted centre c_i = a.x_i and the spreads L_i = exp(l.x_i) and R_i = exp(r.x_i). y_i has the centre
 y_i and the spreads l_i and r_i.
@@ -36,7 +36,7 @@ class LogSpreads(Response):
 
 
 class FerraroRegressor(FuzzyRegressor):
-    """Spreads that grow or shrink by a factor, and are positive for any input. Inputs are crisp, and y triangular.
+    """The spreads grow or shrink by a factor, and are positive for any input. Inputs are crisp, and y triangular.
 
     The numbers are in `estimates_`: "center", "log_left" and "log_right". A side of y must have a positive spread
     in every row, or in none.

@@ -1,4 +1,4 @@
-"""Hojati, Bector and Smimou's (2005) goal programme: the ends of the fit's h-cut should match those of y's.
+"""In Hojati, Bector and Smimou's (2005) goal programme, the ends of the fit's h-cut should match those of y's.
 
 With k = 1 - h, the fit at a crisp point x has the cut a.x -+ k c.|x|, and y_i has the cut [low_i, high_i].
 
@@ -26,7 +26,7 @@ from fuzzymodels.responses.coefficients import Shape
 
 
 class HojatiRegressor(BandRegressor, LinearRegressor):
-    """Least absolute deviations of both ends of the h-cut, an LP. Inputs may be fuzzy.
+    """This LP fits both ends of the h-cut by least absolute deviations. Inputs may be fuzzy.
 
     h       the level, in [0, 1), of the cuts that should match
     signs   {column: 1 or -1} keeps those coefficients on that side of zero; see `signs_`

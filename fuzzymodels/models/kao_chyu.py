@@ -1,4 +1,4 @@
-"""Kao and Chyu's (2002) two stages: a crisp line, and then one triangular error term that is added to it.
+"""Kao and Chyu's (2002) two stages fit a crisp line, and then one triangular error term that is added to it.
 
     1. over b:      minimise    sum_i (b.x_i - y_i)^2,  for the centroids of x_i and y_i
     2. over l, r:   minimise    sum_i the area between the memberships of y_i and of  b.x_i + (0, l, r)
@@ -40,7 +40,7 @@ _ROUNDED = 1e-10  # as a share of y: the Pyomo model rounds off |v| this near to
 
 
 class KaoChyuRegressor(FuzzyRegressor):
-    """Crisp slopes by least squares, and the fuzzy intercept with the least area error. Inputs may be fuzzy.
+    """The slopes are crisp, by least squares, and the fuzzy intercept has the least area error. Inputs may be fuzzy.
 
     `constraints=` holds in both stages. `extend=` and `build` have the second, in which the centres are fixed.
     With a hook or another `formulate`, Ipopt solves that from the point of the search.

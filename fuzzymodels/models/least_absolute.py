@@ -1,4 +1,4 @@
-"""Fuzzy least absolute deviations (Zeng, Feng and Li 2017), an LP.
+"""Fuzzy least absolute deviations (Zeng, Feng and Li 2017) make an LP.
 
 With d_i = fit_i - y_i part by part:
 
@@ -15,7 +15,7 @@ from fuzzymodels.core import LinearRegressor, Model, pure, total
 
 
 class LeastAbsoluteRegressor(LinearRegressor):
-    """Fuzzy least absolute deviations, an LP. Inputs and output may be crisp or fuzzy.
+    """This LP fits each part by least absolute deviations. Inputs and output may be crisp or fuzzy.
 
     signs   {column: 1 or -1} keeps those coefficients on that side of zero; see `signs_`
     """

@@ -1,4 +1,4 @@
-"""Fuzzy least squares under the min t-norm: Diamond's (1988), or in Xu and Li's (2001) or another distance.
+"""This is fuzzy least squares under the min t-norm: Diamond's (1988), or in Xu and Li's (2001) or another distance.
 
     minimise  sum_i d(fit_i, y_i)^2  +  alpha sum_v (l1_ratio |v| + (1 - l1_ratio) v^2 / 2)
 
@@ -19,7 +19,7 @@ from fuzzymodels.numbers.distance import Distance, as_distance
 
 
 class LeastSquaresRegressor(LinearRegressor):
-    """Fuzzy least squares, a QP. Inputs and output may be crisp or fuzzy.
+    """This QP is fuzzy least squares. Inputs and output may be crisp or fuzzy.
 
     distance   "diamond", "xu-li" or a `Distance`
     alpha      the weight of a penalty on the slopes, which depends on the units of the columns

@@ -1,4 +1,4 @@
-"""Lee and Tanaka's (1999) QP: Tanaka's band, with centres drawn towards least squares.
+"""Lee and Tanaka's (1999) QP is Tanaka's band, with centres drawn towards least squares.
 
 Row i has the fitted centre c_i and spreads L_i and R_i, and coefficient j has the spreads l_j and r_j.
 
@@ -18,7 +18,7 @@ from fuzzymodels.core import BandRegressor, Model, observed, pure, total
 
 
 class LeeTanakaRegressor(BandRegressor):
-    """Lee and Tanaka's QP: Tanaka's band, with centres drawn towards least squares.
+    """Lee and Tanaka's QP is Tanaka's band, with centres drawn towards least squares.
 
     k1 weighs the centres' squared errors, k2 the band's width and eps the squared spreads. Squares are
     added to widths, so the fit depends on the units of the data.

@@ -1,4 +1,4 @@
-"""The most credible h (Liu and Chen 2013).
+"""Liu and Chen (2013) fit Tanaka's band at its most credible h.
 
 A band's credibility is z = sum_i mu_i / D_i, where mu_i is y_i's membership and D_i the fit's mean spread.
 For a crisp y, raising h leaves Tanaka's centres alone and divides the spreads by 1 - h. So one fit at h = 0

@@ -1,4 +1,4 @@
-"""Peters's (1994) fuzzy LP, in which a row may leave the band at a cost to its own degree of fit t_i.
+"""In Peters's (1994) fuzzy LP, a row may leave the band at a cost to its own degree of fit t_i.
 
 Row i has the fitted centre c_i and the spread s_i, and y_i has the support [low_i, high_i].
 
@@ -37,7 +37,7 @@ _LEAST_TOLERANCE = 1e-5  # as a share of y, for data that least squares fits exa
 
 
 class PetersRegressor(FuzzyRegressor):
-    """A band with soft edges, which an outlier widens far less than Tanaka's.
+    """This band has soft edges, so an outlier widens it far less than Tanaka's.
 
     p0          by how much the total spread may exceed d0; by default 10 tolerances for each row
     tolerance   how far a row may lie outside the band; by default the farthest that y is from least squares

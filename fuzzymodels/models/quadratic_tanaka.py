@@ -1,4 +1,4 @@
-"""Tanaka and Lee's (1998) QP: a covering band with squared spreads, whose centres are drawn towards least squares.
+"""Tanaka and Lee's (1998) QP is a covering band with squared spreads, whose centres are drawn towards least squares.
 
 Row i has the fitted centre c_i and the spread s_i, and y_i has the centre y_i and the h-cut [low_i, high_i].
 
@@ -14,7 +14,7 @@ from fuzzymodels.responses.coefficients import Shape
 
 
 class QuadraticTanakaRegressor(BandRegressor):
-    """Tanaka and Lee's QP, with symmetric coefficients. Fewer of them come out crisp than in Tanaka's LP.
+    """Tanaka and Lee's QP has symmetric coefficients. Fewer of them come out crisp than in Tanaka's LP.
 
     h        the membership, in [0, 1), that every observation must reach
     k1, k2   the weights of the centres' squared errors and of the squared spreads

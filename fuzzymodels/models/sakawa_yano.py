@@ -1,4 +1,4 @@
-"""Sakawa and Yano's (1992) LP for fuzzy inputs: the narrowest fit whose h-cut meets that of every observation.
+"""Sakawa and Yano's (1992) LP for fuzzy inputs finds the narrowest fit whose h-cut meets that of every observation.
 
 With k = 1 - h, a coefficient's cut is a -+ k c and an input's is x -+ k f. Where both are positive,
 
@@ -22,7 +22,7 @@ from fuzzymodels.search.signs import open_response
 
 
 class SakawaYanoRegressor(BandRegressor, LinearRegressor):
-    """The narrowest fit that touches every observation at the level h. Inputs may be fuzzy.
+    """This is the narrowest fit that touches every observation at the level h. Inputs may be fuzzy.
 
     h       the level, in [0, 1), of the cuts that must meet
     signs   {column: 1 or -1} keeps those coefficients' h-cuts on that side of zero; see `signs_`

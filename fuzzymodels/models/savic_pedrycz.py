@@ -1,4 +1,4 @@
-"""Savic and Pedrycz's (1991) two stages: least squares for the centres, then Tanaka's LP for the spreads.
+"""Savic and Pedrycz's (1991) two stages are least squares for the centres, then Tanaka's LP for the spreads.
 
 Row i has the fitted centre c_i = a.x_i and the spread s_i, and y_i has the centre y_i and the h-cut [low_i, high_i].
 

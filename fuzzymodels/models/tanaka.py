@@ -1,4 +1,4 @@
-"""Tanaka's minimum-fuzziness LP (Tanaka, Uejima and Asai 1982; Tanaka, Hayashi and Watada 1989).
+"""This is Tanaka's minimum-fuzziness LP (Tanaka, Uejima and Asai 1982; Tanaka, Hayashi and Watada 1989).
 
 Row i has the fitted centre c_i and spreads L_i and R_i. At the level h, the fit's cut is
 
@@ -21,7 +21,7 @@ PROBLEMS = ("min", "max", "conjunction")
 
 
 class TanakaRegressor(BandRegressor):
-    """Tanaka's minimum-fuzziness fit, an LP.
+    """This LP is Tanaka's minimum-fuzziness fit.
 
     h              the membership, in [0, 1), that every observation must reach
     symmetric      whether each coefficient has one spread, or a left and a right one
@@ -45,13 +45,17 @@ class TanakaRegressor(BandRegressor):
         def lower(m: Model, i: int) -> Any:
             low, high = observed(m, i).cut(h.value)
             end = c[i] - (1 - h) * L[i]
-            return end <= low if self.problem == "min" else end >= low if self.problem == "max" else end <= high
+            if self.problem == "max":
+                return end >= low
+            return end <= (low if self.problem == "min" else high)
 
         @m.Constraint(m.rows)
         def upper(m: Model, i: int) -> Any:
             low, high = observed(m, i).cut(h.value)
             end = c[i] + (1 - h) * R[i]
-            return end >= high if self.problem == "min" else end <= high if self.problem == "max" else end >= low
+            if self.problem == "max":
+                return end <= high
+            return end >= (high if self.problem == "min" else low)
 
         fuzziness = total(m, lambda i: (L[i] + R[i]) / 2)
         m.objective = pyo.Objective(expr=fuzziness, sense=pyo.maximize if self.problem == "max" else pyo.minimize)

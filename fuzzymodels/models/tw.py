@@ -1,4 +1,4 @@
-"""Sun and Lu's (2017) trapezoidal least squares under the weakest t-norm T_W, a nonconvex NLP.
+"""Sun and Lu's (2017) trapezoidal least squares under the weakest t-norm T_W is a nonconvex NLP.
 
 Under T_W the fitted cores are linear in the coefficients. Each fitted spread t is the largest of some linear
 candidates c_k, one or two for each term (see `responses/weakest.py`). For each row i and each side:
@@ -19,7 +19,7 @@ from fuzzymodels.numbers.distance import as_distance
 
 
 class TWRegressor(WeakestRegressor):
-    """Least squares with fuzzy inputs, coefficients and output in T_W arithmetic: a nonconvex NLP.
+    """This nonconvex NLP is least squares with fuzzy inputs, coefficients and output in T_W arithmetic.
 
     n_starts       random starts for each plausible pattern of signs
     random_state   their seed; None draws a new one
@@ -38,7 +38,8 @@ class TWRegressor(WeakestRegressor):
     @pure
     def formulate(self, m: Model) -> None:
         m.selector = pyo.Var(m.candidates, bounds=(0, 1))
-        t, c, u, d = {"left": m.fit_left, "right": m.fit_right}, m.candidate, m.selector, as_distance(self.distance)
+        t, c, u = {"left": m.fit_left, "right": m.fit_right}, m.candidate, m.selector
+        d = as_distance(self.distance)
 
         @m.Constraint(m.candidates)
         def at_least(m: Model, side: str, i: int, k: int) -> Any:

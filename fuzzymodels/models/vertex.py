@@ -1,4 +1,4 @@
-"""Least squares for each vertex of y on the same vertex of x: Kim and Bishu (1998), and for intervals Billard and
+"""Kim and Bishu (1998) fit each vertex of y to the same vertex of x by least squares. For intervals this is Billard and
 Diday's (2002) MinMax method.
 
 Vertex v of row i's fit is b_v.x_iv, with a line b_v of its own.
@@ -47,7 +47,7 @@ class VertexLines(Response):
 
 
 class VertexRegressor(FuzzyRegressor):
-    """An ordinary regression for each vertex. Inputs and output may be crisp or fuzzy.
+    """Each vertex gets an ordinary regression. Inputs and output may be crisp or fuzzy.
 
     The lines are in `estimates_`: "low" and "high" for the support, and "center" or "core_low" and "core_high".
     Where they cross, a spread of 0 is predicted, and for a reversed core its middle.

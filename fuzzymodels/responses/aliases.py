@@ -1,4 +1,4 @@
-"""The directions in which a fit's estimates can move without changing any fitted row."""
+"""Find the directions in which a fit's estimates can move without changing any fitted row."""
 
 from collections.abc import Hashable, Iterable
 
@@ -40,7 +40,8 @@ def aliases(sample: Sample, predictor: Predictor) -> list[Alias]:
         of_size = _dependences(stacked([table.factor @ (plus + minus) for plus, minus in vertices]))
     if not (len(of_x) or len(of_size)):
         return []
-    estimates, found = predictor.estimates(), []
+    estimates = predictor.estimates()
+    found = []
     for part in predictor.parts:
         for direction in of_size if part in SPREADS else of_x:
             alias = {(sample.terms[j], part): weight for j, weight in direction.items()}
@@ -51,7 +52,7 @@ def aliases(sample: Sample, predictor: Predictor) -> list[Alias]:
 
 
 def left_open(found: list[Alias], equations: Iterable[Alias]) -> list[Alias]:
-    """The combinations of the directions that keep the equations, such as one that holds a reference level at 0."""
+    """Return the combinations of the directions that keep the equations, such as that a reference level is 0."""
     for equation in equations:
         effects = [_sum(weight * equation.get(key, 0.0) for key, weight in alias.items()) for alias in found]
         if any(effects):
@@ -67,13 +68,14 @@ def _less(alias: Alias, factor: float, other: Alias) -> Alias:
 
 
 def _sum(terms: Iterable[float]) -> float:
-    """0 if the terms cancel."""
+    """Return the sum, or 0 if the terms cancel."""
     listed = list(terms)
-    return sum(listed) * (abs(sum(listed)) > _INVOLVED * sum(map(abs, listed)))
+    total = sum(listed)
+    return total if abs(total) > _INVOLVED * sum(map(abs, listed)) else 0.0
 
 
 def _dependences(design: Matrix) -> list[dict[int, float]]:
-    """By column. Each has a column of its own, so that a dependence names only the terms that it involves."""
+    """Return the dependences by column. Each has a column of its own, so it names only the terms that it involves."""
     sizes = column_lengths(design)
     sizes[sizes == 0] = 1.0
     design = scaled_columns(design, 1 / sizes)
@@ -89,7 +91,7 @@ def _dependences(design: Matrix) -> list[dict[int, float]]:
 
 
 def _dense_null_space(design: Floats) -> Floats:
-    """Its rows, in reduced form."""
+    """Return rows that span the null space, in reduced form."""
     rank = int((np.linalg.svd(design, compute_uv=False) > RANK_TOLERANCE).sum())
     if rank == design.shape[1]:
         return np.empty((0, rank))

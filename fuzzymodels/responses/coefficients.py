@@ -1,4 +1,4 @@
-"""Responses of the form sum_j B_j x_j, with a fuzzy coefficient B_j for each term."""
+"""These responses have the form sum_j B_j x_j, with a fuzzy coefficient B_j for each term."""
 
 from collections.abc import Callable, Hashable
 from copy import copy
@@ -37,7 +37,7 @@ def shape_of(sample: Sample) -> Shape:
 
 
 def declare_coefficients(m: Any, shape: Shape, spreads: Any) -> None:
-    """The shape's variables for each term, with the spreads in the given domain, and the other names for them."""
+    """Add the shape's variables for each term, with the spreads in the given domain, and their other names."""
     for name in dict.fromkeys(_VARIABLES[shape]):
         m.add_component(name, pyo.Var(m.terms, domain=spreads if name in SPREADS else pyo.Reals))
     add_other_names(m, lambda term: Trapezoid(*(m.component(name)[term] for name in _VARIABLES[shape])))
@@ -120,7 +120,8 @@ class FuzzyCoefficients(BoundResponse):
         return sorted({*self.columns.core_low.tolist(), *self.columns.core_high.tolist()})
 
     def predictor(self, values: Floats, noise: Floats) -> Coefficients:
-        (low, high, left, right), noise = self.read(values).parts, noise[: len(self.terms)]
+        low, high, left, right = self.read(values).parts
+        noise = noise[: len(self.terms)]
         high = np.where(np.abs(high - low) < _SAME_CORE * noise, low, high)
         slack = _SOLVER_SLACK * noise
         if (np.minimum(np.minimum(left, right), high - low) < -slack).any():

@@ -1,4 +1,4 @@
-"""Fuzzy coefficients times fuzzy inputs, exact at a level h instead of at the support."""
+"""Here the product of fuzzy coefficients and fuzzy inputs is exact at a level h instead of at the support."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,7 +13,7 @@ from fuzzymodels.responses.rays import Rays
 
 
 def cut_inputs(sample: Sample, h: float) -> Sample:
-    """With each fuzzy input narrowed, so that its support is its h-cut."""
+    """Return the sample with each fuzzy input narrowed, so that its support is its h-cut."""
     if not (h and sample.x.fuzzy):
         return sample
     narrowed = {
@@ -28,7 +28,9 @@ class CutResponse(MinResponse):
 
     def __init__(self, narrowed: MinResponse, h: float, given_sample: Sample) -> None:
         super().__init__(narrowed.sample, narrowed.shape, narrowed.signs, narrowed.chains, is_exact=narrowed.is_exact)
-        self.h, self.depth, self.fingerprint, self._given_sample = h, 1 - h, (self.fingerprint, h), given_sample
+        self.h, self.depth = h, 1 - h
+        self.fingerprint = self.fingerprint, h
+        self._given_sample = given_sample
 
     @property
     def given_sample(self) -> Sample:

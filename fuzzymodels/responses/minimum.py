@@ -1,4 +1,4 @@
-"""Fuzzy coefficients under the min t-norm, where cores add and supports add.
+"""With fuzzy coefficients under the min t-norm, cores add and supports add.
 
 A crisp input's product is linear in its coefficient. A fuzzy input's is linear on pieces (see `rays.py`), so
 its coefficient's core and support are each a sum of rays with non-negative weights. With two rays that is
@@ -51,7 +51,7 @@ class MinResponse(FuzzyCoefficients):
         return MinResponse(self.sample, self.shape, signs, chains, is_exact=is_exact)
 
     def ends(self, term: int, cut: str) -> Floats:
-        """The forms of the lower and the upper end of a coefficient's core or support."""
+        """Return the forms of the lower and the upper end of a coefficient's core or support."""
         forms = np.zeros((2, len(self.keys) + 1))
         low, high, left, right = (part[term] for part in self.columns.parts)
         forms[[0, 1], [low, high]] = 1.0
@@ -60,14 +60,14 @@ class MinResponse(FuzzyCoefficients):
         return forms
 
     def weight_columns(self, chain: Rays) -> list[int]:
-        """The variables of `chain.others`."""
-        first = (
-            self.keys.index(("ray_weight", (self.terms[chain.term], chain.cut, chain.others[0]))) if chain.others else 0
-        )
+        """Return the variables of `chain.others`."""
+        if not chain.others:
+            return []
+        first = self.keys.index(("ray_weight", (self.terms[chain.term], chain.cut, chain.others[0])))
         return list(range(first, first + len(chain.others)))
 
     def weights(self, chain: Rays) -> Floats:
-        """The form of each ray's weight."""
+        """Return the form of each ray's weight."""
         forms = np.zeros((len(chain.rays), len(self.keys) + 1))
         forms[chain.others, self.weight_columns(chain)] = 1.0
         remainder = self.ends(chain.term, chain.cut) - np.array(chain.rays).T @ forms
@@ -93,7 +93,8 @@ class MinResponse(FuzzyCoefficients):
         m.on_rays = pyo.Constraint(list(forms), rule={key: body >= 0 for key, body in zip(forms, bodies, strict=True)})
 
     def add_rows(self, m: Any) -> None:
-        variables, written = self.variables(m), list[tuple[Linear, list[Any]]]()
+        variables = self.variables(m)
+        written: list[tuple[Linear, list[Any]]] = []
         for part in FITTED_PARTS:
             linear = getattr(self.output, part)
             # Triangular and symmetric fits repeat their parts.
@@ -103,7 +104,8 @@ class MinResponse(FuzzyCoefficients):
 
     @cached_property
     def output(self) -> Trapezoid[Linear]:
-        table, crisp = self.sample.table, np.ones(len(self.terms), dtype=bool)
+        table = self.sample.table
+        crisp = np.ones(len(self.terms), dtype=bool)
         pick = identity_like(table.columns, len(self.keys) + 1)
         crisp[self.sample.fuzzy_terms] = False
         b = Trapezoid(*(pick[:, columns[crisp]] for columns in self.columns.parts))
@@ -123,8 +125,9 @@ class MinResponse(FuzzyCoefficients):
         return Trapezoid(core_low, core_high, (core_low - low) / self.depth, (high - core_high) / self.depth)
 
     def _products(self, chains: list[Rays], cut: str) -> list[Linear]:
-        """The lower and the upper end of the sum of weight * ray * x over the chains' rays, in all rows."""
-        table, (first, last) = self.sample.table, CUTS[cut]
+        """Return the lower and the upper end of the sum of weight * ray * x over the chains' rays, in all rows."""
+        table = self.sample.table
+        first, last = CUTS[cut]
         selectors, on_axes, columns, across = [], [], [], []
         for chain in chains:
             # x is a sum of the four rays on the axes, with weights that the table holds. Those need no new column.

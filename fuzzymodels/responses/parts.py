@@ -1,4 +1,4 @@
-"""A response whose centre and spreads each have a regression of their own."""
+"""In this response, the centre and the spreads each have a regression of their own."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ from fuzzymodels.responses.response import Response
 
 
 class LinearParts(Response):
-    """c = a.x,   L = l.x,   R = r.x,   with a, l and r free in sign, so that a spread may shrink as x grows.
+    """The fit is c = a.x, L = l.x and R = r.x. The slopes are free in sign, so a spread may shrink as x grows.
 
     A symmetric one has a single `spread`. The fitted spreads are non-negative in the training rows.
     """
@@ -28,12 +28,12 @@ class LinearParts(Response):
 
 
 def line(slopes: Any, x: Any) -> Any:
-    """sum_j slopes[j] x[j], for a component that is indexed by the terms."""
+    """Return sum_j slopes[j] x[j], for a component that is indexed by the terms."""
     return sum(slopes[j] * x[j] for j in slopes)
 
 
 def require_triangles(sample: Sample, method: str) -> None:
-    """For a response that has no core to fit y's with."""
+    """Refuse a y with a core, for a response that has none to fit it with."""
     if len(wide := np.flatnonzero(sample.y.core_low != sample.y.core_high)):
         row = sample.labels[sample.positions[wide[0]]]
         raise InputError(f"{method} needs a triangular y, but in row {row} it is an interval or a trapezoid.")

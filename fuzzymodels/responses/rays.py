@@ -1,4 +1,4 @@
-"""The product of an unknown interval [a, b] with a known one, as a linear function on pieces.
+"""The product of an unknown interval [a, b] with a known one is a linear function on pieces.
 
 The product is linear in (a, b) between any two neighbours in this chain of rays:
 
@@ -25,7 +25,7 @@ ZERO: Ray = 0.0, 0.0  # stands between the two rays of a point, [a, a], so that 
 
 @dataclass(frozen=True)
 class Rays:
-    """The rays among which the core or the support of one term's coefficient may lie.
+    """These are the rays among which the core or the support of one term's coefficient may lie.
 
     Rays `base` and `base + 1` need no variable: their weights are what the others leave of [a, b].
     """
@@ -37,7 +37,7 @@ class Rays:
 
     @classmethod
     def whole(cls, term: int, cut: str, switches: Floats | None, sign: float) -> "Rays":
-        """With the rays at these values of t, or for a point if they are None; based on the side `sign`."""
+        """Return the chain with rays at these values of t, or a point's for None. Its base is on the side `sign`."""
         across = () if switches is None else tuple((-t, 1 - t) for t in switches.tolist())
         rays = (POSITIVE[0], ZERO, NEGATIVE[1]) if switches is None else (*POSITIVE, *across, *NEGATIVE)
         return cls(term, cut, rays, 0 if sign > 0 else len(rays) - 2)
@@ -49,7 +49,7 @@ class Rays:
 
     @property
     def others(self) -> list[int]:
-        """The rays whose weights are variables."""
+        """These are the rays whose weights are variables."""
         return [k for k, ray in enumerate(self.rays) if ray != ZERO and k not in (self.base, self.base + 1)]
 
     @cached_property
@@ -59,7 +59,7 @@ class Rays:
         return np.asarray(pair.T / 2 if ZERO in self.rays else np.linalg.inv(pair), dtype=float)
 
     def piece_of(self, low: float, high: float) -> int:
-        """The first of the two neighbouring rays between which [low, high] lies."""
+        """Return the first of the two neighbouring rays between which [low, high] lies."""
         if low >= 0:
             return 0
         if high <= 0:
@@ -72,13 +72,14 @@ class Rays:
 
 
 def switches(low: Floats, high: Floats) -> Floats:
-    """The values of t at which the lower or the upper end of some row's product switches."""
+    """Return the values of t at which the lower or the upper end of some row's product switches."""
     across = (low < 0) & (high > 0)
     shares = -low[across] / (high[across] - low[across])
     return np.unique(np.round(np.append(shares, 1 - shares), 12).clip(1e-12, 1 - 1e-12))
 
 
 def slopes(rays: tuple[Ray, Ray], x: tuple[Floats, Floats]) -> Floats:
-    """Between two rays, the derivatives of the product with x: indexed by its end, then by a or b, then by row."""
-    (first, second), inverse = (interval_product(ray, x) for ray in rays), np.linalg.inv(np.array(rays).T)
+    """Return the derivatives of the product with x between two rays, indexed by its end, by a or b, and by row."""
+    first, second = (interval_product(ray, x) for ray in rays)
+    inverse = np.linalg.inv(np.array(rays).T)
     return np.array([[first[end] * k + second[end] * n for k, n in inverse.T] for end in (0, 1)])

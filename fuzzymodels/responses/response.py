@@ -1,4 +1,4 @@
-"""The public base of responses, and what the rest of the package asks of one."""
+"""This module has the public base of responses, and what the rest of the package asks of one."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ Key = tuple[str, Hashable]  # a variable's name and index
 
 
 class Response:
-    """What a model predicts. Subclass this, and return it from your estimator's `response`.
+    """A response says what a model predicts. Subclass this, and return it from your estimator's `response`.
 
     It is stated once, and gives the model's `fit_*` components, `predict`, the criteria and the saved file.
     In the training rows, constraints keep the spreads non-negative and the core in order, unless `is_constrained`
@@ -41,7 +41,7 @@ class Response:
         raise NotImplementedError
 
     def output(self, m: Any, x: Any) -> Any:
-        """The fitted number for one row, as (center, left, right) or (core_low, core_high, left, right).
+        """Return the fitted number for one row, as (center, left, right) or (core_low, core_high, left, right).
 
         `x[term]` is that row's input, and 1 for the intercept. `x.fuzzy(term)` is the whole fuzzy number.
         They are symbols: use Pyomo's functions on them, and `pyo.Expr_if` in place of `if`.
@@ -51,7 +51,7 @@ class Response:
 
 @dataclass(frozen=True)
 class Layout:
-    """How a response's variables act on the data, from which their origin and units are guessed.
+    """A layout says how a response's variables act on the data. Their origin and units are guessed from it.
 
     Raising the variables `low[j]` and `high[j]` together raises the centres by column j of `design`, a factor
     of the data's mean squares, as `target` is of y's centre. `sizes` is each variable's root mean square effect.
@@ -66,7 +66,7 @@ class Layout:
 
 
 class BoundResponse:
-    """A response for one sample. `keys` lists its variables, in the order of every vector of values."""
+    """This is a response for one sample. `keys` lists its variables, in the order of every vector of values."""
 
     keys: list[Key]
     shape: Shape  # of the coefficients, or of the output where there are none
@@ -79,11 +79,11 @@ class BoundResponse:
 
     @property
     def given_sample(self) -> Sample:
-        """The sample that the response was asked for, where the model's own `sample` has other inputs."""
+        """This is the sample that the response was asked for, where the model's own `sample` has other inputs."""
         return self.sample
 
     def on_rows(self, sample: Sample) -> "BoundResponse":
-        """The same response, for some of the rows."""
+        """Return the same response for some of the rows."""
         raise NotImplementedError
 
     def declare(self, m: Any) -> None:
@@ -98,27 +98,27 @@ class BoundResponse:
 
     @property
     def output(self) -> Trapezoid[Linear] | None:
-        """The fitted numbers of all rows; None unless they are linear in the variables."""
+        """These are the fitted numbers of all rows, or None unless they are linear in the variables."""
         return None
 
     def layout(self) -> Layout:
         raise NotImplementedError
 
     def predictor(self, values: Floats, noise: Floats) -> Predictor:
-        """For solved variables, each of which may be off by its `noise`."""
+        """Return the predictor for solved variables, each of which may be off by its `noise`."""
         raise NotImplementedError
 
     def values_of(self, predictor: Predictor) -> Floats:
-        """The leading variables, as the predictor reports them."""
+        """Return the leading variables, as the predictor reports them."""
         raise NotImplementedError
 
     def fitted(self, predictor: Predictor) -> Trapezoid[Floats]:
-        """The values of the `fit_*` components, as the predictor gives them."""
+        """Return the values of the `fit_*` components, as the predictor gives them."""
         return predictor.unclipped(self.sample.x)
 
     @property
     def center_columns(self) -> list[int]:
-        """The variables that move the fitted centres."""
+        """These are the variables that move the fitted centres."""
         raise NotImplementedError
 
     def variables(self, m: Any) -> list[Any]:
@@ -130,7 +130,7 @@ def add_by_row(m: Any, name: str, expressions: list[Any]) -> None:
 
 
 def linear_expressions(matrix: Matrix, variables: list[Any]) -> list[Any]:
-    """Each row of the matrix times the variables, in Pyomo."""
+    """Return each row of the matrix times the variables, in Pyomo."""
     rows, columns, values = entries(matrix)
     terms = list(
         map(MonomialTermExpression, zip(values.tolist(), map(variables.__getitem__, columns.tolist()), strict=True))

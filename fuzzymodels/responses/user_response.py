@@ -1,4 +1,4 @@
-"""A user's response: `output` is called once, on symbols, and every other reading follows from that."""
+"""The `output` of a user's response is called once, on symbols, and every other reading follows from that."""
 
 from collections.abc import Hashable
 from copy import copy
@@ -23,7 +23,7 @@ from fuzzymodels.solvers.compile import component_key
 
 
 class SymbolicInputs:
-    """One row of inputs, by term."""
+    """This is one row of inputs, by term."""
 
     def __init__(self, sample: Sample, stop: Stops) -> None:
         self._terms, self._first_input, self._stop = sample.terms, int(sample.has_intercept), stop
@@ -46,7 +46,8 @@ class SymbolicInputs:
 class UserResponse(BoundResponse):
     def __init__(self, response: Response, sample: Sample) -> None:
         super().__init__(sample)
-        self.response, name = response, type(response).__name__
+        self.response = response
+        name = type(response).__name__
         if sample.x.fuzzy and not response.takes_fuzzy_inputs:
             raise InputError(f"Column {sample.terms[sample.fuzzy_terms[0]]!r} is fuzzy, but {name} takes crisp inputs.")
         self.log_parts = tuple(response.log_parts)
@@ -62,7 +63,10 @@ class UserResponse(BoundResponse):
             advice = "x holds symbols: use Pyomo's functions, such as pyo.exp, and pyo.Expr_if in place of `if`."
             raise InputError(f"The response {name} failed: {stop.reason or repr(error)}. {advice}") from error
         low, high, left, right = self.trees.parts
-        self.shape = "trapezoidal" if low != high else "triangular" if left != right else "symmetric"
+        if low != high:
+            self.shape = "trapezoidal"
+        else:
+            self.shape = "symmetric" if left == right else "triangular"
         varying = {"left": leaves(left), "right": leaves(right) if right != left else [], "core": low != high}
         varying |= dict.fromkeys(self.log_parts, False)
         self.checked_parts = tuple(part for part, varies in varying.items() if varies and response.is_constrained)

@@ -1,4 +1,4 @@
-"""Fuzzy coefficients under the weakest t-norm T_W (Sun and Lu 2017), for one pattern of signs.
+"""This response has fuzzy coefficients under the weakest t-norm T_W (Sun and Lu 2017), for one pattern of signs.
 
 Under T_W, cores add and each spread is the largest of the terms' spreads. Let u_j and w_j be the ends of
 input j's core and support that make the product lowest: the lower ends if B_j is positive, and the upper
@@ -32,7 +32,7 @@ SIDES = ("left", "right")
 
 @dataclass(frozen=True)
 class Sides:
-    """The lower sides of all rows, then their upper sides. The vector v holds the coefficients' variables.
+    """The lower sides of all rows come first, then their upper sides. The vector v holds the coefficients' variables.
 
     Each candidate has two terms, as above. `factors[k]` has their factors on every side, and `on[k]` their
     variables. For k = j below the number of terms, those factors are u_j+ and u_j-. The candidates from the
@@ -88,7 +88,7 @@ class Sides:
         return float(self.losses(distance, v))
 
     def core_matrix(self) -> Floats:
-        """The core's derivatives in the cores' variables, which come first in v, with a row for each side."""
+        """Return the core's derivatives in the cores' variables, which come first in v, with a row for each side."""
         return self.core_slopes(np.empty((len(self), 2 * self.terms)).T).T
 
     @cached_property
@@ -148,7 +148,8 @@ class WeakestResponse(FuzzyCoefficients):
             add_by_row(m, f"fit_{part}", linear_expressions(matrix, v))
         m.fit_left, m.fit_right = pyo.Var(m.rows), pyo.Var(m.rows)
         m.sides = pyo.Set(initialize=SIDES)
-        names, is_possible = [(side, row) for side in SIDES for row in m.rows], (sides.plus != 0) | (sides.minus != 0)
+        names = [(side, row) for side in SIDES for row in m.rows]
+        is_possible = (sides.plus != 0) | (sides.minus != 0)
         is_possible[0] = True
         candidates = {
             (*names[i], k): float(sides.plus[k, i]) * v[sides.on[k, 0]] + float(sides.minus[k, i]) * v[sides.on[k, 1]]
@@ -171,7 +172,7 @@ class WeakestResponse(FuzzyCoefficients):
 
 
 def two_largest(candidates: Floats | list[Floats]) -> tuple[Floats, Floats]:
-    """Along the first axis, which is too short to be worth sorting."""
+    """Return the two largest along the first axis, which is too short to be worth sorting."""
     largest, second = candidates[0], np.full_like(candidates[0], -np.inf)
     for candidate in candidates[1:]:
         largest, second = np.maximum(largest, candidate), np.maximum(second, np.minimum(largest, candidate))
@@ -179,6 +180,6 @@ def two_largest(candidates: Floats | list[Floats]) -> tuple[Floats, Floats]:
 
 
 def _facing(rays: Any, x: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
-    """u+ and u- for the lower side and the upper side: the slopes of the product's ends in the coefficient's."""
+    """Return u+ and u- for the lower and the upper side: the slopes of the product's ends in the coefficient's."""
     lower, upper = slopes(rays, x)
     return np.array([lower[0], -upper[0]]), np.array([-lower[1], upper[1]])

@@ -1,1 +1,1 @@
-"""Searches over many solves: signs, outliers, levels, parameters, ranges, conflicts, and T_W fits."""
+"""These searches take many solves: signs, outliers, levels, parameters, ranges, conflicts, and T_W fits."""

@@ -1,4 +1,4 @@
-"""The best fit of a method to a sample, over the values of its formula's parameters."""
+"""Find the best fit of a method to a sample, over the values of its formula's parameters."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -45,13 +45,15 @@ class Method:
 def best_fit(method: Method, sample: Sample) -> Fit:
     if not method.unknowns.free:
         return method.fit(sample)
-    limits, first = method.solvers.limits, list[Declaration]()
+    limits = method.solvers.limits
+    first: list[Declaration] = []
 
     def fit_at(values: Values, effort: str) -> Fit:
         # A default from the data keeps its first value, or each trial would have an objective of its own.
         defaults = {"constants": first[0].constants} if first else {}
         fit = method.changing(effort=effort, **defaults).fit(at_parameters(sample, values))
-        first[:] = first or [fit.declaration]
+        if not first:
+            first.append(fit.declaration)
         return fit
 
     def trial(values: Values) -> tuple[float, Fit]:

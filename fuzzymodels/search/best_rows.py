@@ -1,4 +1,4 @@
-"""The best sets of rows to drop that a search has found."""
+"""Keep the best sets of rows to drop that a search has found."""
 
 import math
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ Rows = frozenset[int]
 
 @dataclass
 class BestRows:
-    """The lowest value, and the smallest sets of rows whose dropping gives it, to within `noise`.
+    """This holds the lowest value, and the smallest sets of rows whose dropping gives it, to within `noise`.
 
     With a `gap`, a search need not look for ties, nor for a gain of a smaller share.
     """
@@ -27,7 +27,7 @@ class BestRows:
             self.sets += (rows,)
 
     def is_open_to(self, bounds: Any, sizes: Any) -> Any:
-        """Whether sets of at least these sizes, with values of at least these bounds, are worth looking for."""
+        """Tell whether sets of at least these sizes, with values of at least these bounds, are worth looking for."""
         if not self.sets:
             return bounds < math.inf
         can_tie = (bounds <= self.value + self.noise) & (sizes <= self._size) & (self.gap == 0)

@@ -1,4 +1,4 @@
-"""Why a declaration is infeasible."""
+"""Explain why a declaration is infeasible."""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -83,7 +83,8 @@ def level_in(levels: Levels, m: Any) -> Level:
 
 def _chosen(levels: Levels, model_for: Callable[[Levels], Any]) -> Level:
     if not levels.follow_scaling_law:
-        h, notes = levels.most_credible(), ["h was searched for by refitting"]
+        h = levels.most_credible()
+        notes = ["h was searched for by refitting"]
         if levels.solvers.limits.is_up:
             notes.append(AT_THE_LIMIT)
         return _level(levels, h, Claim("", "", levels.credibility(h), message="; ".join(notes)))
@@ -129,7 +130,8 @@ def _eased_duals(levels: Levels, level: Level, model_for: Callable[[Levels], Any
     if not duals or (levels.has_free_parameters and not levels.follow_scaling_law):
         return duals
     reduced = ReducedProblem.of(replace(band.declaration, h=0.0 if levels.follow_scaling_law else level.h), solvers)
-    compiled, step = reduced.problem.compiled, _STEP if levels.follow_scaling_law else _STEP_IF_SEARCHED
+    compiled = reduced.problem.compiled
+    step = _STEP if levels.follow_scaling_law else _STEP_IF_SEARCHED
     steps = step * constraint_sizes(reduced.base) * np.where(reduced.base.row_upper < np.inf, 1, -1)
     step_of = {compiled.row_key(row): steps[row] for row in range(len(compiled.constraints))}
     keys = [(name, index) for name in duals for index in duals[name]]

@@ -1,4 +1,4 @@
-"""The area between two membership functions, and the added spread that makes its sum over the rows least.
+"""Find the area between two membership functions, and the added spread that makes its sum over the rows least.
 
 For the cuts [lo, hi] of the fit and [low, high] of y, that area is the integral over the levels of
 
@@ -32,7 +32,7 @@ _NEAR = 1e-2  # as a share of the range searched: where the slope's root is look
 
 
 def area_between(fit: Trapezoid[Any], y: Trapezoid[Any], size: Size) -> Any:
-    """For numbers or for Pyomo's expressions."""
+    """Return the area between the memberships, for numbers or for Pyomo's expressions."""
     halves = _lower_half(fit, y, size), _lower_half(negative(fit), negative(y), size)
     return sum(convex - concave for convex, concave in halves)
 
@@ -56,19 +56,19 @@ def best_error_term(line: Trapezoid[Any], y: Trapezoid[Any], weights: Floats, li
 
 
 def _gaps(fit: Trapezoid[Any], y: Trapezoid[Any]) -> tuple[Gap, Gap]:
-    """low - lo and lo - high."""
+    """Return low - lo and lo - high."""
     (lo, _), (low, high) = fit.support, y.support
     return (y.core_low - fit.core_low, low - lo), (fit.core_low - y.core_high, lo - high)
 
 
 def _positive_area(gap: Gap, size: Size) -> Any:
-    """The integral of gap+ over the levels."""
+    """Return the integral of gap+ over the levels."""
     sizes = size(gap[0]) + size(gap[1])
     return (sizes + gap[0] + gap[1]) ** 2 / (8 * sizes)
 
 
 def _lower_half(fit: Trapezoid[Any], y: Trapezoid[Any], size: Size) -> tuple[Any, Any]:
-    """The integrals of |low - lo| = 2 (low - lo)+ - (low - lo), and of 2 (lo - high)+."""
+    """Return the integrals of |low - lo| = 2 (low - lo)+ - (low - lo), and of 2 (lo - high)+."""
     below, apart = _gaps(fit, y)
     return 2 * _positive_area(below, size) - sum(below) / 2, 2 * _positive_area(apart, size)
 
@@ -84,7 +84,7 @@ def _best_spread(line: Trapezoid[Any], y: Trapezoid[Any], weights: Floats, limit
         return np.maximum(np.abs(v), _NOISE * noise)
 
     def growth(gap: Gap) -> Any:
-        """The slope of `_positive_area` in the gap at level 0."""
+        """Return the slope of `_positive_area` in the gap at level 0."""
         sizes = size(gap[0]) + size(gap[1])
         share = (sizes + gap[0] + gap[1]) / (2 * sizes)  # of the levels, at which the gap is positive
         return np.where(gap[1] > 0, 1 - (1 - share) ** 2, share**2) / 2

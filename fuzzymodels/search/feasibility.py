@@ -1,4 +1,4 @@
-"""Which constraints, bounds and rows make a model infeasible."""
+"""Find which constraints, bounds and rows make a model infeasible."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -27,7 +27,7 @@ def is_feasible(reduced: ReducedProblem, dropped: Collection[int] = NO_ROWS) -> 
 
 
 def conflicting_rows(reduced: ReducedProblem, dropped: Collection[int] = NO_ROWS) -> list[int]:
-    """After an infeasible solve: rows that cannot all be satisfied together with the problem's base."""
+    """After an infeasible solve, return rows that cannot all be satisfied together with the problem's base."""
     program, rows = reduced.program(dropped).without_objective(), reduced.droppable_rows()
 
     def allows(kept: list[int]) -> bool:
@@ -42,7 +42,7 @@ def conflicting_rows(reduced: ReducedProblem, dropped: Collection[int] = NO_ROWS
 
 
 def conflict_in(reduced: ReducedProblem) -> Conflict:
-    """Of an infeasible problem: members that cannot all hold, but can without any one of them."""
+    """Return members of an infeasible problem that cannot all hold, but can without any one of them."""
     compiled, sample = reduced.problem.compiled, reduced.problem.declaration.sample
     rows = [
         row
@@ -71,13 +71,15 @@ def conflict_in(reduced: ReducedProblem) -> Conflict:
         else:
             name, program = compiled.variables[index].name, compiled.program
             conflict.append((kind, name, f"{program.lower[index]:g} <= {name} <= {program.upper[index]:g}"))
-    for row in () if dropped else conflicting_rows(only(found)):
+    if dropped:
+        return conflict
+    for row in conflicting_rows(only(found)):
         conflict.append(("observation", sample.labels[sample.positions[row]], f"y = {sample.y[row]}"))
     return conflict
 
 
 def _chosen_bounds(reduced: ReducedProblem) -> tuple[list[int], Floats]:
-    """The columns whose bounds someone chose, and each column's least value without them, in scaled units.
+    """Return the columns whose bounds someone chose, and each column's least value without them, in scaled units.
 
     That a spread is not negative is no choice, nor that a binary variable lies between 0 and 1.
     """

@@ -1,4 +1,4 @@
-"""A local search over patterns of signs."""
+"""This is a local search over patterns of signs."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -19,7 +19,9 @@ def flip_signs(signs: Floats, free: list[int], attempt: Callable[[Floats, float]
 
     `attempt(signs, loss_to_beat)` gives a loss and what has it, or None for signs that cannot beat that loss.
     """
-    tried, queue, failures = set[bytes](), [signs], list[SolveError]()
+    queue = [signs]
+    tried: set[bytes] = set()
+    failures: list[SolveError] = []
     best: tuple[float, Found] | None = None
     while queue and (best or len(tried) < _PATIENCE):
         pattern = queue.pop(0)
@@ -35,7 +37,8 @@ def flip_signs(signs: Floats, free: list[int], attempt: Callable[[Floats, float]
             break
         except SolveError as error:
             failures.append(error)
-            queue += [] if best else flips
+            if best is None:
+                queue += flips
             continue
         if found and (best is None or found[0] < best[0] * (1 - _GAIN)):
             best, queue = found, list(flips)

@@ -1,4 +1,4 @@
-"""The model that `build` gives for free parameters: the joint NLP, wherever that states the estimator's problem."""
+"""For free parameters, `build` gives the joint NLP, wherever that states the estimator's problem."""
 
 from dataclasses import replace
 from functools import partial
@@ -65,7 +65,7 @@ def _follows_parameters(opened: Declaration, joint: Joint, method: Method) -> bo
 
 
 def _nearby(sample: Sample, free: dict[str, tuple[float, float]]) -> Sample:
-    """Towards the far end of each range, unless a term is undefined there."""
+    """Move the parameters towards the far end of each range, unless a term is undefined there."""
 
     def towards(pick: Any) -> Values:
         values = sample.features.parameters
@@ -87,7 +87,7 @@ def _agree(expected: Any, found: Any) -> bool:
 
 
 def _numbers(data: Any) -> list[Any]:
-    """A constraint's sides, or an expression's value. Whatever has no real value is None."""
+    """Return a constraint's sides, or an expression's value. Whatever has no real value is None."""
     sides = data.expr.args if data.ctype is pyo.Constraint else [data.expr]
     values = [pyo.value(side, exception=False) for side in sides]
     real = [None if isinstance(value, complex) else value for value in values]

@@ -1,4 +1,4 @@
-"""The best rows to drop from an LP, by a branch and bound that keeps or drops one broken row at a time.
+"""Find the best rows to drop from an LP, by a branch and bound that keeps or drops one broken row at a time.
 
 A node's LP has only the rows that it keeps, so it bounds all that lies below the node. If its optimum breaks no more
 rows than may be dropped, that is a fit. Otherwise, with r drops to spare, one of any r + 1 broken rows must be kept:
@@ -65,7 +65,7 @@ class KeepOrDrop:
         self.closed = math.inf  # the least bound of the nodes that were cut off
 
     def search(self, should_stop: Callable[[], bool]) -> float:
-        """Improve `best`, depth first and in batches. Returns a bound over all sets. Raises BreakdownError."""
+        """Improve `best`, depth first and in batches, and return a bound over all sets, or raise BreakdownError."""
         states, zero = np.where(self.rows < 0, _KEPT, _OPEN).astype(np.int8), np.zeros(1, np.intp)
         bases = self.lp.first_basis[None]
         stack = [_Nodes(bases, np.linalg.inv(self.lp.G[bases]), states[None], zero, np.full(1, -np.inf), zero)]
@@ -88,7 +88,7 @@ class KeepOrDrop:
         return np.flatnonzero(is_open)
 
     def _excesses(self, z: Floats) -> Floats:
-        """By point, member and group."""
+        """Return the excesses by point, member and group."""
         return np.reshape(self.b - z @ self.G, (len(z), *self.members.shape))
 
     def _children(self, nodes: _Nodes) -> _Nodes:
@@ -130,7 +130,7 @@ class KeepOrDrop:
         return _Nodes(after.bases[alive], inverses, states, drops[alive], after.bounds[alive], steps)
 
     def _offer(self, values: Floats, is_broken: Bools, excess: Floats) -> None:
-        """Fits that break few enough rows. They are branched on all the same, since a tie may break fewer."""
+        """Offer fits that break few enough rows. They are branched on all the same, since a tie may break fewer."""
         if not np.isfinite(values).all():
             raise BreakdownError
         promising = self._promising(values, is_broken.sum(axis=1))
@@ -141,7 +141,7 @@ class KeepOrDrop:
 
 
 def _groups(owners: Ints) -> tuple[Ints, Ints]:
-    """Each group's row in the sample or -1, and a column of its constraints, filled up with -1."""
+    """Return each group's row in the sample or -1, and a column of its constraints, filled up with -1."""
     is_fixed = owners < 0
     width = np.unique(owners[~is_fixed], return_counts=True)[1].max(initial=1)
     labels = np.where(is_fixed, -1 - (np.cumsum(is_fixed) - 1) // width, owners)

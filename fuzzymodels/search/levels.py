@@ -1,4 +1,4 @@
-"""Fits of one band model at many levels h, and the search for the most credible."""
+"""Fit one band model at many levels h, and search for the most credible."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -68,7 +68,7 @@ class Levels:
         return float(np.nan_to_num(self.statistics(h, (metrics.credibility,))["credibility"]))
 
     def most_credible(self) -> float:
-        """A grid, then a bounded refinement around its best level. Some levels may be infeasible."""
+        """Search a grid, and then refine around its best level. Some levels may be infeasible."""
         found: dict[float, float] = {}
         failures: list[InfeasibleError] = []
 
@@ -113,7 +113,8 @@ def obeys_scaling_law(declaration: Declaration) -> bool:
         return False
     if declaration.constraints is None:
         return True
-    is_spread, seen = declaration.response.layout().is_spread, set()
+    is_spread = declaration.response.layout().is_spread
+    seen = set()
     for h in _PROBED_LEVELS:
         try:
             model = replace(declaration, h=h).without_rows()

@@ -1,4 +1,4 @@
-"""The optimum of a declaration, with the searches that its open choices need."""
+"""Find the optimum of a declaration, with the searches that its open choices need."""
 
 from collections.abc import Callable
 from dataclasses import replace

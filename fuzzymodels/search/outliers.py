@@ -1,4 +1,4 @@
-"""Which rows widen a band, and the fit that leaves the worst of them out (Hung and Yang 2006)."""
+"""Find which rows widen a band, and the fit that leaves the worst of them out (Hung and Yang 2006)."""
 
 import math
 from collections import deque
@@ -57,7 +57,7 @@ def fit_without_outliers(reduced: ReducedProblem, limit: int) -> Fit:
 
 
 def worst_rows(reduced: ReducedProblem, limit: int) -> tuple[Rows, Optimum, float | None]:
-    """The set of at most `limit` rows whose dropping gains most, its optimum, and a bound over all such sets.
+    """Return the set of at most `limit` rows whose dropping gains most, its optimum, and a bound over all sets.
 
     Of equally good sets it is a smallest, and of those the one whose fit wins the tie-break. At the time
     limit it is the best so far.
@@ -79,8 +79,10 @@ class _Search:
     """`best` has only sets that the solver has solved on all rows, and `optima` has their optima."""
 
     def __init__(self, reduced: ReducedProblem, limit: int, bar: Any) -> None:
-        self.reduced, self.limit, self.bar, self.limits = reduced, limit, bar, reduced.solvers.limits
-        self.best, self.bound = BestRows(reduced.objective_noise, self.limits.gap or 0.0), -math.inf
+        self.reduced, self.limit, self.bar = reduced, limit, bar
+        self.limits = reduced.solvers.limits
+        self.best = BestRows(reduced.objective_noise, self.limits.gap or 0.0)
+        self.bound = -math.inf
         self.optima: dict[Rows, Optimum] = {}
 
     def run(self) -> None:
@@ -122,7 +124,7 @@ class _Search:
         return optimum
 
     def _drop_greedily(self) -> None:
-        """Drop the row of the largest dual, again and again: a good fit early."""
+        """Drop the row of the largest dual again and again, which gives a good fit early."""
         dropped = NO_ROWS
         while (rows := _deciding_rows(self._solve(dropped), dropped)) and len(dropped) < self.limit:
             dropped |= {rows[0]}
@@ -145,7 +147,7 @@ class _Search:
     def _keep_or_drop(self) -> bool:
         """Search on the known rows, and have the solver confirm the best sets. If they break other rows, repeat.
 
-        Returns False if this search breaks down.
+        The result is False if this search breaks down.
         """
         reduced, size = self.reduced, self.reduced.base.size
 
@@ -180,18 +182,21 @@ class _Search:
         return abs(optimum.value - value) <= _CONFIRMED * abs(value) + self.best.noise
 
     def _branch_on_deciding_rows(self) -> None:
-        """For any model: only dropping a row that decides the optimum can improve it.
+        """This search suits any model: only dropping a row that decides the optimum can improve it.
 
         Each branch keeps the rows of the branches before it, so no set is visited twice.
         """
-        waiting, bound, failure = deque([(NO_ROWS, NO_ROWS)]), math.inf, None
+        waiting = deque([(NO_ROWS, NO_ROWS)])
+        bound = math.inf
+        failure = None
         while waiting:
             dropped, kept = waiting.popleft()
             can_drop = len(dropped) < self.limit
             try:
                 optimum = self._solve(dropped)
             except InfeasibleError as error:
-                failure, rows = error, conflicting_rows(self.reduced, dropped) if can_drop else []
+                failure = error
+                rows = conflicting_rows(self.reduced, dropped) if can_drop else []
             else:
                 bound = min(bound, optimum.verified_bound)
                 rows = _deciding_rows(optimum, dropped) if can_drop else []
@@ -203,7 +208,7 @@ class _Search:
 
 
 def _deciding_rows(optimum: Optimum, dropped: Rows = NO_ROWS) -> list[int]:
-    """Rows such that the optimum can improve only if one of them is dropped; those of large duals first."""
+    """Return rows such that the optimum can improve only if one of them is dropped, those of large duals first."""
     rows, duals = optimum.reduced.droppable_rows()[: len(optimum.program.row_lower)], optimum.solution.row_duals
     if duals is not None and optimum.reduced.problem_class in ("LP", "QP"):
         sizes = np.abs(duals[: len(rows)])
@@ -212,7 +217,7 @@ def _deciding_rows(optimum: Optimum, dropped: Rows = NO_ROWS) -> list[int]:
 
 
 def _rank(dropped: Rows, optimum: Optimum) -> list[float]:
-    """By the tie-break's goals and then the coefficients themselves, none of which depends on the rows' order."""
+    """Rank by the tie-break's goals and then by the coefficients, none of which depends on the rows' order."""
     reduced = optimum.reduced.without_time_limit()
     z = reduced.solve(dropped, partial(tie_breaks, reduced)).z[: len(reduced.coordinates.origin)]
     ranks = []

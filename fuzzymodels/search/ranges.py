@@ -1,4 +1,4 @@
-"""The lowest and the highest value that each variable of a response takes over all optima."""
+"""Find the lowest and the highest value that each variable of a response takes over all optima."""
 
 from collections.abc import Hashable, Mapping
 

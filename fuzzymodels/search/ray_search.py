@@ -1,4 +1,4 @@
-"""A branch and bound on the chains of rays: a node that weights distant rays is split between them."""
+"""In this branch and bound on the chains of rays, a node that weights distant rays is split between them."""
 
 import math
 from contextlib import suppress
@@ -44,7 +44,9 @@ class RaySearch:
         self.tree = BranchAndBound[Node, Optimum](reduced.solvers.limits, reduced.objective_noise)
         if self.at_root and is_interior(self.at_root):
             self.tree.noise += 2 * (self.at_root.solution.excess or 0.0)  # for either of two values
-        self.tried, self.branchings, self.failures, self.is_capped = set[Node](), 0, 0, False
+        self.tried: set[Node] = set()
+        self.branchings = self.failures = 0
+        self.is_capped = False
         self._prepare_restrictions()
 
     def _prepare_restrictions(self) -> None:
@@ -58,7 +60,7 @@ class RaySearch:
             self.rows.append({k: row_of[key] for k, key in keys.items() if key in row_of})
 
     def run(self, most_nodes: float) -> tuple[Optimum, float | None]:
-        """The best optimum on single pieces, and a bound over all pieces if one is known."""
+        """Return the best optimum on single pieces, and a bound over all pieces if one is known."""
         self.is_capped = math.isfinite(most_nodes)
         optimum, excess = self.tree.search(self.root, self.visit, most_nodes)
         bound = None if excess is None else optimum.value - excess
@@ -125,7 +127,7 @@ class RaySearch:
                 self.tree.offer(optimum.value, optimum)
 
     def try_flips(self, relaxed: Optimum) -> None:
-        """From the signs of least squares on the centroids, and from those that the relaxation leans to."""
+        """Flip signs, from those of least squares on the centroids and from those that the relaxation leans to."""
         if not is_least_squares(self.response, self.reduced):
             return
         one_sided, chains, ends = OneSided(self.response, self.reduced), self.response.chains, self.ends(relaxed)
@@ -165,10 +167,10 @@ class RaySearch:
         return self.noise * (_NO_INTERIOR_WEIGHT if is_interior(optimum) else _NO_WEIGHT)
 
     def ends(self, optimum: Optimum) -> dict[tuple[int, str], tuple[float, float]]:
-        """Of each coefficient's core and support, without their noise."""
+        """Return the ends of each coefficient's core and support, without their noise."""
         point, ends = self.point(optimum), {}
         for each, noise in zip(self.response.chains, self.noise_at(optimum), strict=True):
-            low, high = (end * (abs(end) > noise) for end in self.response.ends(each.term, each.cut) @ point)
+            low, high = (end if abs(end) > noise else 0.0 for end in self.response.ends(each.term, each.cut) @ point)
             ends[each.term, each.cut] = low, high
         return ends
 
@@ -178,7 +180,7 @@ class RaySearch:
         return tuple((first, first + 1) for first in firsts)
 
     def restricted(self, node: Node, reduced: ReducedProblem) -> ReducedProblem:
-        """With no weight on the rays outside the node."""
+        """Return the problem with no weight on the rays outside the node."""
         upper, row_upper = reduced.base.upper.copy(), reduced.base.row_upper.copy()
         for (first, last), columns, rows in zip(node, self.columns, self.rows, strict=True):
             closed = [column for k, column in columns.items() if not first <= k <= last]
@@ -189,7 +191,7 @@ class RaySearch:
 
 
 def is_quick(optimum: Optimum) -> bool:
-    """Whether the QuickSolvers found it: a verified optimum of a convex program has duals for its bounds."""
+    """Tell whether the QuickSolvers found it. A verified optimum of a convex program has duals for its bounds."""
     return optimum.program.is_convex and optimum.solution.bound_duals is None and not optimum.solution.was_stopped
 
 
@@ -198,12 +200,12 @@ def is_interior(optimum: Optimum) -> bool:
 
 
 def _stray_weight(weights: Floats) -> float:
-    """What lies outside the heaviest pair of neighbours."""
+    """Return the weight that lies outside the heaviest pair of neighbours."""
     return float(weights.sum() - (weights[:-1] + weights[1:]).max())
 
 
 def _around(is_used: Bools) -> tuple[int, int]:
-    """The rays of all pieces that hold a point with weight on these."""
+    """Return the rays of all pieces that hold a point with weight on these."""
     used, last = np.flatnonzero(is_used).tolist(), len(is_used) - 1
     return (max(used[-1] - 1, 0), min(max(used[0] + 1, used[-1]), last)) if used else (0, last)
 

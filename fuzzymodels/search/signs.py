@@ -1,4 +1,4 @@
-"""Where the coefficient of each fuzzy input lies: on which side of zero, or across it."""
+"""Find where the coefficient of each fuzzy input lies: on which side of zero, or across it."""
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
@@ -35,7 +35,7 @@ _FEW_ROWS = 10_000  # up to which a pass over the rows costs less than a solve o
 
 
 def starting_signs(sample: Sample, fixed: Signs) -> tuple[Floats, list[int]]:
-    """Those of least squares on the centroids, unless the user fixed them; and the terms that are free.
+    """Return the signs of least squares on the centroids, unless the user fixed them, and the terms that are free.
 
     A crisp column's coefficient needs no sign, and has 0.
     """
@@ -45,7 +45,9 @@ def starting_signs(sample: Sample, fixed: Signs) -> tuple[Floats, list[int]]:
         rows = slice(None, None, 1 + len(sample) // _SAMPLED)
         columns = [sample.x.column(column, rows).centroid for column in range(sample.x.centers.shape[1])]
         root = np.sqrt(sample.row_weights[rows])
-        design = np.array([np.ones(len(root))] * sample.has_intercept + columns).T * root[:, None]
+        if sample.has_intercept:
+            columns.insert(0, np.ones(len(root)))
+        design = np.array(columns).T * root[:, None]
         slopes = least_squares(design, sample.y[rows].centroid * root)
         signs[free] = np.where(slopes[free] < 0, -1, 1)
     signs[list(given)] = list(given.values())
@@ -69,13 +71,13 @@ def _given_signs(sample: Sample, fixed: Signs) -> dict[int, int]:
 
 
 def signs_by_term(sample: Sample, signs: Floats) -> dict[Hashable, int | None]:
-    """None for a fuzzy input whose coefficient is on neither side."""
+    """A fuzzy input has None if its coefficient is on neither side."""
     fuzzy = sample.fuzzy_terms
     return {term: int(signs[j]) or None for j, term in enumerate(sample.terms) if signs[j] or j in fuzzy}
 
 
 def open_response(sample: Sample, shape: Shape, fixed: Signs) -> MinResponse:
-    """With a whole chain of rays for each fuzzy input that has no given sign."""
+    """Return the response with a whole chain of rays for each fuzzy input that has no given sign."""
     signs, free = starting_signs(sample, fixed)
     switches = {(term, cut): _switches(sample, shape, term, cut) for term in free for cut in CUTS}
     count = sum(len(values) for values in switches.values() if values is not None)
@@ -92,7 +94,7 @@ def open_response(sample: Sample, shape: Shape, fixed: Signs) -> MinResponse:
 
 
 def _switches(sample: Sample, shape: Shape, term: int, cut: str) -> Floats | None:
-    """None for a core that is a point."""
+    """The result is None for a core that is a point."""
     if cut == "core" and shape != "trapezoidal":
         return None
     x = sample.x.column(term - sample.has_intercept)
@@ -180,12 +182,15 @@ def best_signs(declaration: Declaration, solvers: Solvers) -> BestSigns:
 
 
 def _pieces(response: MinResponse, ends: dict[tuple[int, str], tuple[float, float]]) -> MinResponse:
-    """The response on the exact pieces that hold these ends of the coefficients."""
+    """Return the response on the exact pieces that hold these ends of the coefficients."""
     sample, signs, chains = response.sample, response.signs.copy(), []
     for (term, cut), (low, high) in ends.items():
         lowest, highest = ends[term, "support"]
-        signs[term] = 1 if lowest >= 0 else -1 if highest <= 0 else 0
-        if not signs[term]:
+        if lowest >= 0:
+            signs[term] = 1
+        elif highest <= 0:
+            signs[term] = -1
+        else:
             whole = rays.Rays.whole(term, cut, _switches(sample, response.shape, term, cut), 1)
             chains.append(whole.piece(whole.piece_of(low, high)))
     return response.with_signs(signs, chains)

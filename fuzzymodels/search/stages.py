@@ -1,4 +1,4 @@
-"""The record of work that runs in this package, not on a solver."""
+"""Record the work that runs in this package, not on a solver."""
 
 import time
 from collections.abc import Iterator
