@@ -312,6 +312,7 @@ BUILT_IN = {
     "absolute": lambda problem: fm.LeastAbsoluteRegressor(),
     "chen-hsueh": lambda problem: fm.ChenHsuehRegressor(),
     "hojati": lambda problem: fm.HojatiRegressor(problem.h),
+    "band": lambda problem: fm.TanakaRegressor(problem.h, problem.shape == "symmetric"),
     "sakawa-yano": lambda problem: fm.SakawaYanoRegressor(problem.h),
     "vertex": lambda problem: fm.VertexRegressor(),
     "center-range": lambda problem: fm.CenterRangeRegressor(),
@@ -323,6 +324,8 @@ BUILT_IN = {
 def with_fuzzy_inputs(method, random):
     has_cores = random.random() < 0.3
     shapes = {"hojati": "symmetric", "sakawa-yano": "symmetric", "kao-chyu": "triangular", "tw": "trapezoidal"}
+    if method == "band":
+        shapes[method] = pick(random, "symmetric", "triangular")
     choices = {"loss": method, "shape": shapes.get(method, shape_of(has_cores)), "h": pick(random, 0, 0.5)}
     if method == "diamond" and random.random() < 0.5:
         choices |= {"penalty": "vertices", "strength": pick(random, 0.1, 10), "l1_ratio": pick(random, 0, 0.5, 1)}

@@ -35,8 +35,8 @@ def test_compare_takes_solvers_pipelines_and_crisp_models(pupils, solver):
     table = fm.compare([LinearRegression(), fm.LeastSquaresRegressor()], *pupils, sample_weight=np.arange(28))
     assert table["r2"].iloc[0] == pytest.approx(table["r2"].iloc[1])
     assert "credibility 27" in table["left_out"].iloc[0]
-    with pytest.raises(fm.InputError, match=r"^tanaka: Column 'a' is fuzzy"):
-        fm.compare(MODELS, *fuzzy_data(0))
+    with pytest.raises(fm.InputError, match=r"^peters: Column 'a' is fuzzy"):
+        fm.compare("peters", *fuzzy_data(0))
 
 
 def test_exports_keep_names_as_text(pupils):

@@ -42,9 +42,10 @@ def test_files_of_every_format_open_whole(saved, path):
         assert after["response"]["parts"] == before["attributes"].pop("parts_")
         if saved.stem == "optimal_h":
             before["attributes"]["band_duals_"], before["result"]["duals"] = before["result"]["duals"], {}
+        before["result"] |= {"bound": None, "gap": None, "path": "", "path_reason": ""}
+    if before["model"] in MODELS:
         defaults = getattr(fm, MODELS[before["model"]])().get_params()  # for the parameters that are newer
         before["parameters"] = defaults | before["parameters"]
-        before["result"] |= {"bound": None, "gap": None, "path": "", "path_reason": ""}
     kept = [key for key in before if key not in ("version", "written_by", "checksum")]
     assert [after[key] for key in kept] == [before[key] for key in kept]
 

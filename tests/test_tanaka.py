@@ -1,7 +1,6 @@
 import itertools
 
 import numpy as np
-import pandas as pd
 import pyomo.environ as pyo
 import pytest
 from numpy.testing import assert_allclose
@@ -176,8 +175,3 @@ def test_lee_tanaka_matches_slsqp(solver):
 def test_h_must_lie_in_the_unit_interval(pupils, h):
     with pytest.raises(fm.InputError, match=r"h must be a number in \[0, 1\)"):
         fm.TanakaRegressor(h).fit(*pupils)
-
-
-def test_fuzzy_inputs_are_refused_by_name():
-    with pytest.raises(fm.InputError, match="'wide' is fuzzy"):
-        fm.TanakaRegressor().fit(pd.DataFrame({"wide": fm.triangular([1, 2], 1)}), [1, 2])

@@ -4,7 +4,7 @@ give.
 The files in `models/` reach the engine and the solvers through these names alone, as a user's own method does.
 """
 
-from fuzzymodels.core.bases import BandRegressor, LinearRegressor
+from fuzzymodels.core.bases import BandRegressor, CoveringRegressor, LinearRegressor
 from fuzzymodels.core.capabilities import capability, refusal
 from fuzzymodels.core.estimator import Details, Estimator
 from fuzzymodels.core.level_choice import HIGHEST_H, LevelChoice
@@ -12,7 +12,18 @@ from fuzzymodels.core.regressor import BAND_CRITERIA, FuzzyRegressor
 from fuzzymodels.core.weakest import WeakestRegressor
 from fuzzymodels.core.wrapper import Wrapper, unwrapped
 from fuzzymodels.data.sample import Sample
-from fuzzymodels.declaration.model import Declaration, Model, fitted, fuzzy_input, fuzzy_terms, observed, pure, total
+from fuzzymodels.declaration.model import (
+    Declaration,
+    Model,
+    band_cut,
+    band_width,
+    fitted,
+    fuzzy_input,
+    fuzzy_terms,
+    observed,
+    pure,
+    total,
+)
 from fuzzymodels.engine.fit import Fit, fit_at
 from fuzzymodels.search.levels import Levels
 from fuzzymodels.search.levels_on_scale import LevelsOnScale
@@ -25,6 +36,7 @@ __all__ = [
     "HIGHEST_H",
     "ROBUST_LOSSES",
     "BandRegressor",
+    "CoveringRegressor",
     "Declaration",
     "Details",
     "Estimator",
@@ -41,6 +53,8 @@ __all__ = [
     "Trial",
     "WeakestRegressor",
     "Wrapper",
+    "band_cut",
+    "band_width",
     "best_centers",
     "capability",
     "fit_at",

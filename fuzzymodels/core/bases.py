@@ -70,3 +70,19 @@ class BandRegressor(FuzzyRegressor):
         declaration: Declaration = FuzzyRegressor.declaration(self, sample, solvers)  # without any first stage
         is_scaled = declaration.is_written_by(type(self).scales_with_h) and obeys_scaling_law(declaration)
         return Levels(method_at, sample, solvers, follow_scaling_law=is_scaled)
+
+
+class CoveringRegressor(BandRegressor, LinearRegressor):
+    """This is the base of bands that also take fuzzy inputs, and so have `signs`.
+
+    A variant may have been written for crisp inputs alone, where the fit has no core. So a subclass that changes the
+    model refuses fuzzy inputs, unless it sets `takes_fuzzy_inputs` itself.
+    """
+
+    h: float = 0.0
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        changes_the_model = {"response", "formulate", "declaration"} & vars(cls).keys()
+        if changes_the_model and "takes_fuzzy_inputs" not in vars(cls):
+            cls.takes_fuzzy_inputs = False

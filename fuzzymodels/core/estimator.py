@@ -75,7 +75,8 @@ class Estimator(RegressorMixin, Parameterised):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.regressor_tags.poor_score = not getattr(self, "takes_fuzzy_inputs", True)  # a band is wide on purpose
+        is_band = getattr(self, "is_set_by_extremes", False) or not getattr(self, "takes_fuzzy_inputs", True)
+        tags.regressor_tags.poor_score = is_band  # a band is wide on purpose
         return tags
 
 

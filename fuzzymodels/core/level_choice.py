@@ -19,7 +19,7 @@ _PASSED_ON = ("fit_intercept", "formula", "parameters", "solver")  # even to a b
 class LevelChoice(Wrapper, ModelSettings):
     """A subclass supplies the `band`, and with `formulate` the model in h for where the scaling law holds."""
 
-    takes_fuzzy_inputs = False
+    takes_fuzzy_inputs = True  # a band that does not will refuse them itself
 
     def band(self, h: float = 0.0) -> BandRegressor:
         raise NotImplementedError

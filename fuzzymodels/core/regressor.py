@@ -21,6 +21,7 @@ from fuzzymodels.declaration.model import Declaration, is_pure
 from fuzzymodels.engine.equations import open_aliases
 from fuzzymodels.engine.fit import Fit
 from fuzzymodels.engine.solved import fit_in
+from fuzzymodels.responses.aliases import Alias
 from fuzzymodels.responses.coefficients import FuzzyCoefficients, Shape, shape_of
 from fuzzymodels.responses.response import BoundResponse, Response
 from fuzzymodels.responses.user_response import UserResponse
@@ -120,6 +121,10 @@ class FuzzyRegressor(FittedModel):
             own["signs_"] = signs_by_term(fit.sample, declaration.response.signs)
         return own | dict(fit.attributes)
 
+    def aliases(self, fit: Fit) -> list[Alias]:
+        """Return the directions in which the estimates are not identified: by default those that the terms leave."""
+        return open_aliases(fit)
+
     # What the steps give.
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -160,7 +165,7 @@ class FuzzyRegressor(FittedModel):
         if fuzzy and not self.takes_fuzzy_inputs:
             raise InputError(
                 f"Column {fuzzy[0]!r} is fuzzy, but {type(self).__name__} takes crisp "
-                "inputs. Use T_W, least squares or least absolute regression, or defuzzify the column."
+                "inputs. Use Tanaka's band, T_W or least squares, or defuzzify the column."
             )
         return sample
 
@@ -174,7 +179,7 @@ class FuzzyRegressor(FittedModel):
         sample, result = fit.sample, fit.result
         attributes = self.attributes(fit) | {
             "statistics_": metrics.totals(self.criteria, sample.y, fit.predicted, sample.weights),
-            "aliases_": open_aliases(fit),
+            "aliases_": self.aliases(fit),
             "output_name_": output_name(sample.given[1]),
             "fuzzy_terms_": [sample.terms[term] for term in sample.fuzzy_terms],
             "n_rows_": len(sample),

@@ -62,6 +62,19 @@ def fitted(m: Any, i: Any) -> Trapezoid[Any]:
     return Trapezoid(m.fit_core_low[i], m.fit_core_high[i], m.fit_left[i], m.fit_right[i])
 
 
+def band_cut(m: Any, i: Any) -> tuple[Any, Any]:
+    """Return the h-cut of row i's band. Only fuzzy inputs give a band a core."""
+    if fuzzy_terms(m):
+        return fitted(m, i).cut(m.h.value)
+    return m.fit_center[i] - (1 - m.h) * m.fit_left[i], m.fit_center[i] + (1 - m.h) * m.fit_right[i]
+
+
+def band_width(m: Any, i: Any, h: float = 0.0) -> Any:
+    """Return the width of row i's band at the level h, with its core."""
+    spreads = (1 - h) * (m.fit_left[i] + m.fit_right[i])
+    return spreads + (m.fit_core_high[i] - m.fit_core_low[i]) if fuzzy_terms(m) else spreads
+
+
 def observed(m: Any, i: Any) -> Trapezoid[Any]:
     """Row i's `y_*` as one fuzzy number."""
     return Trapezoid(m.y_core_low[i], m.y_core_high[i], m.y_left[i], m.y_right[i])
@@ -185,6 +198,8 @@ class Declaration:
         for (name, index), value in self.start.items():
             m.component(name)[index].set_value(value, skip_validation=True)
         run_hook(m, "constraints", self.constraints)
+        if self.constraints and next(m.component_data_objects(pyo.Objective, active=True), None) is not None:
+            raise InputError("constraints= cannot add an objective; use extend= for that.")
         for (name, index), value in self.fixed.items():
             m.component(name)[index].fix(value)
         return m

@@ -10,7 +10,6 @@ import pyomo.core as pyo
 from pyomo.core.expr import EqualityExpression, InequalityExpression, RangedExpression, is_potentially_variable
 
 from fuzzymodels.common.arrays import Floats
-from fuzzymodels.common.errors import InputError
 from fuzzymodels.declaration.model import VALIDITY, Declaration
 from fuzzymodels.engine.symbolic import Recording, RowRule, SymbolicModel
 from fuzzymodels.expressions.expr import Expr
@@ -103,8 +102,6 @@ def _key(declaration: Declaration) -> Hashable:
 
 def _traced(declaration: Declaration) -> Trace:
     m = declaration.without_rows(SymbolicModel(name=declaration.title))
-    if declaration.constraints and next(m.component_data_objects(pyo.Objective, active=True), None) is not None:
-        raise InputError("constraints= cannot add an objective; use extend= for that.")
     record = None
     try:
         with m.recording(declaration.response, is_trusted=declaration.fingerprint is not None) as record:

@@ -62,8 +62,3 @@ class SakawaYanoRegressor(BandRegressor, LinearRegressor):
             return hi - lo
 
         m.objective = pyo.Objective(expr=total(m, width))
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.regressor_tags.poor_score = True  # for a crisp y this is Tanaka's band, which is wide on purpose
-        return tags

@@ -1,12 +1,15 @@
 """This is Tanaka's minimum-fuzziness LP (Tanaka, Uejima and Asai 1982; Tanaka, Hayashi and Watada 1989).
 
-Row i has the fitted centre c_i and spreads L_i and R_i. At the level h, the fit's cut is
+Row i's fit has the core [a_i, b_i] and the spreads L_i and R_i. With crisp inputs, that core is the centre c_i.
+At the level h, y_i has the cut [low_i, high_i], and the fit has
 
-    [c_i - (1-h) L_i,  c_i + (1-h) R_i],      and y_i's cut is [low_i, high_i].
+    [lo_i, hi_i] = [a_i - (1-h) L_i,  b_i + (1-h) R_i]
 
-    min          minimise  sum_i (L_i + R_i) / 2     so that the fit's cut contains y_i's
-    max          maximise  the same                  so that y_i's cut contains the fit's
-    conjunction  minimise  the same                  so that the two cuts meet
+    min          minimise  sum_i (L_i + b_i - a_i + R_i) / 2    so that the fit's cut contains y_i's
+    max          maximise  the same                             so that y_i's cut contains the fit's
+    conjunction  minimise  the same                             so that the two cuts meet
+
+With fuzzy inputs there is one LP for each pattern of the coefficients' signs, and a search finds the best.
 """
 
 from dataclasses import KW_ONLY, replace
@@ -15,22 +18,37 @@ from typing import Any
 import pyomo.core as pyo
 
 from fuzzymodels.common.checks import check_choice, check_number
-from fuzzymodels.core import BandRegressor, Declaration, Details, Fit, Model, Sample, Solvers, observed, pure, total
+from fuzzymodels.core import (
+    CoveringRegressor,
+    Declaration,
+    Details,
+    Fit,
+    Model,
+    Sample,
+    Solvers,
+    band_cut,
+    band_width,
+    observed,
+    pure,
+    total,
+)
 
 PROBLEMS = ("min", "max", "conjunction")
 
 
-class TanakaRegressor(BandRegressor):
-    """This LP is Tanaka's minimum-fuzziness fit.
+class TanakaRegressor(CoveringRegressor):
+    """This LP is Tanaka's minimum-fuzziness fit. Inputs and output may be crisp or fuzzy.
 
     h              the membership, in [0, 1), that every observation must reach
     symmetric      whether each coefficient has one spread, or a left and a right one
     problem        "min"; for fuzzy y also "max" (the band lies inside every observation) and
                    "conjunction" (the band touches every observation)
     max_outliers   how many rows may stay outside the band; `outliers_` has their labels
+    signs          {column: 1 or -1} keeps those coefficients on that side of zero; see `signs_`
     """
 
     title = "Tanaka's fuzzy regression"
+    takes_fuzzy_inputs = True
 
     symmetric: bool = True
     _: KW_ONLY
@@ -39,25 +57,21 @@ class TanakaRegressor(BandRegressor):
 
     @pure
     def formulate(self, m: Model) -> None:
-        c, L, R, h = m.fit_center, m.fit_left, m.fit_right, m.h
-
         @m.Constraint(m.rows)
         def lower(m: Model, i: int) -> Any:
-            low, high = observed(m, i).cut(h.value)
-            end = c[i] - (1 - h) * L[i]
+            (lo, _), (low, high) = band_cut(m, i), observed(m, i).cut(m.h.value)
             if self.problem == "max":
-                return end >= low
-            return end <= (low if self.problem == "min" else high)
+                return lo >= low
+            return lo <= (low if self.problem == "min" else high)
 
         @m.Constraint(m.rows)
         def upper(m: Model, i: int) -> Any:
-            low, high = observed(m, i).cut(h.value)
-            end = c[i] + (1 - h) * R[i]
+            (_, hi), (low, high) = band_cut(m, i), observed(m, i).cut(m.h.value)
             if self.problem == "max":
-                return end <= high
-            return end >= (high if self.problem == "min" else low)
+                return hi <= high
+            return hi >= (high if self.problem == "min" else low)
 
-        fuzziness = total(m, lambda i: (L[i] + R[i]) / 2)
+        fuzziness = total(m, lambda i: band_width(m, i) / 2)
         m.objective = pyo.Objective(expr=fuzziness, sense=pyo.maximize if self.problem == "max" else pyo.minimize)
 
     scales_with_h = formulate

@@ -23,6 +23,7 @@ from fuzzymodels.solvers.scaling import constraint_sizes
 
 NO_QP = "h is searched for here, so there is no QP to change or to solve: use band() instead."
 _SHORTFALL = metrics.Criterion("p", False, lambda p: p.over(1 - p.membership, p.fit.area))
+_OF_THE_SIGNS = ("positive", "negative", "on_rays")  # a search of the signs writes these constraints anew in each fit
 _MOST_DUALS = 20  # each takes a refit
 _STEP, _STEP_IF_SEARCHED = 1e-6, 1e-4  # of a constraint's bound, in units of the fit's errors
 
@@ -122,9 +123,8 @@ def _eased_duals(levels: Levels, level: Level, model_for: Callable[[Levels], Any
     A slope that cannot be measured is NaN.
     """
     band, solvers = levels.fit(level.h), levels.solvers
-    own = {
-        name: found for name, found in band.result.duals.items() if found and name not in band.result.row_constraints
-    }
+    skipped = {*band.result.row_constraints, *_OF_THE_SIGNS}
+    own = {name: found for name, found in band.result.duals.items() if found and name not in skipped}
     duals = {name: dict.fromkeys(found, np.nan) for name, found in own.items()}
     # A refit holds a formula's parameters, so where they move with h it would measure that as well.
     if not duals or (levels.has_free_parameters and not levels.follow_scaling_law):

@@ -111,6 +111,8 @@ def obeys_scaling_law(declaration: Declaration) -> bool:
     sample = declaration.sample
     if not isinstance(declaration.response, MinResponse) or sample.x.fuzzy or sample.y.area.any():
         return False
+    if declaration.response.signs.any():  # a sign limits the spread too
+        return False
     if declaration.constraints is None:
         return True
     is_spread = declaration.response.layout().is_spread

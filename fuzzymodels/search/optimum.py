@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from fuzzymodels.common.errors import InfeasibleError, InputError, SolveError, SolverUnavailableError
+from fuzzymodels.common.errors import InfeasibleError, SolveError, SolverUnavailableError
 from fuzzymodels.declaration.model import Declaration
 from fuzzymodels.engine.fit import Fit
 from fuzzymodels.engine.reduced import ReducedProblem
@@ -12,6 +12,7 @@ from fuzzymodels.engine.report import fit_of
 from fuzzymodels.responses.response import Key
 from fuzzymodels.search.outliers import fit_without_outliers, worst_rows
 from fuzzymodels.search.signs import best_signs, has_open_signs, with_likely_signs
+from fuzzymodels.search.signs_and_outliers import fit_with_signs_and_outliers
 from fuzzymodels.solvers.dispatch import Solvers
 from fuzzymodels.solvers.last_check import first_to_pass
 
@@ -52,13 +53,15 @@ def on_solvers(declaration: Declaration, solvers: Solvers) -> Fit:
             return fit_without_outliers(reduced, declaration.most_exempt)
         return fit_of(reduced, declaration.exempt)
     if declaration.most_exempt:
-        raise InputError("With fuzzy inputs, rows can be left out only where signs= gives every coefficient its sign.")
+        return fit_with_signs_and_outliers(declaration, solvers)
     return best_signs(declaration, solvers).fit()
 
 
 def with_choices(declaration: Declaration, solvers: Solvers) -> Declaration:
     """A model that does not solve gets the signs of least squares, and keeps all its rows."""
     try:
+        if has_open_signs(declaration) and declaration.most_exempt:
+            return fit_with_signs_and_outliers(declaration, solvers).declaration
         if has_open_signs(declaration):
             return best_signs(declaration, solvers).declaration
         if declaration.most_exempt:

@@ -27,14 +27,16 @@ _MOST_MOVES, _SMALL_GAIN = 10, 1e-6  # of a descent; the gain is a share
 class RaySearch:
     """`reduced` is the relaxation, in which all rays may have weight."""
 
+    may_be_quick = True  # a node is one solve, which the QuickSolvers can take
+
     def __init__(self, response: MinResponse, reduced: ReducedProblem) -> None:
         self.response, self.reduced = response, reduced
         self.root = tuple((0, len(each.rays) - 1) for each in response.chains)
         self.careful = reduced.solvers
-        if reduced.base.is_convex and reduced.choice is None:
+        if self.may_be_quick and reduced.base.is_convex and reduced.choice is None:
             reduced.solvers = QuickSolvers(self.careful, SIGNS)
         try:
-            self.at_root: Optimum | None = zoomed_optimum(reduced)
+            self.at_root: Optimum | None = self.root_optimum()
         except UnboundedError:
             self.at_root = None
         self.quick, reduced.solvers = reduced.solvers, self.careful
@@ -84,7 +86,7 @@ class RaySearch:
             raise
         except SolveError as error:
             return -math.inf, self.after_failure(node, error)
-        bound = optimum.verified_bound
+        bound = self.bound_of(optimum)
         if not self.tree.can_gain(optimum.value):
             return bound, []
         weights, noise = self.weights_at(optimum), self.noise_at(optimum)
@@ -150,6 +152,12 @@ class RaySearch:
                     self.try_pieces(self.pieces_at(opened))
             if not self.tree.value < best.value - _SMALL_GAIN * abs(best.value):
                 return
+
+    def root_optimum(self) -> Optimum:
+        return zoomed_optimum(self.reduced)
+
+    def bound_of(self, optimum: Optimum) -> float:
+        return optimum.verified_bound
 
     def solve(self, node: Node) -> Optimum:
         reduced = self.restricted(node, self.reduced)

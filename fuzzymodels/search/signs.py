@@ -25,6 +25,7 @@ from fuzzymodels.solvers.dispatch import Solvers
 
 Signs = Mapping[Hashable, int | None] | Sequence[int | None] | None
 
+SOME_SIGNS_LEFT = "not all signs of the coefficients were searched"
 EXACT_INPUTS = 8  # up to so many fuzzy inputs, the search runs to its end
 _WORK = 5e5  # beyond that, it visits this many nodes, divided by the square of the number of variables
 _LEAST_NODES = 5
@@ -140,7 +141,7 @@ class BestSigns:
         fit = replace(fit_after_search(self.reduced, self.optimum, excess), declaration=self.declaration)
         if fit.claim.shortfall or fit.claim.is_local:
             return fit
-        return fit.claiming(shortfall="not all signs of the coefficients were searched")
+        return fit.claiming(shortfall=SOME_SIGNS_LEFT)
 
 
 def best_signs(declaration: Declaration, solvers: Solvers) -> BestSigns:
@@ -154,11 +155,9 @@ def best_signs(declaration: Declaration, solvers: Solvers) -> BestSigns:
         return BestSigns(on_pieces, reduced, reduced.without_time_limit().solve(), bound)
 
     search = RaySearch(response, ReducedProblem.of(declaration, solvers))
-    inputs = len(response.chains) // len(CUTS)
-    nodes = math.inf if inputs <= EXACT_INPUTS else max(_WORK / len(response.keys) ** 2, _LEAST_NODES)
-    optimum, bound = search.run(nodes)
+    optimum, bound = search.run(most_nodes(response))
     ends = search.ends(optimum)
-    best = _pieces(response, ends)
+    best = pieces_holding(response, ends)
     if response.is_exact or not best.chains:
         bound = bound if response.is_exact else None
         if is_interior(optimum):  # only near its piece, so its value is not quite the fit's
@@ -173,7 +172,7 @@ def best_signs(declaration: Declaration, solvers: Solvers) -> BestSigns:
     # The coarse rays only showed where to look. Solve the true piece there, and the nearest one-sided one.
     found = []
     one_sided = {key: (0.0, 1.0) if sum(ends[key[0], "support"]) > 0 else (-1.0, 0.0) for key in ends}
-    for candidate in (best, _pieces(response, one_sided)):
+    for candidate in (best, pieces_holding(response, one_sided)):
         with suppress(InfeasibleError):
             found.append(solved_alone(candidate, None))
     if not found:
@@ -181,7 +180,13 @@ def best_signs(declaration: Declaration, solvers: Solvers) -> BestSigns:
     return min(found, key=lambda each: each.optimum.value)
 
 
-def _pieces(response: MinResponse, ends: dict[tuple[int, str], tuple[float, float]]) -> MinResponse:
+def most_nodes(response: MinResponse) -> float:
+    """Return how many nodes a search of the signs may visit."""
+    inputs = len(response.chains) // len(CUTS)
+    return math.inf if inputs <= EXACT_INPUTS else max(_WORK / len(response.keys) ** 2, _LEAST_NODES)
+
+
+def pieces_holding(response: MinResponse, ends: dict[tuple[int, str], tuple[float, float]]) -> MinResponse:
     """Return the response on the exact pieces that hold these ends of the coefficients."""
     sample, signs, chains = response.sample, response.signs.copy(), []
     for (term, cut), (low, high) in ends.items():
