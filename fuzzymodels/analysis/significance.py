@@ -53,7 +53,7 @@ def significance(
         # Each permutation is as far from this hub as the data is, which makes them all exchangeable.
         hub = shuffler.shuffled(np.arange(len(rows)), random)
         tasks += [(estimator, data, columns.index(name), shuffler, hub, own) for own in seed.spawn(n_resamples)]
-    scores = pd.DataFrame(np.reshape(run_all(_permuted_score, tasks, n_jobs, "permuting"), (len(used), -1)))
+    scores = pd.DataFrame(np.reshape(run_all(_permuted_score, tasks, n_jobs, "permuting"), (len(used), n_resamples)))
     observed = _score(fitted, data)
     as_good = n_resamples - (scores < observed - _TIE).sum(axis=1)
     table = {"r2_gain": observed - scores.mean(axis=1), "p_value": (1 + as_good) / (1 + n_resamples)}

@@ -101,7 +101,7 @@ class Features:
 
 @dataclass(frozen=True)
 class MappedFeatures(Features):
-    """These terms come from a user's function, so they can be neither saved nor embedded."""
+    """These terms come from a function, so they cannot be embedded. Only those of a `KernelMap` can be saved."""
 
     source: Features
     labels: list[Hashable]
@@ -114,6 +114,10 @@ class MappedFeatures(Features):
     @property
     def term_counts(self) -> dict[Hashable, int]:
         return dict.fromkeys(self.labels, 1)
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        return self.source.parameters
 
     def read(self, table: Any, owner: str = "the model") -> Inputs:
         inputs = self.source.read(table, owner)
@@ -129,7 +133,7 @@ class MappedFeatures(Features):
 
 
 def as_table(X: Any) -> Any:
-    """X as a DataFrame or a two-dimensional array that has rows and columns."""
+    """Return X as a DataFrame or a two-dimensional array."""
     if issparse(X):
         raise InputError("X is a sparse matrix, which is not supported: pass X.toarray().")
     X = in_pandas(X)
@@ -147,7 +151,7 @@ def as_table(X: Any) -> Any:
         _check_names(X.columns)
     if X.shape[0] == 0:
         raise InputError("X is empty: it has no rows.")
-    if X.shape[1] == 0:
+    if X.shape[1] == 0 and not isinstance(X, pd.DataFrame):  # X[[]] asks for the intercept alone
         raise InputError(f"X is empty: it has 0 feature(s) (shape={X.shape}) while a minimum of 1 is required.")
     return X
 
@@ -219,6 +223,8 @@ def checked_sample(features: Features, x: Inputs, fit_intercept: bool, table: An
     if fit_intercept and INTERCEPT in features.terms:
         raise InputError(f"X has a column named {INTERCEPT!r}: rename it, or pass fit_intercept=False.")
     terms = [INTERCEPT, *features.terms] if fit_intercept else features.terms
+    if not terms:
+        raise InputError("The model has no term: X has no column, and there is no intercept.")
     if len(set(map(str, terms))) < len(terms):
         raise InputError(f"Two terms would be named {Counter(map(str, terms)).most_common(1)[0][0]!r}.")
     output = checked_output(y, table)

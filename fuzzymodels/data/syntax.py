@@ -85,8 +85,8 @@ def parse(text: str, columns: tuple[str, ...], intercept: bool = True, *, strict
     except (FormulaicError, SyntaxError, ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
         reason = names.unquote(str(getattr(error, "msg", error)).partition("\n")[0])
         raise InputError(f"Cannot read the formula {text!r}: {reason}") from None
-    if not terms:
-        raise InputError(f"The formula {text!r} has no term besides the intercept.")
+    if not found:
+        raise InputError(f"The formula {text!r} has no term, and no intercept.")
     return Parsed(tuple(terms), has_intercept=len(terms) < len(found))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from fuzzymodels.common.checks import checked_weights, row_labels
 from fuzzymodels.common.errors import InputError
 from fuzzymodels.data.formula import Formula, Values
-from fuzzymodels.data.inputs import Features, checked_sample
+from fuzzymodels.data.inputs import Features, MappedFeatures, checked_sample
 from fuzzymodels.data.sample import Inputs, Sample
 from fuzzymodels.data.syntax import parse
 from fuzzymodels.data.unknowns import Unknowns
@@ -41,9 +41,13 @@ def training_sample(
     features: Features, table: Any, given: tuple[Any, ...], intercept: bool, unknowns: Unknowns
 ) -> Sample:
     """`given` has X, y and any weights. A formula's parameters get the first values at which all terms are defined."""
+    source = features.source if isinstance(features, MappedFeatures) else features
+    if isinstance(source, Formula):
+        intercept = parse(source.text, tuple(map(str, source.names)), bool(intercept)).has_intercept
     if not isinstance(features, Formula):
+        if unknowns.free:
+            raise InputError("The terms are mapped, as by a kernel, so parameters= must give each a fixed value.")
         return checked_sample(features, features.read(table), intercept, table, given)
-    intercept = parse(features.text, tuple(map(str, features.names)), bool(intercept)).has_intercept
     sample = checked_sample(features, Inputs(np.empty((len(table), 0)), {}), intercept, table, given)
     columns = features.columns(table)
     sample = replace(sample, columns=columns if len(sample) == len(table) else columns.take(sample.positions))

@@ -62,20 +62,16 @@ _ATTRIBUTES = {
     "properties": {"statistics_": _OBJECT, "output_name_": _TEXT, "n_rows_": _COUNT, "total_weight_": _NUMBER},
     "required": ["statistics_", "output_name_", "n_rows_", "total_weight_", "binding_labels_"],
 }
-_COLUMNS = {"names": _list(_ANY, minItems=1), "levels": _OBJECT, "by_name": _FLAG}
-_FORMULA = {
-    "text": _TEXT,
-    "labels": _list(_TEXT, minItems=1),
-    "fuzzy": _list(_TEXT),
-    "state": _OBJECT,
-    "values": _OBJECT,
-}
+_COLUMNS = {"names": _list(_ANY), "levels": _OBJECT, "by_name": _FLAG}
+_FORMULA = {"text": _TEXT, "labels": _list(_TEXT), "fuzzy": _list(_TEXT), "state": _OBJECT, "values": _OBJECT}
+_KERNEL = _record(kind=_TEXT, gamma=_NUMBER, degree=_COUNT, coef0=_NUMBER, landmarks=_list(_list(_NUMBER)))
 SCHEMA = _record(
     **dict.fromkeys(("format", "written_by", "checksum"), _TEXT),
     version=_COUNT,
     **_IDENTITY,
     wrappers=_list(_WRAPPER),
-    inputs=_record(_FORMULA, **_COLUMNS) | {"dependencies": {key: list(_FORMULA) for key in _FORMULA}},
+    inputs=_record(_FORMULA | {"kernel": _KERNEL}, **_COLUMNS)
+    | {"dependencies": {key: list(_FORMULA) for key in _FORMULA}},
     response=_RESPONSE,
     coefficients=_list(_record(term=_ANY, **dict.fromkeys(PARTS, _NUMBER))),
     result=_RESULT,
