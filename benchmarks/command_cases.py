@@ -103,11 +103,11 @@ def a_comparison_method(folder):
 def scores_by_a_loop(path):
     """No other library has these methods, so this one uses ours."""
     import fuzzymodels as fm
-    from fuzzymodels.common.catalog import MODELS
+    from fuzzymodels.common.catalog import IN_ALL, MODELS
 
     table = fm.read_table(path)
     X, y = table.drop(columns="y"), table["y"]
-    return [getattr(fm, kind)().fit(X, y).score(X, y) for kind in MODELS.values()]
+    return [getattr(fm, MODELS[name])().fit(X, y).score(X, y) for name in IN_ALL]
 
 
 def all_methods(folder):

@@ -15,7 +15,7 @@ from scipy import stats
 from scipy.optimize import linprog
 
 import fuzzymodels as fm
-from fuzzymodels.common.catalog import MODELS
+from fuzzymodels.common.catalog import IN_ALL, MODELS
 
 read_workbook = partial(pd.read_excel, engine="calamine")
 
@@ -186,7 +186,7 @@ def by_pyomos_highs(model):
 
 
 def scores_by_a_loop(X, y):
-    return [getattr(fm, kind)().fit(X, y).score(X, y) for kind in MODELS.values()]
+    return [getattr(fm, MODELS[name])().fit(X, y).score(X, y) for name in IN_ALL]
 
 
 def all_methods(_):

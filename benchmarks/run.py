@@ -12,6 +12,7 @@ import tracemalloc
 from pathlib import Path
 
 from analysis_cases import decisions, significance
+from branch_cases import fuzzy_bands, quantiles_and_kernels
 from cases import GROUPS
 from command_cases import commands
 from feature_cases import features
@@ -90,6 +91,7 @@ def main():
     wide = many_levels, many_columns, selection, searches
     others = tw_against_solvers, comparison_methods, formulas, decisions, significance, features, commands
     others += (wrappers,)
+    others += quantiles_and_kernels, fuzzy_bands
     groups = {group.__name__: group for group in (*GROUPS, *wide, *others)}
     groups["backtests"] = backtests
     parser = argparse.ArgumentParser(description=__doc__)

@@ -54,11 +54,14 @@ from .models.link import LinkRegressor
 from .models.optimal_h import OptimalHRegressor
 from .models.peters import PetersRegressor
 from .models.quadratic_tanaka import QuadraticTanakaRegressor
+from .models.quantile import QuantileRegressor
 from .models.robust import RobustRegressor
 from .models.sakawa_yano import SakawaYanoRegressor
 from .models.savic_pedrycz import SavicPedryczRegressor
+from .models.support_vector import SupportVectorRegressor
 from .models.tanaka import TanakaRegressor
 from .models.tw import TWRegressor
+from .models.tw_band import TWBandRegressor
 from .models.vertex import VertexRegressor
 from .numbers.array import FuzzyArray, FuzzyDtype
 from .numbers.construct import crisp, from_vertices, interval, on_scale, trapezoidal, triangular
@@ -106,6 +109,7 @@ __all__ = [
     "OptimalHRegressor",
     "PetersRegressor",
     "QuadraticTanakaRegressor",
+    "QuantileRegressor",
     "Response",
     "RobustRegressor",
     "SakawaYanoRegressor",
@@ -114,6 +118,8 @@ __all__ = [
     "SolveError",
     "SolverUnavailableError",
     "Solvers",
+    "SupportVectorRegressor",
+    "TWBandRegressor",
     "TWRegressor",
     "TanakaRegressor",
     "Trapezoid",

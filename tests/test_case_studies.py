@@ -60,7 +60,7 @@ def test_taheri(study):
 def test_classic(study):
     names, printed = study("classic", "--tables", "1")
     errors = names["tables"]["five_points"].xs("area_error", axis=1, level=1)
-    assert len(errors) == len(names["MODELS"])
+    assert len(errors) == len(names["IN_ALL"])
     assert errors.loc[["tanaka", "kao-chyu"], "in sample"].tolist() == pytest.approx([12.4017, 9.6776], abs=5e-5)
     assert errors["held out"].min() == pytest.approx(11.6)
     assert "crisp prediction has the area error 11.6000" in printed

@@ -70,8 +70,10 @@ def test_optimal_h_prints_liu_and_chens_figures(run, solver):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_every_model_fits_saves_plots_and_predicts(run, model, pupils, tmp_path):
-    found = json.loads(run(f"fit PUPILS --model {model} --features creativity --json --save m.json --plot fit.png"))
-    direct = getattr(fm, MODELS[model])().fit(pupils[0][["creativity"]], pupils[1])
+    gap = 0.9 if model == "tw-band" else None  # its proof on these rows is slow
+    options = "--json --save m.json --plot fit.png" + (f" --gap {gap}" if gap else "")
+    found = json.loads(run(f"fit PUPILS --model {model} --features creativity {options}"))
+    direct = getattr(fm, MODELS[model])(solver={"gap": gap} if gap else None).fit(pupils[0][["creativity"]], pupils[1])
     assert (found["model"], found["objective"], found.get("h")) == (
         model,
         direct.objective_,
@@ -166,7 +168,7 @@ def test_export_compare_and_solvers(run, tmp_path):
     assert "spread_creativity" in (tmp_path / "model.lp").read_text()
     assert run("compare PUPILS --h 0.5 --models tanaka,least-squares").splitlines()[2].split()[1] == "13.0749"
     run("compare dataset:sun_lu --cv 2 --param n_starts=2 -o table.tex")
-    assert [line.split()[0] for line in (tmp_path / "table.tex").read_text().splitlines()[4:7]] == list(MODELS)[3:6]
+    assert [line.split()[0] for line in (tmp_path / "table.tex").read_text().splitlines()[4:10]] == list(MODELS)[:6]
     assert run("solvers").splitlines()[1].split()[0] == "highs"
 
 

@@ -8,15 +8,15 @@ import pytest
 
 import fuzzymodels as fm
 from fuzzymodels.cli import main
-from fuzzymodels.common.catalog import MODELS
+from fuzzymodels.common.catalog import IN_ALL, MODELS
 
-CRISP_ONLY = [name for name, kind in MODELS.items() if not getattr(fm, kind).takes_fuzzy_inputs]
+CRISP_ONLY = [name for name in IN_ALL if not getattr(fm, MODELS[name]).takes_fuzzy_inputs]
 
 
 def test_every_method_has_a_row():
     data = fm.load_dataset("sakawa_yano")
     table = fm.compare("all", data.X, data.y)
-    assert list(table.index) == list(MODELS)
+    assert list(table.index) == list(IN_ALL)
     assert table.loc["kao-chyu", "area_error"] == pytest.approx(7.4879, abs=5e-5)
     assert list(table.index[table["reason"].str.contains("'x' is fuzzy")]) == CRISP_ONLY
     assert (table["r2"].isna() == (table["reason"] != "")).all()
@@ -55,8 +55,8 @@ def test_the_command(capsys):
         return capsys.readouterr().out
 
     table = pd.read_csv(io.StringIO(run("compare dataset:sakawa_yano --models all --h 0.5 --format csv")), index_col=0)
-    assert list(table.index) == list(MODELS)
+    assert list(table.index) == list(IN_ALL)
     assert table.loc["sakawa-yano", "objective"] == pytest.approx(9.1319, abs=5e-5)
     text = run("compare dataset:sakawa_yano --models all")
     assert [line.split(":")[0] for line in text.splitlines() if "not fitted" in line] == CRISP_ONLY
-    assert run("compare dataset:sakawa_yano").split()[:4] == ["least-squares", "least-absolute", "tw", "solver"]
+    assert run("compare dataset:sakawa_yano").split()[:7] == [*list(MODELS)[:6], "solver"]

@@ -56,6 +56,10 @@ CASES = {
     "ferraro": (fm.FerraroRegressor(), fuzzy_output, PIP),
     "boscovich": (fm.BoscovichRegressor(), fuzzy_output, PIP),
     "robust": (fm.RobustRegressor(fm.LeastSquaresRegressor(), "huber"), fuzzy_data, PIP),
+    "quantile": (fm.QuantileRegressor((0.2, 0.45, 0.8)), fuzzy_output, PIP),
+    "support-vector": (fm.SupportVectorRegressor("linear"), fuzzy_output, PIP),
+    "tw-band": (fm.TWBandRegressor(0.3), fuzzy_output, PIP),
+    "tanaka, fuzzy inputs": (fm.TanakaRegressor(0.3), fuzzy_data, PIP),
     "two stages, from the docs": (documented_class("MedianBand")(0.3), fuzzy_output, PIP),
     "a wrapper, from the docs": (documented_class("Reweighted")(), fuzzy_data, PIP),
 }
@@ -330,12 +334,17 @@ def inapplicable(estimator):
     return {f"check_{name}": crisp for name in names.split()} | {"check_dtype_object": "bad cells raise InputError"}
 
 
+def hurried(estimator):
+    """scikit-learn's tables have hundreds of rows, for which a proof under T_W would take hours."""
+    if "prove" in estimator.get_params():
+        return clone(estimator).set_params(n_starts=1, prove=False)
+    if isinstance(estimator, fm.TWBandRegressor):
+        return clone(estimator).set_params(solver={"time_limit": 1e-3})
+    return clone(estimator)
+
+
 @parametrize_with_checks(
-    [
-        clone(case[0]).set_params(**{"n_starts": 1, "prove": False} if "prove" in case[0].get_params() else {})
-        for case in CASES.values()
-    ],
-    expected_failed_checks=inapplicable,
+    [*(hurried(case[0]) for case in CASES.values()), fm.SupportVectorRegressor()], expected_failed_checks=inapplicable
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)

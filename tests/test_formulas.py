@@ -46,7 +46,9 @@ def test_every_estimator_fits_the_columns_made_by_hand(name):
     kind, y = getattr(fm, MODELS[name]), fm.triangular(y, 4 + X.a / 5, 4 + X.a / 4)
     by_hand = pd.DataFrame({"log(a)": np.log(X.a), "site": X.site.astype("category"), "a:b": X.a * X.b})
     ours, theirs = kind(formula="log(a) + a:b + site").fit(X, y), kind().fit(by_hand, y)
-    assert ours.terms_ == ["intercept", "log(a)", "site=east", "site=north", "site=south", "a:b"]
+    before_any_kernel = getattr(ours.features_, "source", ours.features_)
+    assert before_any_kernel.terms == ["log(a)", "site=east", "site=north", "site=south", "a:b"]
+    assert ours.has_intercept_
     assert ours.objective_ == pytest.approx(theirs.objective_, rel=1e-6)
     assert_allclose(predictions(ours, X[["site", "b", "a"]]), predictions(theirs, by_hand), atol=1e-5)
     assert ours.parameters_ == {}
@@ -123,7 +125,7 @@ def test_a_row_of_weight_zero_teaches_nothing():
         ("y ~ a", "right-hand side"),
         ("a | b", "right-hand side"),
         ("", "empty"),
-        ("1", "no term"),
+        ("0", "no term"),
         ("a +", "Cannot read"),
         ("log(a", "Cannot read"),
         ("log(a a)", "Cannot read"),
@@ -218,9 +220,9 @@ def test_what_has_no_meaning_for_a_fuzzy_input_is_refused(formula, message):
 
 def test_a_band_refuses_only_the_fuzzy_columns_that_it_uses():
     X = fuzzy_table()
-    assert fm.TanakaRegressor(formula="w").fit(X, X.w).objective_ == pytest.approx(0, abs=1e-9)
+    assert fm.ChangLeeRegressor(formula="w").fit(X, X.w).objective_ == pytest.approx(0, abs=1e-9)
     with pytest.raises(fm.InputError, match="Column 's' is fuzzy"):
-        fm.TanakaRegressor(formula="log(s)").fit(X, X.w)
+        fm.ChangLeeRegressor(formula="log(s)").fit(X, X.w)
 
 
 def test_a_saved_formula_predicts_one_row_as_the_fit_does(tmp_path):

@@ -12,7 +12,7 @@ from scipy.optimize import linprog
 from support import DATA
 
 import fuzzymodels as fm
-from fuzzymodels.common.catalog import MODELS
+from fuzzymodels.common.catalog import IN_ALL, MODELS
 from fuzzymodels.data import sample
 
 
@@ -64,7 +64,8 @@ class Relative(fm.TanakaRegressor):
 
 
 ESTIMATORS = [
-    *(getattr(fm, name)() for name in MODELS.values()),
+    *(getattr(fm, MODELS[name])() for name in IN_ALL),
+    fm.SupportVectorRegressor("linear"),
     fm.TanakaRegressor(0.5, symmetric=False, fit_intercept=False),
     fm.TanakaRegressor(max_outliers=1),
     fm.TanakaRegressor(extend=lambda m: [m.x[0, "g=3"] * m.spread["x"] <= 5]),
@@ -87,6 +88,15 @@ def test_sparse_storage_changes_no_estimate(estimator, monkeypatch):
     assert estimator.estimates_.to_numpy() == pytest.approx(expected[0].to_numpy(), abs=1e-5)
     assert estimator.aliased_ == expected[2]
     assert np.array(estimator.predict(X).parts) == pytest.approx(np.array(expected[3].parts), abs=1e-5)
+
+
+@pytest.mark.parametrize("estimator", [fm.TWBandRegressor(), fm.SupportVectorRegressor()], ids=repr)
+def test_sparse_storage_changes_no_slow_fit(estimator, monkeypatch):
+    X, y = levels_data(0, 24, 12)
+    expected = estimator.fit(X, y).objective_
+    monkeypatch.setattr(sample, "_MANY_COLUMNS", 0)
+    assert sparse.issparse(fm.LeastSquaresRegressor().sample(X, y).x.stored)
+    assert estimator.fit(X, y).objective_ == pytest.approx(expected, rel=1e-6)
 
 
 def test_sparse_storage_changes_no_tw_fit(monkeypatch):

@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.model_selection import LeaveOneOut
 
 import fuzzymodels as fm
-from fuzzymodels.common.catalog import MODELS
+from fuzzymodels.common.catalog import IN_ALL, MODELS
 
 HERE = Path(__file__).parent
 sys.path.insert(0, str(HERE.parent))
@@ -16,7 +16,7 @@ from study import arguments, panels, show  # noqa: E402
 # For a crisp y, the area error is only the fit's own area.
 CRITERIA = {"five_points": "area_error", "sakawa_yano": "area_error", "crews": "area_error", "houses": "r2"}
 options = arguments(__doc__, tables=len(CRITERIA))
-models = {name: getattr(fm, kind)(solver=options.solver) for name, kind in MODELS.items()}
+models = {name: getattr(fm, MODELS[name])(solver=options.solver) for name in IN_ALL}
 tables = {}
 for name, criterion in list(CRITERIA.items())[: options.tables]:
     data = fm.load_dataset(name)

@@ -16,7 +16,7 @@ from fuzzymodels.analysis.criteria import Criteria, left_out_text
 from fuzzymodels.analysis.folds import Comparison
 from fuzzymodels.analysis.resampling import Data, final_step, refuse_forecaster, run_all, take
 from fuzzymodels.common.arrays import Floats, Ints
-from fuzzymodels.common.catalog import ALL, MODELS
+from fuzzymodels.common.catalog import ALL, IN_ALL, MODELS
 from fuzzymodels.common.checks import row_labels
 from fuzzymodels.common.errors import FuzzyModelsError, InputError, unknown
 from fuzzymodels.numbers.array import FuzzyArray
@@ -43,7 +43,7 @@ def compare(
     """Return one row for each estimator, with its criteria and the mean seconds of a fit.
 
     estimators   {name: estimator}, a list, or one estimator; pipelines and crisp regressors work too.
-                 A name such as "tanaka" is that method with its defaults, and "all" is every method.
+                 A name such as "tanaka" is that method with its defaults, and "all" is every quick method.
     cv           None scores the training rows. A number of folds or a scikit-learn splitter (with `groups`)
                  scores the pooled held-out predictions, in which each row counts once however often it is held out.
                  The table then has `folds` and `differences(criterion)`.
@@ -153,7 +153,7 @@ def _predictions(by_model: dict[Any, list[FuzzyArray]], data: Data, tested: Ints
 
 
 def by_name(listed: list[Any]) -> dict[str, Any]:
-    listed = [each for entry in listed for each in (MODELS if entry == ALL else [entry])]
+    listed = [each for entry in listed for each in (IN_ALL if entry == ALL else [entry])]
     named = {entry if isinstance(entry, str) else " ".join(repr(entry).split()): entry for entry in listed}
     if len(named) < len(listed):
         raise InputError("Two of the estimators print alike: pass a dict to name them.")

@@ -136,12 +136,7 @@ def _add_output(command: ArgumentParser, formats: dict[str, str], group: Any = N
 def _add_model(command: ArgumentParser, *, several: bool = False) -> None:
     group = command.add_argument_group("model")
     if several:
-        group.add_argument(
-            "--models",
-            "--model",
-            **LIST,
-            help=f"{ALL}, or some of {_MODELS}; by default those of the first six that apply",
-        )
+        group.add_argument("--models", "--model", **LIST, help=f"{ALL}, or some of {_MODELS}; by default the first six")
         group.add_argument("--solvers", "--solver", **LIST, help="fit each model on each of these")
     else:
         group.add_argument("--model", default="tanaka", help=f"{_MODELS}; default: tanaka")

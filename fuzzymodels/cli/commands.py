@@ -10,12 +10,12 @@ from typing import Any
 import fuzzymodels as fm
 from fuzzymodels.cli.arguments import SUMMARY_FORMATS, TABLE_FORMATS
 from fuzzymodels.cli.comparison import chosen_columns, comparison_text
-from fuzzymodels.cli.data import Training, has_width, input_data, refuse_overwriting, tables_read, training_data
+from fuzzymodels.cli.data import Training, input_data, refuse_overwriting, tables_read, training_data
 from fuzzymodels.cli.estimators import estimators, innermost
 from fuzzymodels.cli.fit_json import as_json
 from fuzzymodels.cli.output import Output
 from fuzzymodels.cli.picture import blank_figure, draw
-from fuzzymodels.common.catalog import ALL, MODELS, USUAL
+from fuzzymodels.common.catalog import ALL, IN_ALL, USUAL
 from fuzzymodels.common.checks import check_number
 from fuzzymodels.common.errors import InfeasibleError, InputError
 from fuzzymodels.core import FuzzyRegressor
@@ -86,10 +86,8 @@ def compare(arguments: Namespace) -> None:
     output = Output.of(arguments, TABLE_FORMATS)
     jobs = checked_jobs(arguments)
     data = training_data(arguments)
-    has_fuzzy_inputs = any(has_width(values) for _, values in data.X.items())
-    usual = [name for name in USUAL if getattr(fm, MODELS[name]).takes_fuzzy_inputs or not has_fuzzy_inputs]
-    given = arguments.models or usual
-    chosen = estimators(arguments, [name for entry in given for name in (MODELS if entry == ALL else [entry])])
+    given = arguments.models or USUAL
+    chosen = estimators(arguments, [name for entry in given for name in (IN_ALL if entry == ALL else [entry])])
     options = {"solvers": arguments.solvers, "sample_weight": data.weights, "n_jobs": jobs}
     with redirect_stdout(sys.stderr):
         table = fm.compare(

@@ -20,6 +20,9 @@ MODELS = {
     "coppi": "CoppiRegressor",
     "ferraro": "FerraroRegressor",
     "boscovich": "BoscovichRegressor",
+    "quantile": "QuantileRegressor",
+    "support-vector": "SupportVectorRegressor",
+    "tw-band": "TWBandRegressor",
 }
 # Each of these holds another estimator. "robust:tw" names both, and "robust" alone holds the one listed here.
 WRAPPERS = {
@@ -27,5 +30,7 @@ WRAPPERS = {
     "link": ("LinkRegressor", "least-squares"),
     "learner": ("LearnerRegressor", "RandomForestRegressor"),
 }
-ALL = "all"  # This name stands for every one of the MODELS.
+SLOW = ("support-vector", "tw-band")  # Their time grows steeply with the rows, so they are compared only by name.
+ALL = "all"  # This name stands for the methods in IN_ALL.
+IN_ALL = tuple(name for name in MODELS if name not in SLOW)
 USUAL = tuple(MODELS)[:6]  # `compare` takes these without --models.

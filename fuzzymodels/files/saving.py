@@ -20,6 +20,7 @@ from fuzzymodels.core.estimator import Estimator
 from fuzzymodels.core.wrapper import Wrapper, unwrapped
 from fuzzymodels.data.formula import Formula
 from fuzzymodels.data.inputs import Features, MappedFeatures
+from fuzzymodels.data.kernels import KernelMap
 from fuzzymodels.data.sample import INTERCEPT
 from fuzzymodels.data.syntax import parse
 from fuzzymodels.files.atomic import FilePath, replacing
@@ -85,13 +86,17 @@ def _document(estimator: Any) -> Document:
             f"Only fuzzy estimators can be saved, not a {type(estimator).__name__}. They encode "
             "columns of the dtype 'category' themselves; keep a whole pipeline with joblib."
         )
-    if isinstance(estimator.features_, MappedFeatures):
+    features, kernel = estimator.features_, {}
+    if isinstance(features, MappedFeatures) and isinstance(features.function, KernelMap):
+        kernel = {"kernel": features.function.as_data()}
+        features = features.source
+    if isinstance(features, MappedFeatures):
         raise InputError(
             f"{type(estimator).__name__} makes its terms with a function of its own, and a saved file holds no code. "
             "State them as a formula, or keep the estimator with joblib."
         )
     document: Document = (
-        _HEAD | _described(estimator) | {"inputs": vars(estimator.features_), **estimator.response_.as_data()}
+        _HEAD | _described(estimator) | {"inputs": vars(features) | kernel, **estimator.response_.as_data()}
     )
     document["wrappers"] = list(map(_described, wrappers))
     encoded: Document = encode(document)
@@ -205,6 +210,9 @@ def _attributes(described: Document) -> dict[str, Any]:
 def _features(document: Document) -> Features:
     """Both the formula that predicts and the one that would refit must consist of listed functions."""
     inputs, formula = document["inputs"], document["parameters"].get("formula")
+    if "kernel" in inputs:
+        source = {name: value for name, value in inputs.items() if name != "kernel"}
+        return KernelMap.from_data(inputs["kernel"]).applied_to(_features(document | {"inputs": source}))
     if formula is not None:
         parse(formula, tuple(map(str, inputs["names"])))
     if "text" not in inputs:

@@ -13,37 +13,9 @@ from typing import Any
 import pyomo.core as pyo
 
 from fuzzymodels.core import FuzzyRegressor, Model, Sample, fitted, observed, pure, total
-from fuzzymodels.numbers.trapezoid import Trapezoid
-from fuzzymodels.responses.coefficients import add_other_names
-from fuzzymodels.responses.parts import line
-from fuzzymodels.responses.response import Response
+from fuzzymodels.responses.vertices import VertexLines, vertex_names
 
 _WEIGHTS = (1, 1 / 2, 1 / 2, 1)
-
-
-def _number(low: Any, core_low: Any, core_high: Any, high: Any) -> Trapezoid[Any]:
-    return Trapezoid(core_low, core_high, core_low - low, high - core_high)
-
-
-class VertexLines(Response):
-    """`names` has the line of each of the four vertices. Those that coincide in all the data share one."""
-
-    takes_fuzzy_inputs = True
-    is_constrained = False
-
-    def __init__(self, names: tuple[str, str, str, str]) -> None:
-        self.names = names
-
-    def declare(self, m: Any) -> None:
-        for name in dict.fromkeys(self.names):
-            m.add_component(name, pyo.Var(m.terms))
-        add_other_names(m, lambda j: _number(*(m.component(name)[j] for name in self.names)))
-
-    def output(self, m: Any, x: Any) -> Trapezoid[Any]:
-        def vertex(v: int) -> Any:
-            return line(m.component(self.names[v]), {j: x.fuzzy(j).vertices[v] for j in m.terms})
-
-        return _number(*map(vertex, range(4)))
 
 
 class VertexRegressor(FuzzyRegressor):
@@ -58,9 +30,7 @@ class VertexRegressor(FuzzyRegressor):
     def response(self, sample: Sample) -> VertexLines:
         has_cores = self.coefficient_shape(sample) == "trapezoidal"
         has_spreads = any(column.spread.any() for column in (sample.y, *sample.x.fuzzy.values()))
-        core = ("core_low", "core_high") if has_cores else ("center", "center")
-        low, high = ("low", "high") if has_spreads else core
-        return VertexLines((low, *core, high))
+        return VertexLines(vertex_names(has_cores=has_cores, has_spreads=has_spreads), is_constrained=False)
 
     @pure
     def formulate(self, m: Model) -> None:

@@ -45,9 +45,10 @@ def declare_coefficients(m: Any, shape: Shape, spreads: Any) -> None:
 
 def add_other_names(m: Any, coefficient: Callable[[Hashable], Trapezoid[Any]]) -> None:
     """Each name of a part that is no variable becomes an expression, so that one hook serves every estimator."""
+    numbers = {term: coefficient(term) for term in m.terms}
     for name in ("center", "spread", *PARTS):
         if m.component(name) is None:
-            by_term = {term: getattr(coefficient(term), name) for term in m.terms}
+            by_term = {term: getattr(number, name) for term, number in numbers.items()}
             m.add_component(name, pyo.Expression(m.terms, initialize=by_term))
 
 

@@ -12,6 +12,7 @@ ends if it is negative. With u+ = max(u, 0) and u- = max(-u, 0), the lower side 
 The upper side is the lower side for -x and -y, so one formula serves both.
 """
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -23,11 +24,12 @@ from fuzzymodels.common.arrays import Floats, Ints
 from fuzzymodels.data.sample import Sample
 from fuzzymodels.numbers.distance import Distance
 from fuzzymodels.numbers.trapezoid import Trapezoid
-from fuzzymodels.responses.coefficients import FuzzyCoefficients
+from fuzzymodels.responses.coefficients import FuzzyCoefficients, Shape
 from fuzzymodels.responses.rays import NEGATIVE, POSITIVE, slopes
 from fuzzymodels.responses.response import add_by_row, linear_expressions
 
 SIDES = ("left", "right")
+_SAME_SPREAD = 1e-7  # as a share of the largest
 
 
 @dataclass(frozen=True)
@@ -108,11 +110,11 @@ class WeakestResponse(FuzzyCoefficients):
 
     tnorm = "weakest"
 
-    def __init__(self, sample: Sample, signs: Floats) -> None:
-        super().__init__(sample, "trapezoidal", signs)
+    def __init__(self, sample: Sample, signs: Floats, shape: Shape = "trapezoidal") -> None:
+        super().__init__(sample, shape, signs)
 
     def with_signs(self, signs: Floats) -> "WeakestResponse":
-        return WeakestResponse(self.sample, signs)
+        return type(self)(self.sample, signs, self.shape)
 
     @cached_property
     def sides(self) -> Sides:
@@ -142,7 +144,7 @@ class WeakestResponse(FuzzyCoefficients):
 
     def add_rows(self, m: Any) -> None:
         sides, v, rows = self.sides, self.variables(m), len(self.sample)
-        cores = sides.core_slopes(np.zeros((len(v), len(sides)))).T
+        cores = sides.core(np.eye(len(v))).T
         low, high = cores[:rows], -cores[rows:]
         for part, matrix in {"core_low": low, "core_high": high, "center": (low + high) / 2}.items():
             add_by_row(m, f"fit_{part}", linear_expressions(matrix, v))
@@ -169,6 +171,39 @@ class WeakestResponse(FuzzyCoefficients):
             m.component(f"fit_{side}")[i].set_value(values[largest], skip_validation=True)
             for k in m.candidates_of[side, i] if hasattr(m, "selector") else ():
                 m.selector[side, i, k].set_value(int(k == largest), skip_validation=True)
+
+
+class WeakestBandResponse(WeakestResponse):
+    """Its coefficients are symmetric, so each candidate is a factor f times the size z of one variable.
+
+    Half the summed widths are then at least z sum_i weight_i f_i / 2, over all sides. So in a band where they are W,
+    no spread exceeds W times `m.reach[side, i]`, which is the largest of that side's 2 f / sum_i weight_i f_i.
+    In the rows `m.mirrored`, both sides have the same candidates.
+    """
+
+    def add_rows(self, m: Any) -> None:
+        super().add_rows(m)
+        factors = np.abs(self.sides.plus + self.sides.minus)
+        totals = (factors @ self.sides.weights)[:, None]
+        reach = np.divide(2 * factors, totals, out=np.zeros_like(factors), where=totals > 0).max(axis=0)
+        m.reach = pyo.Param(m.sides, m.rows, initialize=dict(zip(m.sides * m.rows, reach.tolist(), strict=True)))
+        is_mirrored = np.equal(*np.split(factors, 2, axis=1)).all(axis=0)
+        m.mirrored = pyo.Set(initialize=self.sample.positions[is_mirrored].tolist())
+
+    def unidentified(self, values: Floats) -> dict[tuple[Hashable, str], tuple[float, float]]:
+        """Return the range of each spread that sets no row's own, over which the fit stays the same."""
+        candidates, ranges = self.sides.candidates(values), {}
+        spreads = candidates.max(axis=0)
+        for j, term in enumerate(self.terms):
+            others = np.delete(candidates, j, axis=0).max(axis=0, initial=0.0)
+            if (spreads - others).max() <= _SAME_SPREAD * spreads.max():
+                factors = self.sides.plus[j] + self.sides.minus[j]
+                highest = np.min(spreads[factors > 0] / factors[factors > 0], initial=np.inf)
+                if self.signs[j]:
+                    highest = min(highest, abs(values[self.columns.core_low[j]]))
+                if highest > 0:
+                    ranges[term, "spread"] = 0.0, float(highest)
+        return ranges
 
 
 def two_largest(candidates: Floats | list[Floats]) -> tuple[Floats, Floats]:
