@@ -16,7 +16,7 @@ import fuzzymodels as fm
 
 
 def curve(seed, rows=40, spread=2.0):
-    """With wide spreads the vertices' fits stay apart, and with narrow ones their order binds."""
+    """With the default spreads, the vertices' fits stay apart."""
     random = np.random.default_rng(seed)
     X = pd.DataFrame(random.normal(size=(rows, 2)), columns=["a", "b"])
     centers = (np.sin(2 * X["a"]) + X["b"]).to_numpy() + random.normal(0, 0.3, rows)
@@ -85,7 +85,8 @@ def test_support_vectors_against_scikit_learn(settings, shaped):
 @pytest.mark.parametrize("fit_intercept", [True, False])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_binding_order_gives_the_declared_optimum(seed, fit_intercept):
-    X, y = curve(seed, 20, spread=0.02)
+    X, y = curve(seed, 20)
+    y = fm.triangular(y.center, *(np.array([y.left, y.right]) * (np.arange(20) % 3 == 0)))  # most rows are crisp
     estimator = fm.SupportVectorRegressor(C=10, fit_intercept=fit_intercept)
     direct, solved = estimator.fit(X, y), clone(estimator).set_params(constraints=lambda m: []).fit(X, y)
     assert (direct.result_.solver, direct.result_.status) == ("interior point", "optimal")
