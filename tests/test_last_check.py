@@ -13,6 +13,7 @@ from sklearn.linear_model import Ridge
 from support import ROOT, crisp_data, fuzzy_output, tanaka_by_scipy
 
 import fuzzymodels as fm
+from fuzzymodels.data.linear import Linear
 from fuzzymodels.engine import coordinates, first_coordinates, paths, reduced, working_set
 from fuzzymodels.solvers.certificate import Certificate
 from fuzzymodels.solvers.limits import Limits
@@ -260,7 +261,7 @@ def test_the_time_limit_ends_a_trace(monkeypatch):
             super().formulate(m)
             monkeypatch.setattr(Limits, "seconds", 2.0)
 
-    monkeypatch.setattr(reduced.ReducedProblem, "__init__", lambda *_: pytest.fail("The trace ran to its end."))
+    monkeypatch.setattr(Linear, "of_variable", lambda *_: pytest.fail("The trace went on."))
     with pytest.raises(fm.SolveError, match="time limit of 1 s"):
         Slow(solver={"time_limit": 1}).fit(*fuzzy_output(0))
 

@@ -67,7 +67,7 @@ class _Forms:
     def __init__(self, trace: Trace, declaration: Declaration, limits: Limits) -> None:
         self.limits = limits
         self.sample, self.table, self.size = declaration.sample, declaration.sample.table, len(trace.variables)
-        self.output: Any = declaration.response.output
+        self.output: Any = declaration.response.output_in_time(limits.check)
         self.has_valid_spreads = not declaration.response.checked_parts and declaration.response.fingerprint is not None
         if self.output is None:
             raise UntraceableError("its response is not linear")

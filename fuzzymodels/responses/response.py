@@ -1,6 +1,6 @@
 """This module has the public base of responses, and what the rest of the package asks of one."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, ClassVar, Literal
@@ -100,6 +100,10 @@ class BoundResponse:
     def output(self) -> Trapezoid[Linear] | None:
         """These are the fitted numbers of all rows, or None unless they are linear in the variables."""
         return None
+
+    def output_in_time(self, check_time: Callable[[], None]) -> Trapezoid[Linear] | None:
+        """Return `output`. Where that takes long to work out, call `check_time` on the way, which may raise."""
+        return self.output
 
     def layout(self) -> Layout:
         raise NotImplementedError

@@ -1,6 +1,6 @@
 """The `output` of a user's response is called once, on symbols, and every other reading follows from that."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from copy import copy
 from functools import cached_property
 from typing import Any
@@ -123,9 +123,18 @@ class UserResponse(BoundResponse):
 
     @cached_property
     def output(self) -> Trapezoid[Linear] | None:
+        return self._linear_output(lambda: None)
+
+    def output_in_time(self, check_time: Callable[[], None]) -> Trapezoid[Linear] | None:
+        if "output" not in vars(self):
+            self.output = self._linear_output(check_time)
+        return self.output
+
+    def _linear_output(self, check_time: Callable[[], None]) -> Trapezoid[Linear] | None:
         table, size = self.sample.table, len(self.keys)
 
         def leaf(kind: str, position: int, part: str = "") -> Linear:
+            check_time()
             if kind == "variable":
                 return Linear.of_variable(position, table, size)
             return Linear.of_data(table.input(position, part), table, size)

@@ -129,7 +129,9 @@ def _eased_duals(levels: Levels, level: Level, model_for: Callable[[Levels], Any
     # A refit holds a formula's parameters, so where they move with h it would measure that as well.
     if not duals or (levels.has_free_parameters and not levels.follow_scaling_law):
         return duals
-    reduced = ReducedProblem.of(replace(band.declaration, h=0.0 if levels.follow_scaling_law else level.h), solvers)
+    reduced = ReducedProblem.of(
+        replace(band.declaration, h=0.0 if levels.follow_scaling_law else level.h), solvers.without_time_limit()
+    )
     compiled = reduced.problem.compiled
     step = _STEP if levels.follow_scaling_law else _STEP_IF_SEARCHED
     steps = step * constraint_sizes(reduced.base) * np.where(reduced.base.row_upper < np.inf, 1, -1)
