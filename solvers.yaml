@@ -51,9 +51,9 @@ solvers:
       dual_feasibility_tolerance: 1.0  # its objective is handed over times 1e7
 
   ipopt:
-    interface: cyipopt
+    interface: cyipopt  # without cyipopt, the Ipopt in CasADi's wheel is used; `casadi` always uses that one
     handles: [LP, QP, NLP]
-    install: conda install -c conda-forge cyipopt
+    install: pip install casadi, or conda install -c conda-forge cyipopt
     options:
       print_level: 0
       sb: "yes"

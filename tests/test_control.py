@@ -162,7 +162,7 @@ def test_ipopt_takes_its_options_from_us_alone_and_silently(pupils, tmp_path, mo
     [
         "appsi_highs",
         pytest.param("scip_persistent", marks=pytest.mark.needs("scip")),
-        pytest.param("ipopt_v2", marks=pytest.mark.needs("ipopt")),
+        pytest.param("ipopt_v2", marks=pytest.mark.needs_program("ipopt")),
     ],
 )
 def test_any_name_that_pyomo_knows_needs_no_yaml(name, pupils):
@@ -202,7 +202,7 @@ def test_sos_constraints_go_to_a_solver_that_takes_them(pupils, hook):
         fm.TanakaRegressor(solver="highs", **{hook: one_input}).fit(X, y)
 
 
-@pytest.mark.needs("ipopt")
+@pytest.mark.needs_program("ipopt")
 def test_suffixes_are_filled_or_reach_the_solver():
     m = pyo.ConcreteModel()
     m.x, m.y = pyo.Var(bounds=(1, 9)), pyo.Var()

@@ -4,7 +4,7 @@ import pytest
 from support import ROOT
 
 SHARED = ["common", "matrices"]
-CORE = ["numbers", "solvers", "metrics", "expressions", "data"]
+CORE = ["numbers", "expressions", "solvers", "metrics", "data"]
 CORE += ["responses", "declaration", "engine", "search", "summary"]
 ORDER = [*SHARED, *CORE, "core", "models", "analysis", "forecasting", "decisions", "plots", "files", "datasets", "cli"]
 INSIDES = {"declaration", "engine", "search", "models"}

@@ -203,7 +203,7 @@ JOINT = {
 }
 
 
-@pytest.mark.needs("ipopt")
+@pytest.mark.needs_program("ipopt")
 @pytest.mark.parametrize("case", JOINT)
 def test_ipopt_solves_the_joint_model_to_the_fit(case, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")  # on so small a model, Ipopt's threads only wait for each other

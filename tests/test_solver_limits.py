@@ -139,7 +139,7 @@ def test_ipopt_says_that_it_cannot_run_with_an_option():
 
 
 @pytest.mark.parametrize(("name", "module"), [("ipopt", "cyipopt"), ("piqp", "piqp"), ("highs", "highspy")])
-def test_a_failed_import_keeps_its_reason(name, module, tmp_path, monkeypatch):
+def test_a_failed_import_keeps_its_reason(name, module, no_ipopt, tmp_path, monkeypatch):
     (tmp_path / f"{module}.py").write_text("raise OSError('libstdc++ is too old')")
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, module, raising=False)

@@ -105,9 +105,16 @@ def test_a_missing_solver_comes_with_its_install_command():
         fm.solve(toy(), settings)
 
 
-def test_without_cyipopt_a_nonlinear_hook_raises(monkeypatch, pupils):
+def test_without_cyipopt_a_nonlinear_hook_runs_on_the_ipopt_of_casadi(monkeypatch, pupils):
     monkeypatch.setitem(sys.modules, "cyipopt", None)
-    with pytest.raises(fm.SolverUnavailableError, match="conda-forge cyipopt"):
+    assert fm.solver_table().loc["ipopt", "version"].endswith("(CasADi)")
+    fitted = fm.TanakaRegressor(constraints=lambda m: [m.center["creativity"] ** 2 <= 0.01]).fit(*pupils)
+    linear = fm.TanakaRegressor(constraints=lambda m: [(-0.1, m.center["creativity"], 0.1)]).fit(*pupils)
+    assert (fitted.result_.solver, fitted.objective_) == ("ipopt", pytest.approx(linear.objective_))
+
+
+def test_without_any_ipopt_a_nonlinear_hook_raises(no_ipopt, pupils):
+    with pytest.raises(fm.SolverUnavailableError, match="pip install casadi"):
         fm.TanakaRegressor(constraints=lambda m: [m.center["creativity"] ** 2 <= 0.01]).fit(*pupils)
 
 

@@ -1,7 +1,6 @@
 import json
 import os
 import re
-import sys
 from contextlib import redirect_stderr
 from dataclasses import replace
 
@@ -216,11 +215,11 @@ def test_any_mix_of_columns():
     assert fitted.signs_ == {"interval": -1, "triangle": 1}
 
 
-def test_the_default_is_reproducible_and_needs_no_ipopt(monkeypatch):
+def test_the_default_is_reproducible_and_needs_no_ipopt(request):
     X, y = fuzzy_data(1)
     first = fm.TWRegressor().fit(X, y)
     assert (parts(first) == parts(fm.TWRegressor().fit(X, y))).all()
-    monkeypatch.setitem(sys.modules, "cyipopt", None)
+    request.getfixturevalue("no_ipopt")
     alone = fm.TWRegressor().fit(X, y)
     assert (alone.result_.solver, alone.objective_) == ("highs", pytest.approx(first.objective_, rel=1e-5))
     assert re.search(r"status +optimal\n", alone.summary())

@@ -20,7 +20,8 @@ import numpy as np
 
 Expr = Any
 Apply = Callable[..., Any]  # It takes an operation's name, and then the values of the operands.
-LEAVES = ("variable", "x", "y", "fit", "weight", "name", "level", "transform")  # The last three are a formula's.
+# The last three leaves are a formula's.
+LEAVES = ("variable", "data", "x", "y", "fit", "weight", "name", "level", "transform")
 UFUNCS: dict[str, Any] = {
     **{name: getattr(np, name) for name in ("abs", "exp", "expm1", "log", "log1p", "log2", "log10", "sqrt")},
     **{name: getattr(np, name) for name in ("ceil", "floor", "sin", "cos", "tan", "sinh", "cosh", "tanh")},

@@ -1,6 +1,7 @@
 """A user's Pyomo code runs once on symbols for the data, and its result becomes an Expr."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NoReturn
 
 import pyomo.core as pyo
@@ -67,17 +68,22 @@ class Symbol(NumericValue):  # type: ignore[misc]
         self._look()
 
 
-def expr_of(node: Any, variable: Callable[[Any], Expr]) -> Expr:
-    """A Pyomo expression becomes an Expr, in which `variable` gives the leaf of each Pyomo variable."""
+def expr_of(node: Any, variable: Callable[[Any], Expr], number: Callable[[float], Expr] = float) -> Expr:
+    """A Pyomo expression becomes an Expr. `variable` gives the leaf of each Pyomo variable, `number` of each number."""
     if is_plain(node):
-        return float(node)
+        return number(float(node))
     if isinstance(node, Symbol):
         return node.leaf
     if not hasattr(node, "is_expression_type"):
         raise UntraceableError(f"it holds a {type(node).__name__}, which is no number")
     if not node.is_expression_type():
-        return variable(node) if node.is_variable_type() else float(pyo.value(node))
-    arguments = [expr_of(argument, variable) for argument in node.args]
+        return variable(node) if node.is_variable_type() else number(float(pyo.value(node)))
+    name = _operation_of(type(node))
+    if name == "**" and is_plain(node.arg(1)) and node.arg(1) == 2:  # A square is far quicker than any power.
+        return [name, expr_of(node.arg(0), variable, number), 2.0]
+    arguments = [expr_of(argument, variable, number) for argument in node.args]
+    if name is not None:
+        return [name, *arguments]
     if node.is_named_expression_type():
         return arguments[0]
     if isinstance(node, expr.NegationExpression):
@@ -86,8 +92,11 @@ def expr_of(node: Any, variable: Callable[[Any], Expr]) -> Expr:
         return ["<" if node.strict else "<=", *arguments]
     if isinstance(node, expr.RangedExpression):
         return ["and", *(["<" if strict else "<=", *arguments[k : k + 2]] for k, strict in enumerate(node.strict))]
-    name = node.getname() if isinstance(node, expr.UnaryFunctionExpression) else None
-    name = name or next((name for kind, name in _OPERATIONS.items() if isinstance(node, kind)), None)
-    if name is None:
-        raise UntraceableError(f"it uses {node.getname()}(), which numpy cannot evaluate")
-    return [name, *arguments]
+    if isinstance(node, expr.UnaryFunctionExpression):
+        return [node.getname(), *arguments]
+    raise UntraceableError(f"it uses {node.getname()}(), which numpy cannot evaluate")
+
+
+@cache
+def _operation_of(node_type: type) -> str | None:
+    return next((name for kind, name in _OPERATIONS.items() if issubclass(node_type, kind)), None)

@@ -15,10 +15,12 @@ from scipy.sparse.linalg import splu
 
 from fuzzymodels.common.arrays import Floats
 from fuzzymodels.common.errors import InputError
+from fuzzymodels.expressions.symbols import UntraceableError
 from fuzzymodels.matrices.storage import Matrix, from_entries, scaled_rows, stored
 from fuzzymodels.solvers.absolute import AbsoluteValues, direction_of, has_abs
+from fuzzymodels.solvers.batches import Batch, Batches
 from fuzzymodels.solvers.expressions import as_square, is_fixed, summands
-from fuzzymodels.solvers.nonlinear import OBJECTIVE, Nonlinear, Products, Smooth
+from fuzzymodels.solvers.nonlinear import OBJECTIVE, Nonlinear, Products
 from fuzzymodels.solvers.program import Program, Squares
 
 _UNDERSTOOD = {
@@ -58,7 +60,7 @@ class Compiled:
         self._absolute = AbsoluteValues()
         self._linear: list[tuple[list[int], Any]] = []  # for each function, its columns and their coefficients
         self._products: list[tuple[int, float, Factor, Factor]] = []
-        self._smooth: list[Smooth] = []
+        self._batches = Batches(self.columns)
         offset = self._read(self.objective, objectives[0].expr if objectives else 0.0, int(self.sense))
         bounds = [self._read_row(constraint) for constraint in self.constraints]
         if self._absolute.block is not None:
@@ -112,6 +114,8 @@ class Compiled:
                 rest = [self._read_term(owner, pyo.value(factor), term) for factor, term in summands(expression)]
                 form = generate_standard_repn(pyo.quicksum(rest), quadratic=False)
             _check_finite(owner, (form.constant, *form.linear_coefs))
+        except UntraceableError as reason:
+            raise InputError(f"Cannot differentiate {owner.name}: {reason}.") from None
         except (ArithmeticError, PyomoException, TypeError, ValueError, RuntimeError) as error:
             if isinstance(error, InputError):
                 raise
@@ -134,8 +138,7 @@ class Compiled:
             return 0.0
         form = generate_standard_repn(term, quadratic=True)
         if form.nonlinear_expr is not None:
-            columns = self.columns(identify_variables(term, include_fixed=False))
-            self._smooth.append(Smooth(function, weight * term, columns))
+            self._batches.add(function, weight, term)
             return 0.0
         _check_finite(owner, form.quadratic_coefs)
         for pair, coefficient in zip(form.quadratic_vars, form.quadratic_coefs, strict=True):
@@ -177,9 +180,11 @@ class Compiled:
             cost=self.sense * cost,
             offset=self.sense * offset,
         )
-        return self._with_curved_terms(program) if self._products or self._smooth else program
+        batches = self._batches.finished()
+        del self._batches  # It holds every term a second time.
+        return self._with_curved_terms(program, batches) if self._products or batches else program
 
-    def _with_curved_terms(self, program: Program) -> Program:
+    def _with_curved_terms(self, program: Program, batches: list[Batch]) -> Program:
         """The objective's products make a QP if they are convex. All else is nonlinear."""
         size = program.size
         products = Products(
@@ -197,10 +202,10 @@ class Compiled:
             if convex is not None:
                 program, products = convex, products.take(~in_objective)
                 break
-        if not len(products.function) and not self._smooth:
+        if not products and not batches:
             return program
         factor = np.append(self.sense, np.ones(len(self.constraints)))
-        nonlinear = Nonlinear(self.variables, products, self._smooth, factor, np.zeros(size), np.ones(size))
+        nonlinear = Nonlinear(products, batches, factor, np.zeros(size), np.ones(size))
         return replace(program, nonlinear=nonlinear)
 
 

@@ -22,6 +22,7 @@ SolverChoice = str | os.PathLike[str] | Mapping[str, Any] | None
 _INTERFACES = {
     "highspy": ("LP", "MILP", "QP"),
     "cyipopt": ("LP", "QP", "NLP"),
+    "casadi": ("LP", "QP", "NLP"),
     "piqp": ("LP", "QP"),
     "pyomo": PROBLEM_CLASSES,
 }

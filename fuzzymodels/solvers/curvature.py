@@ -178,7 +178,7 @@ def _trial_directions(axes: Floats, curvatures: Floats) -> Iterator[Floats]:
 
 def _lagrangian_hessian(program: Program, x: Floats, row_duals: Floats) -> Matrix:
     assert program.nonlinear
-    _, rows, columns = program.nonlinear.hessian_pattern
+    rows, columns = program.nonlinear.hessian_pattern
     values = np.nan_to_num(program.nonlinear.hessian(x, np.append(1.0, -row_duals)), posinf=0, neginf=0)
     half = from_entries(rows, columns, np.where(rows == columns, values / 2, values), (len(x), len(x)))
     convex = program.expanded().hessian

@@ -23,7 +23,13 @@ from fuzzymodels.solvers.result import Stage
 from fuzzymodels.solvers.runner import Runner
 from fuzzymodels.solvers.smooth import solve_smooth, starts
 
-_BACKENDS: dict[str, type[Backend]] = {"highspy": Highs, "cyipopt": Ipopt, "piqp": Piqp, "pyomo": PyomoSolver}
+_BACKENDS: dict[str, type[Backend]] = {
+    "highspy": Highs,
+    "cyipopt": Ipopt,
+    "casadi": Ipopt,
+    "piqp": Piqp,
+    "pyomo": PyomoSolver,
+}
 FIT = "fit"
 
 

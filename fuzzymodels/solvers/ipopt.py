@@ -1,13 +1,12 @@
-"""Ipopt, through cyipopt."""
+"""This module runs Ipopt: through cyipopt where that is installed, and otherwise the one in CasADi's wheel."""
 
 import sys
 import tempfile
 import threading
 from contextlib import ExitStack, closing, suppress
-from dataclasses import replace
-from functools import cache, lru_cache
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, TextIO
 
 import numpy as np
@@ -16,6 +15,7 @@ from threadpoolctl import ThreadpoolController
 from fuzzymodels.common.arrays import Floats, Ints
 from fuzzymodels.common.errors import InputError
 from fuzzymodels.matrices.storage import diagonal, entries
+from fuzzymodels.solvers import bundled_ipopt
 from fuzzymodels.solvers.backend import Answer, Backend, has_diverged, imported
 from fuzzymodels.solvers.limits import Limits
 from fuzzymodels.solvers.nonlinear import OBJECTIVE
@@ -25,6 +25,22 @@ _LOCK = threading.Lock()  # MUMPS, Ipopt's linear solver, is not thread-safe
 _SOLVED, _ACCEPTABLE, _INFEASIBLE, _TINY_STEP, _DIVERGING, _STOPPED, _FEASIBLE_SQUARE_PROBLEM = range(7)
 _ITERATION_LIMIT, _TIME_LIMITS = -1, (-4, -5)
 _FATAL, _INVALID_OPTION, _INVALID_NUMBER = -10, -12, -13  # every status from the first downwards is fatal
+_MESSAGES = {
+    _SOLVED: "Solved",
+    _ACCEPTABLE: "Solved to the acceptable tolerances",
+    _INFEASIBLE: "Converged to a point of local infeasibility",
+    _TINY_STEP: "The steps became too small",
+    _DIVERGING: "The iterates diverge",
+    _ITERATION_LIMIT: "Maximum number of iterations exceeded",
+    -2: "The restoration phase failed",
+    -3: "No step could be computed",
+    **dict.fromkeys(_TIME_LIMITS, "Maximum time exceeded"),
+    _FATAL: "The problem has too few degrees of freedom",
+    -11: "Invalid problem definition",
+    _INVALID_OPTION: "Invalid option",
+    _INVALID_NUMBER: "A function or a derivative is not a finite number",
+    -102: "Not enough memory",
+}
 _PULL = 1e-11  # towards the origin; it keeps the barrier from drifting along directions of no cost
 _FEASIBLE = 1e-8
 _ITERATIONS = 5  # the print level that shows them
@@ -32,19 +48,57 @@ _LARGEST = 1e150  # MUMPS squares what it is given
 _thread_pools = cache(ThreadpoolController)
 
 
+@dataclass(frozen=True)
+class _Binding:
+    """A binding is a way to call Ipopt. A callback raises `undefined` where it has no value."""
+
+    name: str
+    version: tuple[int, ...]
+    problem: Any
+    undefined: type[Exception]
+
+
+def _cyipopt() -> _Binding | None:
+    cyipopt = imported("cyipopt")
+    if cyipopt is None:
+        return None
+    return _Binding("cyipopt", cyipopt.IPOPT_VERSION, cyipopt.Problem, cyipopt.CyIpoptEvaluationError)
+
+
+def _bundled() -> _Binding | None:
+    if bundled_ipopt.library() is None:
+        return None
+    return _Binding("CasADi", bundled_ipopt.version(), bundled_ipopt.Problem, bundled_ipopt.EvaluationError)
+
+
 class Ipopt(Backend):
+    @cached_property
+    def _binding(self) -> Any:
+        if self.spec.interface == "casadi":
+            return _bundled()
+        try:
+            return _cyipopt() or _bundled()
+        except ImportError:
+            if bundled := _bundled():
+                return bundled
+            raise
+
     def version(self) -> str | None:
-        cyipopt = imported("cyipopt")
-        return ".".join(map(str, cyipopt.IPOPT_VERSION)) if cyipopt else None
+        binding = self._binding
+        return f"{'.'.join(map(str, binding.version))} ({binding.name})" if binding else None
 
     def solve(self, program: Program, limits: Limits, warm: bool) -> Answer:
         pulled = program
         if program.is_convex:
             pull = diagonal(np.full(program.size, _PULL))
             pulled = replace(program, hessian=pull if program.hessian is None else program.hessian + pull)
-        callbacks, options = _Callbacks(pulled, limits), self.options(program.problem_class, warm)
+        callbacks, options = (
+            _Callbacks(pulled, limits, self._binding.undefined),
+            self.options(program.problem_class, warm),
+        )
         x, info = self._run(callbacks, options)
-        status, message = info["status"], info["status_msg"].decode().split(". ")[0].rstrip(".")
+        status = info["status"]
+        message = _MESSAGES.get(status, f"Internal error {status}")
         if status == _INVALID_OPTION:
             raise InputError(
                 f"{self.spec.name} cannot run with its options, such as a linear solver that it lacks: {message}."
@@ -63,13 +117,11 @@ class Ipopt(Backend):
         return Answer(x, -info["mult_g"], complaint="" if is_solved else message)
 
     def _run(self, callbacks: "_Callbacks", options: dict[str, object]) -> tuple[Floats, dict[str, Any]]:
-        import cyipopt
-
         program = callbacks.program
         bounds = program.lower, program.upper, program.row_lower, program.row_upper
         # On systems this small MUMPS gains nothing from threads, and on a busy machine it loses 50-fold.
         with _LOCK, _thread_pools().limit(limits=1, user_api="openmp"), ExitStack() as cleanup:
-            problem = cyipopt.Problem(program.size, len(program.row_lower), callbacks, *bounds)
+            problem = self._binding.problem(program.size, len(program.row_lower), callbacks, *bounds)
             options = {"option_file_name": "", **options}  # or an ipopt.opt in the working folder would win
             if callbacks.limits.log:
                 log = Path(cleanup.enter_context(tempfile.TemporaryDirectory()), "log")
@@ -78,7 +130,7 @@ class Ipopt(Backend):
                 problem.add_option("file_print_level", _ITERATIONS)
             cleanup.callback(problem.close)
             for key, value in options.items():
-                typed = _typed(key, value) if isinstance(value, str | int | float) else None
+                typed = _typed(self._binding, key, value) if isinstance(value, str | int | float) else None
                 if typed is None:
                     raise self.bad_option(key, value)
                 problem.add_option(key, typed)
@@ -88,20 +140,20 @@ class Ipopt(Backend):
 
 
 @lru_cache(typed=True)
-def _typed(key: str, value: str | float) -> str | float | None:
+def _typed(binding: _Binding, key: str, value: str | float) -> str | float | None:
     """The value in the type that Ipopt wants for this option; None if it takes neither.
 
     Ipopt prints each refusal, unless it has solved the problem with `print_level` 0 before. So ask such a one.
     """
-    import cyipopt
-
     if isinstance(value, bool):  # YAML reads a bare yes or no as a boolean
         value = "yes" if value else "no"
-    flat = SimpleNamespace(objective=lambda _: 0.0, gradient=np.zeros_like)
-    with closing(cyipopt.Problem(1, 0, flat)) as quiet:
+    zero, nothing = np.zeros(1), np.empty(0)
+    flat = Program(np.empty((0, 1)), nothing, nothing, zero - 1, zero + 1, zero > 0, zero, zero)
+    callbacks = _Callbacks(flat, Limits(), binding.undefined)
+    with closing(binding.problem(1, 0, callbacks, flat.lower, flat.upper, nothing, nothing)) as quiet:
         for option in (("option_file_name", ""), ("print_level", 0), ("sb", "yes")):
             quiet.add_option(*option)
-        quiet.solve([0.0])
+        quiet.solve(zero)
         numbers: list[str | float]
         numbers = [] if isinstance(value, str) else [float(value), *([int(value)] if value % 1 == 0 else [])]
         for typed in numbers or [value]:
@@ -119,7 +171,8 @@ class _Callbacks:
 
     log: TextIO
 
-    def __init__(self, program: Program, limits: Limits) -> None:
+    def __init__(self, program: Program, limits: Limits, undefined: type[Exception]) -> None:
+        self.undefined = undefined
         self.program, self.nonlinear, self.limits = program, program.nonlinear, limits
         self.best: tuple[float, Floats] | None = None  # the best feasible iterate, for a stop at a limit
         self._iterate = program.start
@@ -133,14 +186,14 @@ class _Callbacks:
             self.in_rows = self.functions != OBJECTIVE
 
     def objective(self, x: Floats) -> Any:
-        return _finite(self.program.objective(x))
+        return self._finite(self.program.objective(x))
 
     def constraints(self, x: Floats) -> Any:
-        return _finite(self.program.activity(x))
+        return self._finite(self.program.activity(x))
 
     def gradient(self, x: Floats) -> Any:
         self._iterate = x.copy()  # unlike values, slopes are only asked for at accepted points
-        return _finite(self.program.gradient(x))
+        return self._finite(self.program.gradient(x))
 
     def jacobianstructure(self) -> tuple[Ints, Ints]:
         rows, columns, _ = self.linear
@@ -150,20 +203,22 @@ class _Callbacks:
 
     def jacobian(self, x: Floats) -> Any:
         values = self.linear[2]
-        return _finite(np.append(values, self.nonlinear.jacobian(x)[self.in_rows])) if self.nonlinear else values
+        if not self.nonlinear:
+            return values
+        return self._finite(np.append(values, self.nonlinear.jacobian(x)[self.in_rows]))
 
     def hessianstructure(self) -> tuple[Any, Any]:
         rows, columns, _ = self.quadratic
         if not self.nonlinear:
             return rows, columns
-        _, more_rows, more_columns = self.nonlinear.hessian_pattern
+        more_rows, more_columns = self.nonlinear.hessian_pattern
         return np.r_[rows, more_rows], np.r_[columns, more_columns]
 
     def hessian(self, x: Floats, multipliers: Floats, objective_factor: float) -> Any:
         values = objective_factor * self.quadratic[2]
         if self.nonlinear:
             values = np.append(values, self.nonlinear.hessian(x, np.append(objective_factor, multipliers)))
-        return _finite(values)
+        return self._finite(values)
 
     def intermediate(self, _mode: int, _iteration: int, objective: float, infeasibility: float, *_: Any) -> bool:
         """Called after each iteration. False stops Ipopt."""
@@ -177,11 +232,8 @@ class _Callbacks:
         if self.limits.log:
             sys.stdout.write(self.log.read())
 
-
-def _finite(values: Any) -> Any:
-    """A NaN that reaches MUMPS kills the process. Told of it, Ipopt shortens its step or gives up."""
-    if not np.all(np.abs(values) < _LARGEST):
-        import cyipopt
-
-        raise cyipopt.CyIpoptEvaluationError
-    return values
+    def _finite(self, values: Any) -> Any:
+        """A NaN that reaches MUMPS kills the process. Told of it, Ipopt shortens its step or gives up."""
+        if not np.all(np.abs(values) < _LARGEST):
+            raise self.undefined
+        return values

@@ -1,71 +1,19 @@
-"""The nonlinear terms of a program, with exact first and second derivatives."""
+"""This module holds the nonlinear terms of a program, with their exact first and second derivatives."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from pyomo.core import exp, log, quicksum, sqrt, value
-from pyomo.core.expr import (
-    ExpressionReplacementVisitor,
-    UnaryFunctionExpression,
-    identify_variables,
-    replace_expressions,
-)
-from pyomo.core.expr.calculus.diff_with_pyomo import DifferentiationException, reverse_sd
+from pyomo.core import quicksum
 from scipy import sparse
 
 from fuzzymodels.common.arrays import Bools, Floats, Ints
-from fuzzymodels.common.errors import InputError
 from fuzzymodels.matrices.storage import entries
+from fuzzymodels.solvers.batches import Batch
 
-OBJECTIVE = 0  # function 0 is the objective, and function i + 1 is constraint row i
-
-# Pyomo cannot differentiate the hyperbolic functions, but it can their definitions.
-_HYPERBOLIC: dict[str, Callable[[Any], Any]] = {
-    "sinh": lambda x: (exp(x) - exp(-x)) / 2,
-    "cosh": lambda x: (exp(x) + exp(-x)) / 2,
-    "tanh": lambda x: 1 - 2 / (exp(2 * x) + 1),
-    "asinh": lambda x: log(x + sqrt(x**2 + 1)),
-    "acosh": lambda x: log(x + sqrt(x**2 - 1)),
-    "atanh": lambda x: log((1 + x) / (1 - x)) / 2,
-}
-
-
-class _WithoutHyperbolic(ExpressionReplacementVisitor):  # type: ignore[misc]
-    def exitNode(self, node: Any, data: Any) -> Any:
-        node = super().exitNode(node, data)
-        is_hyperbolic = isinstance(node, UnaryFunctionExpression) and node.getname() in _HYPERBOLIC
-        return _HYPERBOLIC[node.getname()](node.arg(0)) if is_hyperbolic else node
-
-
-class Smooth:
-    """One Pyomo expression, differentiated symbolically when a derivative is first needed."""
-
-    def __init__(self, function: int, expression: Any, columns: list[int]) -> None:
-        self.function, self.expression, self.columns = function, expression, columns
-        self.variables = list(identify_variables(expression, include_fixed=False))
-
-    @cached_property
-    def gradient(self) -> list[Any]:
-        return self._derivatives(_WithoutHyperbolic().walk_expression(self.expression))
-
-    @cached_property
-    def hessian(self) -> list[tuple[int, int, Any]]:
-        return [
-            (first, second, entry)
-            for first, slope in zip(self.columns, self.gradient, strict=True)
-            for second, entry in zip(self.columns, self._derivatives(slope), strict=True)
-            if first >= second and not (isinstance(entry, int | float) and entry == 0)
-        ]
-
-    def _derivatives(self, expression: Any) -> list[Any]:
-        try:
-            slopes = {} if isinstance(expression, int | float) else reverse_sd(expression)
-        except (DifferentiationException, ArithmeticError, LookupError, TypeError, ValueError) as error:
-            raise InputError(f"Cannot differentiate {self.expression}: {error}") from None
-        return [slopes.get(variable, 0) if slopes else 0 for variable in self.variables]
+OBJECTIVE = 0  # Function 0 is the objective, and function i + 1 is constraint row i.
 
 
 @dataclass(frozen=True)
@@ -80,12 +28,19 @@ class Products:
     first: Any
     second: Any
 
+    def __len__(self) -> int:
+        return len(self.weight)
+
     def take(self, chosen: Any) -> "Products":
         return Products(self.function[chosen], self.weight[chosen], self.first[chosen], self.second[chosen])
 
     def factors(self, x: Floats) -> tuple[Floats, Floats]:
         point = np.append(x, 1.0)
         return self.first @ point, self.second @ point
+
+    def values(self, x: Floats) -> Floats:
+        p, q = self.factors(x)
+        return self.weight * p * q
 
     @cached_property
     def _entries(self) -> tuple[Any, Any]:
@@ -100,9 +55,23 @@ class Products:
         (first, second), (p, q) = self._entries, self.factors(x)
         return np.concatenate([first.data * (self.weight * q)[first.row], second.data * (self.weight * p)[second.row]])
 
+    @property
+    def hessian_pattern(self) -> tuple[Ints, Ints]:
+        return self._curvatures[1:3]
+
+    def hessian(self, _x: Floats, multipliers: Floats) -> Floats:
+        functions, *_, values = self._curvatures
+        return multipliers[functions] * values
+
+    def expressions(self, x: list[Any]) -> Iterator[tuple[int, Any]]:
+        """Yield each term's function, and the term in Pyomo."""
+        first, second = (combinations(matrix, [*x, 1]) for matrix in (self.first, self.second))
+        for function, weight, p, q in zip(self.function.tolist(), self.weight.tolist(), first, second, strict=True):
+            yield function, weight * p * q
+
     @cached_property
-    def hessian(self) -> tuple[Ints, Ints, Ints, Floats]:
-        """Function, row, column and value of each second derivative in the lower triangle."""
+    def _curvatures(self) -> tuple[Ints, Ints, Ints, Floats]:
+        """These are the function, row, column and value of each second derivative in the lower triangle."""
         first, size = self._entries[0], self.first.shape[1] - 1
         # One row for each pair of a function and a variable of p.
         pairs, pair_of = np.unique(self.function[first.row] * size + first.col, return_inverse=True)
@@ -117,17 +86,20 @@ class Products:
 
 @dataclass(frozen=True)
 class Nonlinear:
-    """Products of linear expressions, evaluated with numpy, and other smooth terms, evaluated by Pyomo.
+    """The terms are products of linear expressions, which numpy evaluates, and batches of all others.
 
-    The terms stay in the model's variables `origin + scale * x`; `factor` multiplies each function.
+    They stay in the model's variables `origin + scale * x`, and `factor` multiplies each function.
     """
 
-    variables: list[Any]
-    products: Products
-    smooth: list[Smooth]
+    products: Products | None
+    batches: list[Batch]
     factor: Floats
     origin: Floats
     scale: Floats
+
+    @property
+    def _parts(self) -> list[Products | Batch]:
+        return [self.products, *self.batches] if self.products else [*self.batches]
 
     def rescaled(self, origin: Floats, scale: Floats) -> "Nonlinear":
         size = len(self.origin)
@@ -137,67 +109,59 @@ class Nonlinear:
         return replace(self, factor=self.factor * np.append(objective, rows)[: len(self.factor)])
 
     def only(self, functions: Bools) -> "Nonlinear | None":
-        """The terms of the chosen functions; None if there are none."""
-        products = self.products.take(functions[self.products.function])
-        smooth = [term for term in self.smooth if functions[term.function]]
-        return replace(self, products=products, smooth=smooth) if smooth or len(products.function) else None
+        """Return the terms of the chosen functions, or None if there are none."""
+        products = self.products and self.products.take(functions[self.products.function])
+        batches = [batch.take(functions[batch.function]) for batch in self.batches if functions[batch.function].any()]
+        return replace(self, products=products, batches=batches) if products or batches else None
 
     def values(self, x: Floats, functions: int) -> Floats:
-        p, q = self.products.factors(self._load(x))
-        totals = np.zeros(functions)
-        np.add.at(totals, self.products.function, self.products.weight * p * q)
-        for term in self.smooth:
-            totals[term.function] += _number(term.expression)
+        point, totals = self._point(x), np.zeros(functions)
+        for part in self._parts:
+            totals += np.bincount(part.function, part.values(point), functions)
         totals[: len(self.factor)] *= self.factor
         return totals
 
     @cached_property
     def jacobian_pattern(self) -> tuple[Ints, Ints]:
-        """Function and variable of each first derivative; repeated pairs add up."""
-        smooth = [(term.function, column) for term in self.smooth for column in term.columns]
-        functions, columns = np.hstack([self.products.jacobian_pattern, np.array(smooth, np.intp).reshape(-1, 2).T])
-        return functions, columns
-
-    def jacobian(self, x: Floats) -> Floats:
-        functions, columns = self.jacobian_pattern
-        products = self.products.jacobian(self._load(x))
-        smooth = [_number(slope) for term in self.smooth for slope in term.gradient]
-        slopes: Floats = np.append(products, smooth) * self.factor[functions] * self.scale[columns]
-        return slopes
+        """These are the function and the variable of each first derivative. Repeated pairs add up."""
+        return _joined([part.jacobian_pattern for part in self._parts])
 
     @cached_property
-    def hessian_pattern(self) -> tuple[Ints, Ints, Ints]:
-        """Function, row and column of each second derivative in the lower triangle."""
-        smooth = [(term.function, row, column) for term in self.smooth for row, column, _ in term.hessian]
-        functions, rows, columns = np.hstack([self.products.hessian[:3], np.array(smooth, np.intp).reshape(-1, 3).T])
-        return functions, rows, columns
+    def _slope_factors(self) -> Floats:
+        functions, columns = self.jacobian_pattern
+        return self.factor[functions] * self.scale[columns]
+
+    def jacobian(self, x: Floats) -> Floats:
+        point = self._point(x)
+        return np.concatenate([[], *(part.jacobian(point) for part in self._parts)]) * self._slope_factors
+
+    @cached_property
+    def hessian_pattern(self) -> tuple[Ints, Ints]:
+        """These are the row and the column of each second derivative in the lower triangle."""
+        return _joined([part.hessian_pattern for part in self._parts])
 
     def hessian(self, x: Floats, multipliers: Floats) -> Floats:
-        self._load(x)
-        functions, rows, columns = self.hessian_pattern
-        smooth = [_number(entry) for term in self.smooth for _, _, entry in term.hessian]
-        weights = multipliers[functions] * self.factor[functions] * self.scale[rows] * self.scale[columns]
-        return np.where(weights == 0, 0.0, np.append(self.products.hessian[3], smooth)) * weights
+        point, weights = self._point(x), multipliers[: len(self.factor)] * self.factor
+        rows, columns = self.hessian_pattern
+        curvatures = np.concatenate([[], *(part.hessian(point, weights) for part in self._parts)])
+        return curvatures * self.scale[rows] * self.scale[columns]
 
     def expressions(self, x: list[Any]) -> dict[int, Any]:
-        """Each function's terms as a Pyomo expression in the variables `x`."""
+        """Return each function's terms as a Pyomo expression in the variables `x`."""
         point = [o + s * v for o, s, v in zip(self.origin.tolist(), self.scale.tolist(), x, strict=False)]
         totals: dict[int, Any] = {}
-        first, second = (combinations(m, [*point, 1]) for m in (self.products.first, self.products.second))
-        weights = self.products.weight.tolist()
-        for function, weight, p, q in zip(self.products.function.tolist(), weights, first, second, strict=True):
-            totals[function] = totals.get(function, 0) + weight * p * q
-        substitutes = {id(variable): new for variable, new in zip(self.variables, point, strict=True)}
-        for term in self.smooth:
-            totals[term.function] = totals.get(term.function, 0) + replace_expressions(term.expression, substitutes)
+        for part in self._parts:
+            for function, term in part.expressions(point):
+                totals[function] = totals.get(function, 0) + term
         return {function: float(self.factor[function]) * total for function, total in totals.items()}
 
-    def _load(self, x: Floats) -> Floats:
-        point = self.origin + self.scale * x[: len(self.origin)]
-        for term in self.smooth:
-            for variable, column in zip(term.variables, term.columns, strict=True):
-                variable.set_value(float(point[column]), skip_validation=True)
-        return point
+    def _point(self, x: Floats) -> Floats:
+        return self.origin + self.scale * x[: len(self.origin)]
+
+
+def _joined(patterns: list[tuple[Ints, Ints]]) -> tuple[Ints, Ints]:
+    first, second = np.hstack([np.empty((2, 0), dtype=np.intp), *patterns])
+    return first, second
 
 
 def combinations(matrix: Any, expressions: list[Any]) -> list[Any]:
@@ -206,11 +170,3 @@ def combinations(matrix: Any, expressions: list[Any]) -> list[Any]:
     for row, column, coefficient in zip(*(part.tolist() for part in entries(matrix)), strict=True):
         terms[row].append(coefficient * expressions[column])
     return [quicksum(row) for row in terms]
-
-
-def _number(expression: Any) -> float:
-    """NaN outside the expression's domain, which makes Ipopt shorten its step."""
-    try:
-        return float(value(expression, exception=False))
-    except (ArithmeticError, TypeError, ValueError):
-        return np.nan

@@ -132,7 +132,7 @@ class Examination:
             functions, columns = nonlinear.jacobian_pattern
             slopes = np.nan_to_num(np.abs(nonlinear.jacobian(self.x)), posinf=0) * (functions == OBJECTIVE)
             terms += np.bincount(columns, slopes, program.size)
-            _, rows, columns = nonlinear.hessian_pattern
+            rows, columns = nonlinear.hessian_pattern
             bends = np.nan_to_num(nonlinear.hessian(self.x, np.append(1.0, -y)), posinf=0, neginf=0)
             terms += np.bincount(rows, np.abs(bends) * magnitudes[columns], program.size)
             terms += np.bincount(columns, np.abs(bends) * magnitudes[rows] * (rows != columns), program.size)
