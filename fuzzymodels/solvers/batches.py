@@ -44,6 +44,7 @@ class Batch:
         point, results = self._last.get(order, (None, x))
         if point != x.tobytes():
             results = self.template.evaluated(order, x[self.columns], self.data, np.ones(len(self.data))).ravel()
+            results[np.isinf(results)] = np.nan  # A pole is outside the domain, and is no optimum.
             self._last[order] = x.tobytes(), results
         return results
 
