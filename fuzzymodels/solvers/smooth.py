@@ -16,6 +16,7 @@ from fuzzymodels.solvers.limits import EXACT_GAP
 from fuzzymodels.solvers.nonlinear import OBJECTIVE
 from fuzzymodels.solvers.optimality import TOLERANCE, Verdict, is_feasible
 from fuzzymodels.solvers.program import Program, Solution
+from fuzzymodels.solvers.projection import on_constraints
 from fuzzymodels.solvers.runner import Run, Runner
 from fuzzymodels.solvers.scaling import normalised
 from fuzzymodels.solvers.unbounded import diverged, is_unbounded
@@ -29,6 +30,11 @@ _ESCAPES = 10  # from one saddle to the next
 
 
 def solve_smooth(program: Program, runner: Runner) -> Solution:
+    found = _local_optimum(program, runner)
+    return replace(found, x=on_constraints(program, found.x))
+
+
+def _local_optimum(program: Program, runner: Runner) -> Solution:
     failures: list[SolveError] = []
     if found := _near_start(program, runner):
         return _at_minimum(program, found, runner)
