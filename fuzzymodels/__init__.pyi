@@ -32,6 +32,7 @@ from .core import (
 from .datasets import load_dataset
 from .decisions.embedding import embed
 from .declaration.model import fitted, fuzzy_input, observed, total
+from .expressions.extremes import maximum, minimum
 from .files.export import export
 from .files.reading import read_table
 from .files.saving import load, save
@@ -150,7 +151,9 @@ __all__ = [
     "interval",
     "load",
     "load_dataset",
+    "maximum",
     "metrics",
+    "minimum",
     "multiply",
     "observed",
     "on_scale",

@@ -25,6 +25,7 @@ from fuzzymodels.declaration.model import (
     total,
 )
 from fuzzymodels.engine.fit import Fit, fit_at
+from fuzzymodels.expressions.extremes import maximum, minimum
 from fuzzymodels.search.levels import Levels
 from fuzzymodels.search.levels_on_scale import LevelsOnScale
 from fuzzymodels.search.optimum import best_centers, optimum
@@ -61,6 +62,8 @@ __all__ = [
     "fitted",
     "fuzzy_input",
     "fuzzy_terms",
+    "maximum",
+    "minimum",
     "observed",
     "optimum",
     "pure",

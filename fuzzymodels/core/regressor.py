@@ -33,8 +33,8 @@ from fuzzymodels.search.optimum import on_solvers, with_choices
 from fuzzymodels.search.outliers import influences
 from fuzzymodels.search.ranges import Ranges, ranges_over_optima
 from fuzzymodels.search.signs import open_response, signs_by_term
-from fuzzymodels.solvers.absolute import linearise
 from fuzzymodels.solvers.dispatch import Solvers
+from fuzzymodels.solvers.kinks import linearise
 
 BAND_CRITERIA = (metrics.total_uncertainty, metrics.mean_membership, metrics.confidence_index, metrics.credibility)
 DISTANCE_CRITERIA = (metrics.r2, metrics.error_index, metrics.similarity, metrics.distance_criterion)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pyomo.core as pyo
+from pyomo.common.errors import PyomoException
 from pyomo.core.base.component import ComponentBase
 from pyomo.core.expr.relational_expr import RelationalExpression
 
@@ -19,6 +20,7 @@ Hook = Callable[[Any], Any] | None
 RETURNED = {"constraints": "user_constraints", "extend": "extend_constraints"}
 LIBRARIES = ("fuzzymodels", "pyomo", "numpy", "pandas", "scipy", "sklearn", "builtins")
 _MISSING = re.compile(r"'\w+Model' object has no attribute '(\w+)'")
+_COMPARED = "Cannot convert non-constant Pyomo expression"
 _LISTED = 30  # terms
 _ALIKE = 0.8  # names; below this, fit_left would suggest left
 
@@ -65,6 +67,11 @@ def failure(what: str, model: Any, error: Exception) -> InputError:
     where = f" in {Path(frames[-1][0]).name}, line {frames[-1][1]}" if frames else ""
     if isinstance(error, AttributeError) and (missing := _MISSING.match(str(error))):
         return InputError(f"{what} failed{where}: the model has no {missing[1]!r}.{_advice(model, missing[1])}")
+    if isinstance(error, PyomoException) and _COMPARED in str(error):
+        return InputError(
+            f"{what} failed{where}: Python's max(), min() and `if` cannot compare variables. "
+            "Use fm.maximum and fm.minimum, and state a range as (low, expression, high)."
+        )
     terms = f" The terms are {list(model.terms)[:_LISTED]}." if isinstance(error, KeyError) else ""
     return InputError(f"{what} failed{where}: {error!r}.{terms}")
 

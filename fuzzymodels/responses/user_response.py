@@ -60,7 +60,9 @@ class UserResponse(BoundResponse):
         except FuzzyModelsError:
             raise
         except Exception as error:
-            advice = "x holds symbols: use Pyomo's functions, such as pyo.exp, and pyo.Expr_if in place of `if`."
+            advice = (
+                "x holds symbols: use Pyomo's functions, such as pyo.exp, fm.maximum for max, and pyo.Expr_if for `if`."
+            )
             raise InputError(f"The response {name} failed: {stop.reason or repr(error)}. {advice}") from error
         low, high, left, right = self.trees.parts
         if low != high:

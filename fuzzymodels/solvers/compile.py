@@ -17,9 +17,9 @@ from fuzzymodels.common.arrays import Floats
 from fuzzymodels.common.errors import InputError
 from fuzzymodels.expressions.symbols import UntraceableError
 from fuzzymodels.matrices.storage import Matrix, from_entries, scaled_rows, stored
-from fuzzymodels.solvers.absolute import AbsoluteValues, direction_of, has_abs
 from fuzzymodels.solvers.batches import Batch, Batches
 from fuzzymodels.solvers.expressions import as_square, is_fixed, summands
+from fuzzymodels.solvers.kinks import Kinks, direction_of
 from fuzzymodels.solvers.nonlinear import OBJECTIVE, Nonlinear, Products
 from fuzzymodels.solvers.program import Program, Squares
 
@@ -38,7 +38,7 @@ class Compiled:
 
     The variables in `leading` come first, even if they are fixed or unused. `sense` is -1 where the
     model maximises, since a Program always minimises. The model is not changed: what stands for its
-    absolute values comes after its own constraints. The Program leaves out `special_sets`, its
+    kinks comes after its own constraints. The Program leaves out `special_sets`, its
     SOS constraints, and `suffixes`.
     """
 
@@ -57,15 +57,15 @@ class Compiled:
             raise InputError(f"The model has several active objectives ({names}): deactivate all but one.")
         self.objective: Any = objectives[0] if objectives else None
         self.sense = -1.0 if objectives and objectives[0].sense == pyo.maximize else 1.0
-        self._absolute = AbsoluteValues()
+        self._kinks = Kinks()
         self._linear: list[tuple[list[int], Any]] = []  # for each function, its columns and their coefficients
         self._products: list[tuple[int, float, Factor, Factor]] = []
         self._batches = Batches(self.columns)
         offset = self._read(self.objective, objectives[0].expr if objectives else 0.0, int(self.sense))
         bounds = [self._read_row(constraint) for constraint in self.constraints]
-        if self._absolute.block is not None:
-            self.constraints += self._absolute.block.split.values()
-            bounds += map(self._read_row, self._absolute.block.split.values())
+        added = self._kinks.constraints
+        self.constraints += added
+        bounds += map(self._read_row, added)
         for special in self.special_sets:
             self.columns(variable for variable in special.get_variables() if not variable.fixed)
         self.program = self._assembled(offset, np.array(bounds).reshape(-1, 2))
@@ -93,8 +93,8 @@ class Compiled:
         return component_key(self.constraints[row])
 
     def is_own(self, component: Any) -> bool:
-        """Whether a variable or constraint is the model's, and does not just stand for an absolute value."""
-        return self._absolute.block is None or component.parent_block() is not self._absolute.block
+        """Whether a variable or constraint is the model's, and does not just stand for a kink."""
+        return self._kinks.block is None or component.parent_block() is not self._kinks.block
 
     def columns(self, variables: Iterable[Any]) -> list[int]:
         columns = []
@@ -107,10 +107,9 @@ class Compiled:
     def _read(self, owner: Any, expression: Any, direction: int) -> float:
         """Record the expression as the next function, and return its constant."""
         try:
-            form = generate_standard_repn(expression, quadratic=False)
-            if form.nonlinear_expr is not None:
-                if has_abs(expression):
-                    expression = self._absolute.linearised(owner, expression, direction)
+            form = _linear_form(expression)
+            if form is None:
+                expression = self._kinks.linearised(owner, expression, direction)
                 rest = [self._read_term(owner, pyo.value(factor), term) for factor, term in summands(expression)]
                 form = generate_standard_repn(pyo.quicksum(rest), quadratic=False)
             _check_finite(owner, (form.constant, *form.linear_coefs))
@@ -207,6 +206,15 @@ class Compiled:
         factor = np.append(self.sense, np.ones(len(self.constraints)))
         nonlinear = Nonlinear(products, batches, factor, np.zeros(size), np.ones(size))
         return replace(program, nonlinear=nonlinear)
+
+
+def _linear_form(expression: Any) -> Any:
+    """Return Pyomo's standard form of a linear expression, and None for any other."""
+    try:
+        form = generate_standard_repn(expression, quadratic=False)
+    except ValueError:  # Pyomo has no form for a maximum. Any other fault shows again in the terms.
+        return None
+    return form if form.nonlinear_expr is None else None
 
 
 def _factor_matrix(factors: list[Factor], size: int) -> Any:

@@ -15,9 +15,9 @@ import pyomo.core as pyo
 
 from fuzzymodels.common.arrays import Floats
 from fuzzymodels.common.errors import InfeasibleError, InputError, LimitError, SolveError, UnboundedError
-from fuzzymodels.solvers.absolute import without_abs
 from fuzzymodels.solvers.compile import Compiled
 from fuzzymodels.solvers.dispatch import FIT, Solvers
+from fuzzymodels.solvers.kinks import without_kinks
 from fuzzymodels.solvers.last_check import Claim
 from fuzzymodels.solvers.limits import EXACT_GAP
 from fuzzymodels.solvers.program import Program
@@ -69,7 +69,7 @@ def solve_own_model(compiled: Compiled, solvers: Solvers) -> Choice:
     record, started = solvers.runner(backend, FIT, problem_class).record(), time.perf_counter()
     solvers.limits.say(f"{FIT} on {backend.spec.name} ({problem_class}). The solver has your own model, unscaled.")
     try:
-        with without_abs(compiled.model), _unfilled(compiled.suffixes):
+        with without_kinks(compiled.model), _unfilled(compiled.suffixes):
             answer = backend.solve_model(compiled.model, compiled.variables, problem_class, solvers.limits)
     except InfeasibleError as claim:
         raise without_proof(claim) if program.nonlinear and not backend.spec.is_global else claim from None
