@@ -1,1 +1,1 @@
-"""An estimator's Pyomo model: its components, the user's hooks, and what they may not change."""
+"""This package writes an estimator's Pyomo model, runs the user's hooks, and refuses what they may not change."""

@@ -35,7 +35,9 @@ _FAR = 1e3  # the fitted centres that are tried lie this many times below and ab
 
 
 def refuse_edits(m: Any) -> None:
-    for name, (component, expressions) in m.as_declared.fitted.items() if hasattr(m, "as_declared") else ():
+    if not hasattr(m, "as_declared"):
+        return
+    for name, (component, expressions) in m.as_declared.fitted.items():
         now = expressions_of(component) if m.component(name) is component else []
         if len(now) != len(expressions) or any(a is not b for a, b in zip(now, expressions, strict=True)):
             raise InputError(f"{name} was edited, and {_ADVICE}")
@@ -59,7 +61,7 @@ def refuse_disagreement(
 
 @dataclass(frozen=True)
 class _Piece:
-    """A constraint's body, or a term of the objective. `directions` has 1 if less is better, and -1 if more is."""
+    """A piece is a constraint's body or an objective's term. `directions` has 1 if less is better, -1 if more is."""
 
     name: str
     body: Any
@@ -77,20 +79,20 @@ def refuse_shifts(compiled: Compiled, response: BoundResponse) -> None:
 
 
 class _Inspection:
-    """Differentiates some rows' pieces at an arbitrary point. The variables get their values back afterwards."""
+    """This class differentiates some rows' pieces at an arbitrary point, and then restores the variables."""
 
     def __init__(self, compiled: Compiled, response: BoundResponse) -> None:
         self.compiled, self.m, self.sample = compiled, compiled.model, response.sample
         self.centers = ComponentSet(compiled.variables[column] for column in response.center_columns)
         self.shared = ComponentSet(self._shared_variables(len(response.keys)))
         self.parts = {id(self.m.component(f"fit_{part}")): part for part in FITTED_PARTS}
-        self.parts[id(self.m.component("candidate"))] = "candidate"  # T_W's, which hold the centres' variables too
-        # Hojati's centres of the fit at either end of a row's inputs.
+        self.parts[id(self.m.component("candidate"))] = "candidate"  # T_W's hold the centres' variables too.
+        # Hojati's model has the fit's centres at either end of a row's inputs.
         self.parts |= {id(self.m.component(name)): "center" for name in ("center_at_low", "center_at_high")}
-        self.center = pyo.Var(initialize=0.0)  # stands for a row's fitted centre
+        self.center = pyo.Var(initialize=0.0)  # It stands for a row's fitted centre.
         self.center.construct()
         self.size = float(np.abs(self.sample.y.center).max() + self.sample.y.area.max()) or 1.0
-        self.shifts = ComponentMap()  # for each variable that moves both sides: the pieces' names and values
+        self.shifts = ComponentMap()  # It has the pieces' names and values, by variable that moves both sides.
         self._given = ComponentMap()
 
     def __enter__(self) -> "_Inspection":
@@ -105,9 +107,12 @@ class _Inspection:
         if program.size == first:
             return []
         columns = [entries(program.matrix)[1]]
-        columns += [entries(program.squares.matrix)[1]] * 2 if program.squares else []
-        columns += [entries(program.hessian)[1]] if program.hessian is not None else []
-        columns += [program.nonlinear.jacobian_pattern[1]] * 2 if program.nonlinear else []
+        if program.squares:
+            columns += [entries(program.squares.matrix)[1]] * 2
+        if program.hessian is not None:
+            columns.append(entries(program.hessian)[1])
+        if program.nonlinear:
+            columns += [program.nonlinear.jacobian_pattern[1]] * 2
         counts = np.bincount(np.concatenate(columns), minlength=program.size)
         variables = (self.compiled.variables[column] for column in np.flatnonzero(counts >= _SHARED) if column >= first)
         return list(filter(self.compiled.is_own, variables))
@@ -116,7 +121,7 @@ class _Inspection:
         return self.parts.get(id(node.parent_component())) if node.is_component_type() else None
 
     def _leaves(self, piece: _Piece) -> tuple[list[Any], ComponentSet]:
-        """The piece's `fit_*` entries, and the variables that it uses besides."""
+        """Return the piece's `fit_*` entries, and the variables that it uses besides."""
         found = [
             node for node in nodes(piece.body, lambda node: self._part_of(node) is not None) if node.is_component_type()
         ]
@@ -124,22 +129,26 @@ class _Inspection:
         return [node for node in found if self._part_of(node)], ComponentSet(variables)
 
     def _pieces(self, rows: set[Any] | None) -> Iterator[tuple[Any, _Piece]]:
-        """Each with the row that its index names, if any. With `rows`, only those rows' constraints."""
+        """Yield each piece with the row that its index names, if any. `rows` limits them to those rows' constraints."""
         for component in self.m.component_objects(pyo.Constraint, active=True):
             axis = row_axis(self.m, component)
-            for index, constraint in component.items() if rows is None or axis is not None else ():
+            if rows is not None and axis is None:
+                continue
+            for index, constraint in component.items():
                 row = None if axis is None else row_of(index, axis)
                 if (rows is None or row in rows) and constraint.active:
                     lower, body, upper = constraint.to_bounded_expression()
-                    directions = (1,) * (upper is not None) + (-1,) * (lower is not None)
+                    directions = tuple(sign for sign, limit in ((1, upper), (-1, lower)) if limit is not None)
                     yield row, _Piece(component.name, body, directions, (lower, upper))
         objective: Any = self.compiled.objective
-        for factor, term in summands(objective.expr) if rows is None and objective is not None else ():
+        if rows is not None or objective is None:
+            return
+        for factor, term in summands(objective.expr):
             if not pyo.is_fixed(term) and term.is_expression_type():
                 yield None, _Piece(objective.name, term, (int(np.sign(pyo.value(factor) * self.compiled.sense)),))
 
     def rows_to_examine(self) -> dict[Any, list[_Piece]]:
-        """Some rows for each shared variable and some more, with all their pieces."""
+        """Return some rows for each shared variable and some more, with all their pieces."""
         positions = self.sample.positions
         chosen = set(positions[np.linspace(0, len(positions) - 1, _SAMPLED_ROWS).astype(int)].tolist())
         by_row: dict[Any, list[_Piece]] = defaultdict(list)
@@ -148,12 +157,15 @@ class _Inspection:
                 by_row[row].append(piece)
             if by_row:
                 return by_row
-        rows_of, copies, uses_fit = ComponentMap((variable, set()) for variable in self.shared), [], False
+        rows_of = ComponentMap((variable, set()) for variable in self.shared)
+        copies = []
+        uses_fit = False
         for row, piece in self._pieces(None):
             fits, variables = self._leaves(piece)
             own = {fit.index() for fit in fits if self._part_of(fit) in _CENTRAL}
             uses_fit |= bool(own)
-            row = own.pop() if len(own) == 1 else None if own else row
+            if own:
+                row = own.pop() if len(own) == 1 else None
             if row is not None:
                 by_row[row].append(piece)
                 for variable in filter(self.shared.__contains__, variables):
@@ -215,7 +227,9 @@ class _Inspection:
             for center in (y - _FAR * self.size, y + _FAR * self.size, y / _FAR, y * _FAR) if has_center else (y,):
                 self.center.value = center
                 slopes = self._slopes(body, [self.center, *variables])
-                for side, variable, move in self._moves(row, slopes, watched, has_center) if slopes else ():
+                if not slopes:
+                    continue
+                for side, variable, move in self._moves(row, slopes, watched, has_center):
                     sides = moves.setdefault(variable, set())
                     sides.update((side * direction, move, piece.name) for direction in piece.directions)
             self.center.value = self.size
@@ -227,7 +241,7 @@ class _Inspection:
                 self.shifts.setdefault(variable, []).append((min(name for *_, name in seen), tuple(values)))
 
     def _moves(self, row: Any, slopes: Any, watched: list[Any], has_center: bool) -> Iterator[tuple[int, Any, int]]:
-        """The sign of the piece's slope in the centre, and of each variable's effect as a move of that centre."""
+        """Yield the sign of the piece's slope in the centre, and of each variable's effect as a move of that centre."""
         effects = ComponentMap((variable, slopes[variable]) for variable in watched)
         slope = slopes[self.center]
         if not has_center:  # a copy of fit_center, if its slopes are a multiple of that one's
@@ -237,8 +251,8 @@ class _Inspection:
             differences = own - slope * fit
             differences[np.abs(differences) <= _ROUNDING * np.abs(own)] = 0.0
             effects.update(zip(self.centers, differences.tolist(), strict=True))
-        for variable, effect in effects.items() if slope else ():
-            if effect:
+        for variable, effect in effects.items():
+            if slope and effect:
                 yield int(np.sign(slope)), variable, int(np.sign(effect * slope))
 
     def conclude(self) -> None:

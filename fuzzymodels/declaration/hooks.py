@@ -44,7 +44,7 @@ def run_hook(model: Any, parameter: str, hook: Hook) -> None:
         if isinstance(item, RelationalExpression) or (isinstance(item, tuple) and len(item) == 3):
             try:
                 added[key] = item
-            except ValueError as error:  # such as for a strict inequality
+            except ValueError as error:  # A strict inequality raises this.
                 raise InputError(f"Constraint {key!r} of {parameter}= is not usable. {error}") from None
         elif isinstance(item, bool | np.bool_):
             if not item:
@@ -57,12 +57,12 @@ def run_hook(model: Any, parameter: str, hook: Hook) -> None:
 
 
 def _is_done(item: Any, model: Any) -> bool:
-    """Whether the item is the model, or a constraint that the hook has already added to it."""
+    """Tell whether the item is the model, or a constraint that the hook has already added to it."""
     return item is model or (getattr(item, "ctype", None) is pyo.Constraint and item.model() is model)
 
 
 def failure(what: str, model: Any, error: Exception) -> InputError:
-    """For an error in the user's code, with the last line of it that ran."""
+    """Describe an error in the user's code, with the last line of it that ran."""
     frames = [(frame.f_code.co_filename, line) for frame, line in walk_tb(error.__traceback__) if _is_users(frame)]
     where = f" in {Path(frames[-1][0]).name}, line {frames[-1][1]}" if frames else ""
     if isinstance(error, AttributeError) and (missing := _MISSING.match(str(error))):

@@ -23,7 +23,7 @@ _PURE: WeakSet[Callable[..., None]] = WeakSet()
 
 
 class Model(Protocol):
-    """A Pyomo model, for type checkers."""
+    """This is a Pyomo model, for type checkers."""
 
     def Constraint(self, *sets: Any) -> Callable[[Callable[..., Any]], Any]: ...
 
@@ -49,7 +49,7 @@ def is_pure(formulate: Callable[..., None]) -> bool:
 
 
 def total(m: Any, rule: Callable[[Any], Any]) -> Any:
-    """The sum of `rule(i)` over the rows i of the model m, each times its sample weight."""
+    """Return the sum of `rule(i)` over the rows i of the model m, each times its sample weight."""
     if hasattr(m, "trace_total"):
         return m.trace_total(rule)
     if not callable(rule) or not hasattr(m, "rows"):
@@ -58,7 +58,7 @@ def total(m: Any, rule: Callable[[Any], Any]) -> Any:
 
 
 def fitted(m: Any, i: Any) -> Trapezoid[Any]:
-    """Row i's `fit_*` as one fuzzy number, with `center`, `spread`, `support` and `cut(h)`."""
+    """Return row i's `fit_*` as one fuzzy number, with `center`, `spread`, `support` and `cut(h)`."""
     return Trapezoid(m.fit_core_low[i], m.fit_core_high[i], m.fit_left[i], m.fit_right[i])
 
 
@@ -76,19 +76,19 @@ def band_width(m: Any, i: Any, h: float = 0.0) -> Any:
 
 
 def observed(m: Any, i: Any) -> Trapezoid[Any]:
-    """Row i's `y_*` as one fuzzy number."""
+    """Return row i's `y_*` as one fuzzy number."""
     return Trapezoid(m.y_core_low[i], m.y_core_high[i], m.y_left[i], m.y_right[i])
 
 
 def fuzzy_input(m: Any, i: Any, term: Hashable) -> Trapezoid[Any]:
-    """Row i's input as one fuzzy number. `m.x` has its centre alone."""
+    """Return row i's input as one fuzzy number. `m.x` has its centre alone."""
     if term not in fuzzy_terms(m):
         return Trapezoid(m.x[i, term], m.x[i, term], 0.0, 0.0)
     return Trapezoid(*(m.component(f"x_{part}")[i, term] for part in PARTS))
 
 
 def fuzzy_terms(m: Any) -> list[Hashable]:
-    """The terms whose inputs are fuzzy."""
+    """Return the terms whose inputs are fuzzy."""
     return list(getattr(m, "fuzzy_terms", ()))
 
 
@@ -106,7 +106,7 @@ def _without_collection() -> Iterator[None]:
 
 @dataclass(frozen=True)
 class AsDeclared:
-    """What a complete model was like before `formulate` and `extend` could change it; kept on the model."""
+    """This records on a complete model what it was like before `formulate` and `extend` could change it."""
 
     fitted: dict[str, tuple[Any, list[Any]]]  # each fit_* component, and its expressions
     row_constraints: list[str]  # those of `formulate`, which a row loses as an outlier
@@ -185,7 +185,7 @@ class Declaration:
         return replace(self, exempt=frozenset(rows), most_exempt=0)
 
     def without_rows(self, m: Any = None) -> Any:
-        """The response's variables, and the user's constraints on them."""
+        """Return a model with the response's variables, and the user's constraints on them."""
         m = pyo.ConcreteModel(name=self.title) if m is None else m
         m.terms = pyo.Set(initialize=self.sample.terms)
         if self.h is not None:
@@ -227,9 +227,10 @@ class Declaration:
         if self.start:
             self.response.start_rows(m)
         positions = set(self.sample.positions[sorted(self.exempt)])
-        for position, constraint in droppable_constraints(m) if positions else ():
-            if position in positions:
-                constraint.deactivate()
+        if positions:
+            for position, constraint in droppable_constraints(m):
+                if position in positions:
+                    constraint.deactivate()
         return m
 
     def ease(self, m: Any) -> None:
@@ -253,7 +254,9 @@ class Declaration:
 
 def droppable_constraints(m: Any) -> Iterator[tuple[int, Any]]:
     """Yield the inequalities that `formulate` gave to the rows, each after its row's position."""
-    for name in m.as_declared.row_constraints if hasattr(m, "as_declared") else ():
+    if not hasattr(m, "as_declared"):
+        return
+    for name in m.as_declared.row_constraints:
         component = m.component(name)
         axis = None if component is None else row_axis(m, component)
         if axis is not None:
@@ -272,7 +275,7 @@ def without_data(m: Any) -> Any:
 
 
 def add_data(m: Any, sample: Sample) -> None:
-    """`rows`, by position in the user's data, with their labels, weights, inputs and output."""
+    """Add `rows`, by position in the user's data, with their labels, weights, inputs and output."""
     rows = sample.positions.tolist()
     m.rows = pyo.Set(initialize=rows)
     by_name = {"label": sample.labels[sample.positions], "weight": sample.row_weights}
@@ -285,7 +288,9 @@ def add_data(m: Any, sample: Sample) -> None:
     )
     keys = zip(map(rows.__getitem__, places.tolist()), map(sample.terms.__getitem__, columns.tolist()), strict=True)
     m.x = _data(m.rows, m.terms, values=dict(zip(keys, values.tolist(), strict=True)), default=0.0)
-    for part in PARTS if sample.x.fuzzy else ():
+    if not sample.x.fuzzy:
+        return
+    for part in PARTS:
         by_index: dict[Any, float] = {}
         for column, numbers in sample.x.fuzzy.items():
             term = sample.terms[column + sample.has_intercept]
@@ -305,7 +310,7 @@ def expressions_of(component: Any) -> list[Any]:
 
 
 def row_axis(m: Any, component: Any) -> int | None:
-    """Where the row stands in the component's indexes; None if it is not indexed by `m.rows`."""
+    """Return where the row stands in the component's indexes, or None if it is not indexed by `m.rows`."""
     if not component.is_indexed():
         return None
     axis = 0

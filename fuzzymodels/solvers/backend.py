@@ -1,4 +1,4 @@
-"""What every solver interface provides."""
+"""This module defines what every solver interface provides."""
 
 from dataclasses import dataclass, replace
 from importlib import import_module
@@ -17,7 +17,7 @@ _FAR_FROM_START = 1e5
 
 @dataclass(frozen=True)
 class Answer:
-    """What a solver says, before any test. `complaint` is its reason if it did not finish."""
+    """This is what a solver says, before any test. `complaint` is its reason if it did not finish."""
 
     x: Floats
     row_duals: Floats | None = None
@@ -28,7 +28,7 @@ class Answer:
 
 
 def has_diverged(program: Program, x: Floats) -> bool:
-    """Whether a solver that adds a faint pull to the origin has in truth found no optimum.
+    """Tell whether a solver that adds a faint pull to the origin has in truth found no optimum.
 
     If so, ten times the point is nearly as feasible, and gains many times as much.
     """
@@ -40,7 +40,7 @@ def has_diverged(program: Program, x: Floats) -> bool:
 
 
 def imported(name: str) -> Any:
-    """The module, or None if it is not installed. One that is there and fails to load raises an ImportError."""
+    """Return the module, or None if it is not installed. One that is there and fails to load raises an ImportError."""
     try:
         return import_module(name)
     except Exception as error:  # a library that was built for other versions fails in many ways
@@ -50,30 +50,30 @@ def imported(name: str) -> Any:
 
 
 def seconds_allowed(limits: Limits, own_limit: object) -> float:
-    """What is left of the fit's time, or a solver's own time limit if the user set a shorter one."""
+    """Return what is left of the fit's time, or a solver's own time limit if the user set a shorter one."""
     return min(limits.seconds_left, own_limit) if isinstance(own_limit, int | float) else limits.seconds_left
 
 
 class Backend:
-    """One configured solver. An instance serves one fit, in one thread."""
+    """This is one configured solver. An instance serves one fit, in one thread."""
 
     def __init__(self, spec: SolverSpec) -> None:
         self.spec = spec
 
     def version(self) -> str | None:
-        """None if the solver is not installed. If it is, and cannot be used, an ImportError says why."""
+        """Return None if the solver is not installed. If it is, and cannot be used, an ImportError says why."""
         raise NotImplementedError
 
     def solve(self, program: Program, limits: Limits, warm: bool) -> Answer:
-        """The solver's best point of a normalised program. With none, raise `self.failure(...)`."""
+        """Return the solver's best point of a normalised program. With none, raise `self.failure(...)`."""
         raise NotImplementedError
 
     def needs_guess(self, program: Program) -> bool:
-        """Whether another solver's answer would save this one more time than it costs."""
+        """Tell whether another solver's answer would save this one more time than it costs."""
         return False
 
     def is_slow_on(self, program: Program, *, auxiliary: bool) -> bool:
-        """Whether another solver had better take the program altogether."""
+        """Tell whether another solver had better take the program altogether."""
         return False
 
     def solve_from(self, program: Program, limits: Limits, guess: Answer) -> Answer:

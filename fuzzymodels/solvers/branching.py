@@ -1,4 +1,4 @@
-"""Best-first branch and bound, for any kind of node."""
+"""This module does best-first branch and bound, for any kind of node."""
 
 import heapq
 import math
@@ -22,7 +22,7 @@ Box = tuple[Floats, Floats]  # the variables' lower and upper bounds
 
 @dataclass
 class BranchAndBound(Generic[Node, Found]):
-    """A minimisation. `visit(node)` gives the node's lower bound and its children, and offers what it finds.
+    """This class minimises. `visit(node)` gives the node's lower bound and its children, and offers what it finds.
 
     It raises InfeasibleError for an empty node. `noise` is a difference of objectives that is only rounding.
     """
@@ -44,7 +44,7 @@ class BranchAndBound(Generic[Node, Found]):
     def search(
         self, root: Node, visit: Callable[[Node], tuple[float, Sequence[Node]]], most_nodes: float = math.inf
     ) -> tuple[Found, float | None]:
-        """The best that was found, and the most by which its value can exceed the optimum, if that is known."""
+        """Return the best that was found, and the most by which its value can exceed the optimum, if that is known."""
         order = count(0, -1)  # of equal bounds the newest goes first, which dives to a feasible point
         waiting = [(-math.inf, next(order), root)]
         closed, visited = math.inf, 0
@@ -67,7 +67,9 @@ class BranchAndBound(Generic[Node, Found]):
         if self.best is None:
             raise failure or InfeasibleError("The model is infeasible: nothing satisfies all its constraints.")
         excess = self.value - min(closed, waiting[0][0] if waiting else math.inf)
-        return self.best, None if excess == math.inf else excess * (excess > self.noise)
+        if excess == math.inf:
+            return self.best, None
+        return self.best, excess if excess > self.noise else 0.0
 
 
 def branch_on_integers(

@@ -34,7 +34,7 @@ Factor = list[tuple[int, float]]  # a linear expression, as pairs of a column an
 
 
 class Compiled:
-    """A model's Program, and the Pyomo object behind each of its columns and rows.
+    """This class holds a model's Program, and the Pyomo object behind each of its columns and rows.
 
     The variables in `leading` come first, even if they are fixed or unused. `sense` is -1 where the
     model maximises, since a Program always minimises. The model is not changed: what stands for its
@@ -86,14 +86,14 @@ class Compiled:
         return float(value)
 
     def values(self) -> Floats:
-        """The variables' current values, with 0 for those that have none."""
+        """Return the variables' current values, with 0 for those that have none."""
         return np.array([variable.value or 0.0 for variable in self.variables], dtype=float)
 
     def row_key(self, row: int) -> tuple[str, Hashable]:
         return component_key(self.constraints[row])
 
     def is_own(self, component: Any) -> bool:
-        """Whether a variable or constraint is the model's, and does not just stand for a kink."""
+        """Tell whether a variable or constraint is the model's, and does not just stand for a kink."""
         return self._kinks.block is None or component.parent_block() is not self._kinks.block
 
     def columns(self, variables: Iterable[Any]) -> list[int]:
@@ -157,7 +157,8 @@ class Compiled:
         if not self._linear[-1][0] and is_fixed(body):
             size = sum(abs(pyo.value(factor * term)) for factor, term in summands(body))
         lower, upper = lower - constant, upper - constant
-        return lower * (abs(lower) > _ROUNDING * size), upper * (abs(upper) > _ROUNDING * size)
+        noise = _ROUNDING * size
+        return (lower if abs(lower) > noise else 0.0), (upper if abs(upper) > noise else 0.0)
 
     def _assembled(self, offset: float, row_bounds: Floats) -> Program:
         size, count = len(self.variables), len(self.constraints)
@@ -224,7 +225,7 @@ def _factor_matrix(factors: list[Factor], size: int) -> Any:
 
 
 def _with_quadratic(program: Program, sense: float, squares: Products, others: Products) -> Program | None:
-    """The program with both in its objective; None unless the others, multiplied out, are convex."""
+    """Return the program with both in its objective, or None unless the others, multiplied out, are convex."""
     if len(squares.weight):
         factor = scaled_rows(squares.first, np.sqrt(sense * squares.weight))
         program = replace(program, squares=Squares(stored(factor[:, :-1]), factor[:, [-1]].toarray().ravel()))
@@ -239,7 +240,7 @@ def _with_quadratic(program: Program, sense: float, squares: Products, others: P
 
 
 def component_key(data: Any) -> tuple[str, Hashable]:
-    """The name of a variable's or constraint's component, and its index there."""
+    """Return the name of a variable's or constraint's component, and its index there."""
     return data.parent_component().name, data.index()
 
 
@@ -273,7 +274,7 @@ def _check_finite(owner: Any, numbers: Iterable[Any]) -> None:
 
 
 def _is_semidefinite(hessian: Matrix) -> bool:
-    """By the signs of the pivots, after scaling to a unit diagonal so that units do not matter."""
+    """Judge by the signs of the pivots, after scaling to a unit diagonal so that units do not matter."""
     diagonal = hessian.diagonal()
     if (diagonal < 0).any() or abs(hessian[diagonal == 0]).sum() > 0:
         return False

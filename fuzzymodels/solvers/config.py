@@ -79,7 +79,7 @@ class Config:
 
 
 def load_config(solver: SolverChoice = None) -> Config:
-    """The defaults, then the file in $FUZZYMODELS_SOLVERS, then `solver`: a name, a file or a mapping."""
+    """Combine the defaults, the file in $FUZZYMODELS_SOLVERS and `solver`, which is a name, a file or a mapping."""
     path = os.environ.get(ENVIRONMENT_VARIABLE)
     if not path and (solver is None or (isinstance(solver, str) and not _is_file(solver))):
         return _default_config(solver)
@@ -87,7 +87,7 @@ def load_config(solver: SolverChoice = None) -> Config:
 
 
 def as_settings(solver: SolverChoice) -> Mapping[str, Any]:
-    """Any form of `solver=` as a mapping."""
+    """Return any form of `solver=` as a mapping."""
     if solver is None or isinstance(solver, Mapping):
         return solver or {}
     if not isinstance(solver, str | os.PathLike):
@@ -158,7 +158,7 @@ def _combined(layers: list[Mapping[str, Any]]) -> Config:
 
 
 def _pyomo_entry(name: str, entries: Mapping[str, Any]) -> dict[str, Any]:
-    """The entry of a solver that only Pyomo knows: a plugin, or a program that reads NL files."""
+    """Return the entry of a solver that only Pyomo knows: a plugin, or a program that reads NL files."""
     from pyomo.environ import SolverFactory
 
     if name not in SolverFactory and not shutil.which(name):
@@ -200,7 +200,7 @@ def _spec(name: str, entry: Any, settings: Mapping[str, Any]) -> SolverSpec:
 
 
 def yaml_number(value: Any) -> Any:
-    """The value, or the number that it spells: YAML 1.1 reads 1e-9 as text."""
+    """Return the value, or the number that it spells: YAML 1.1 reads 1e-9 as text."""
     if isinstance(value, str):
         with suppress(ValueError):
             return float(value)

@@ -7,7 +7,7 @@ Item = TypeVar("Item")
 
 
 def irreducible(candidates: Sequence[Item], is_feasible: Callable[[list[Item]], bool]) -> list[Item]:
-    """An infeasible subset of infeasible `candidates` that is feasible without any one of its members.
+    """Return an infeasible subset of infeasible `candidates` that is feasible without any one of its members.
 
     Halving finds k members among n with about 2 k log(n / k) tests.
     """

@@ -36,7 +36,7 @@ _MOST_AXES = 2000  # directions for which a dense matrix of curvatures is afford
 
 
 class Surroundings:
-    """The walls and the curvature at a stationary point, in a program whose variables have a size of about 1."""
+    """These are the walls and the curvature at a stationary point, in variables that have a size of about 1."""
 
     def __init__(self, program: Program, found: Solution, limits: Limits) -> None:
         assert found.row_duals is not None and found.bound_duals is not None
@@ -62,7 +62,7 @@ class Surroundings:
         self.touching = normals[(at_lower | at_upper) & ~self.is_held]
 
     def examined(self) -> tuple[bool, Floats | None]:
-        """Whether the point is a minimum, and a better feasible point if one was found."""
+        """Return whether the point is a minimum, and a better feasible point if one was found."""
         reduced = self.free.T @ self.hessian @ self.free
         if reduced.shape[0] == 0:
             return True, None
@@ -103,7 +103,7 @@ class Surroundings:
         return is_minimum, None
 
     def _descent(self, direction: Floats, steep: Floats) -> Floats | None:
-        """The best point of ever longer steps, up to where the objective rises. None if none gains."""
+        """Return the best point of ever longer steps, up to where the objective rises. None if none gains."""
         direction = direction / np.abs(direction).max()
         best, least = None, self.value
         for step in _STEPS:
@@ -124,7 +124,7 @@ class Surroundings:
         return point if np.abs(newton_step).max() > np.abs(point - self.x).max() / 2 else point - newton_step
 
     def _within_walls(self, point: Floats) -> Floats | None:
-        """A point nearby that is on the held walls and crosses no other. None if Newton's steps find none."""
+        """Return a point nearby that is on the held walls and crosses no other. None if Newton's steps find none."""
         is_met = self.is_held
         for _ in range(_CORRECTIONS):
             point = np.clip(point, self.program.lower, self.program.upper)
@@ -154,7 +154,7 @@ class Surroundings:
 
 
 def _shortest_step(normals: Matrix, distances: Floats) -> Floats:
-    """The shortest step that covers these distances along the normals."""
+    """Return the shortest step that covers these distances along the normals."""
     count, size = normals.shape
     rows, columns, slopes = entries(normals)
     own, weights = np.arange(size + count), np.append(np.ones(size), np.full(count, -_RIDGE))
@@ -186,7 +186,7 @@ def _lagrangian_hessian(program: Program, x: Floats, row_duals: Floats) -> Matri
 
 
 def _is_positive_definite(matrix: Matrix) -> bool:
-    """Whether elimination along the diagonal meets only pivots that are clearly positive."""
+    """Tell whether elimination along the diagonal meets only pivots that are clearly positive."""
     try:
         factors = splu(sparse.csc_array(matrix), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
     except RuntimeError:  # it is singular

@@ -34,7 +34,7 @@ FIT = "fit"
 
 
 class Solvers:
-    """Solves the programs of one fit, within that fit's limits."""
+    """This class solves the programs of one fit, within that fit's limits."""
 
     def __init__(self, solver: SolverChoice = None) -> None:
         self.config = load_config(solver)
@@ -58,7 +58,7 @@ class Solvers:
         return self._backends[name]
 
     def choose(self, problem_class: str, *, auxiliary: bool = False) -> Backend:
-        """The solver for a class. Only an auxiliary step may go past a named solver that cannot take it."""
+        """Return the solver for a class. Only an auxiliary step may go past a named solver that cannot take it."""
         names, named = self.config.classes[problem_class], self.config.use
         if named and problem_class in self.config.solvers[named].handles:
             names = [named]
@@ -73,7 +73,7 @@ class Solvers:
         raise self.unavailable(f"The model's class is {problem_class}; no installed solver takes it.", names)
 
     def starter(self, problem_class: str) -> Backend | None:
-        """The solver that is quickest on wide problems, if it is installed and takes the class."""
+        """Return the solver that is quickest on wide problems, if it is installed and takes the class."""
         backend = self.installed(self.config.start) if self.config.start else None
         return backend if backend and problem_class in backend.spec.handles else None
 
@@ -85,7 +85,7 @@ class Solvers:
         return True
 
     def by_class(self) -> "Solvers":
-        """The same record of stages, with no solver named."""
+        """Return solvers with the same record of stages, and with no solver named."""
         other = copy(self)
         other.config = replace(self.config, use=None)
         return other
@@ -97,7 +97,7 @@ class Solvers:
         return other
 
     def without_time_limit(self) -> "Solvers":
-        """The same without the time limit, for the few steps that finish the best point so far."""
+        """Return the solvers without the time limit, for the few steps that finish the best point so far."""
         other = copy(self)
         other.limits = self.limits.without_time_limit()
         return other
@@ -105,7 +105,7 @@ class Solvers:
     def solve(
         self, program: Program, stage: str = FIT, *, auxiliary: bool = False, warm: bool = False, exact: bool = True
     ) -> Solution:
-        """The verified optimum of a program whose variables have a size of about 1.
+        """Return the verified optimum of a program whose variables have a size of about 1.
 
         At a limit, it is the best feasible point so far. `warm` says that the start is nearly optimal.
         Without `exact`, as in a step of a search, any point that the solver finds feasible is enough.
@@ -143,7 +143,7 @@ class Solvers:
         raise failure
 
     def guess(self, program: Program) -> Floats | None:
-        """An unverified optimum of a wide LP or QP, at a fraction of a solve's cost; None for any other."""
+        """Return a quick, unverified optimum of a wide LP or QP, and None for any other program."""
         starter = self.starter(program.problem_class)
         if starter is None or not self.choose(program.problem_class).needs_guess(program):
             return None
@@ -167,7 +167,7 @@ class Solvers:
         return Runner(backend, self.limits, lambda: self.stages.setdefault(key, Stage(*key)), helper, starter, is_named)
 
     def claim(self, problem_class: str, objective: float, solution: Solution, *, auxiliary: bool = False) -> Claim:
-        """What the solver says of a solution, whose objective is given in the user's own sense."""
+        """Return what the solver says of a solution, whose objective is given in the user's own sense."""
         ran = [solver for stage, solver, kind in self.stages if (stage, kind) == (FIT, problem_class)]
         solver = ran[-1] if ran else self.choose(problem_class, auxiliary=auxiliary).spec.name
         claim = Claim(solver, problem_class, objective, solution.excess, is_local=solution.is_local)
@@ -180,11 +180,11 @@ class Solvers:
         return claim
 
     def record_own(self, stage: str, algorithm: str, problem_class: str) -> Stage:
-        """The record of work that runs in this package, and not on a solver."""
+        """Return the record of work that runs in this package, and not on a solver."""
         return self.stages.setdefault((stage, algorithm, problem_class), Stage(stage, algorithm, problem_class))
 
     def remedy(self, name: str) -> str:
-        """How to get a solver that cannot be used, after the reason if it is there and does not load."""
+        """Return how to get a solver that cannot be used, after the reason if it is there and does not load."""
         install = self.config.solvers[name].install
         return f"{self.import_failures[name]}. To reinstall it: {install}" if name in self.import_failures else install
 
@@ -194,7 +194,7 @@ class Solvers:
 
 
 def _rough(program: Program, runner: Runner) -> Solution | None:
-    """One run, taken at the solver's word if it finds a point. None leaves the matter to a verified solve."""
+    """Run once, and take a point at the solver's word. None leaves the matter to a verified solve."""
     if program.nonlinear:
         program = replace(program, start=next(starts(program), program.start))
     try:

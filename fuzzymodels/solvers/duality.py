@@ -1,4 +1,4 @@
-"""The dual of an LP whose variables are mostly errors, as in least absolute deviations.
+"""This module writes the dual of an LP whose variables are mostly errors, as in least absolute deviations.
 
 An error is a variable that is not negative, has a cost, and stands in one row. In the dual it only bounds that row's
 multiplier y. So the dual has as few rows as the LP has other variables, and one pivot can flip many errors' signs.
@@ -28,7 +28,7 @@ class Dual:
 
     @classmethod
     def of(cls, primal: Program) -> "Dual | None":
-        """None if few variables are errors, or a row has a range or two errors of one sign."""
+        """Return the dual, or None if few variables are errors, or a row has a range or two errors of one sign."""
         rows, columns, values = entries(primal.matrix)
         is_error = (np.bincount(columns, minlength=primal.size) == 1) & (primal.cost > 0)
         is_error &= (primal.lower == 0) & (primal.upper == np.inf)
@@ -54,7 +54,7 @@ class Dual:
         return cls(primal, program, others, columns[of_error], own_rows, slopes)
 
     def point(self, row_duals: Floats) -> Floats:
-        """The LP's optimum, from the multipliers of the dual's rows."""
+        """Return the LP's optimum, from the multipliers of the dual's rows."""
         primal, x = self.primal, np.zeros(self.primal.size)
         x[self.others] = np.clip(-row_duals, primal.lower[self.others], primal.upper[self.others])
         activity = primal.activity(x)

@@ -17,7 +17,7 @@ from pyomo.core.expr.compare import compare_expressions
 
 
 def summands(expression: Any, factor: Any = 1) -> Iterator[tuple[Any, Any]]:
-    """Pairs (k, e), with no variable in k and no sum at the top of e, such that the expression is sum k e."""
+    """Yield pairs (k, e), with no variable in k and no sum at the top of e, such that the expression is sum k e."""
     pending = [(factor, expression)]
     while pending:
         factor, node = pending.pop()
@@ -40,14 +40,14 @@ def summands(expression: Any, factor: Any = 1) -> Iterator[tuple[Any, Any]]:
 
 
 def is_fixed(node: Any) -> bool:
-    """Whether it holds no free variable. Unlike Pyomo's function, this never asks for a value."""
+    """Tell whether the node holds no free variable. Unlike Pyomo's function, this never asks for a value."""
     if type(node) in native_types or not node.is_potentially_variable():
         return True
     return not any(leaf.is_variable_type() and not leaf.fixed for leaf in nodes(node, lambda _: False))
 
 
 def as_square(node: Any) -> tuple[Any, Any] | None:
-    """(k, e) if the node is k e^2, written as e**2, e * e or k * e * e."""
+    """Return (k, e) if the node is k e^2, written as e**2, e * e or k * e * e."""
     if isinstance(node, PowExpression) and is_fixed(node.arg(1)) and value(node.arg(1)) == 2:
         return 1, node.arg(0)
     if not isinstance(node, ProductExpression):
@@ -65,7 +65,7 @@ def is_abs(node: Any) -> bool:
 
 
 def nodes(expression: Any, is_end: Callable[[Any], bool]) -> Iterator[Any]:
-    """The expression's nodes and leaves but its plain numbers, without those below a node that `is_end`."""
+    """Yield the expression's nodes and leaves but its plain numbers, without those below a node that `is_end`."""
     pending = [expression]
     while pending:
         node = pending.pop()

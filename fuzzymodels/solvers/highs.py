@@ -1,4 +1,4 @@
-"""HiGHS, through highspy."""
+"""This module runs HiGHS through highspy."""
 
 import math
 import sys
@@ -127,7 +127,8 @@ class Highs(Backend):
         if status != "kOptimal":
             status = self._run(loaded)
         if keeps_basis:
-            self._basis, self._shape = highs.getBasis() if status == "kOptimal" else None, program.matrix.shape
+            self._basis = highs.getBasis() if status == "kOptimal" else None
+            self._shape = program.matrix.shape
         return status
 
     def _fits_last_basis(self, program: Program) -> bool:
@@ -184,7 +185,7 @@ class Highs(Backend):
         for hook in hooks:
             hook.subscribe(ask)
         try:
-            threading.Thread(target=work).start()  # no daemon: Python would kill it at exit, and HiGHS would abort
+            threading.Thread(target=work).start()  # Python would kill a daemon at exit, and HiGHS would abort.
             while not finished.wait(_POLL_SECONDS):
                 pass
         except BaseException:
@@ -216,7 +217,8 @@ class Highs(Backend):
             options["time_limit"] = seconds_allowed(limits, options.get("time_limit"))
         if options != _instance.options or _instance.highs is None or "time_limit" in options:
             is_reusable = _instance.highs is not None and not {"time_limit", "log_to_console"} & set(options)
-            self._highs, _instance.highs = _instance.highs if is_reusable else highspy.Highs(), None  # clocks add up
+            self._highs = _instance.highs if is_reusable else highspy.Highs()  # A reused one adds up its clocks.
+            _instance.highs = None
             self._highs.resetOptions()
             for key, value in options.items():
                 self._set_option(key, value)
@@ -238,7 +240,7 @@ class Highs(Backend):
 
 
 def _basis_at(program: Program, guess: Answer) -> Any:
-    """With the constraints that bind at the guess. HiGHS mends a basis that has too many or too few."""
+    """Return the basis of the constraints that bind at the guess. HiGHS mends one that has too many or too few."""
     import highspy
 
     def statuses(multipliers: Floats, values: Floats, lower: Floats, upper: Floats) -> list[Any]:
@@ -260,9 +262,9 @@ def _limits_iterations(options: dict[str, object]) -> bool:
 
 
 def _without_degeneracy(program: Program) -> Program:
-    """Each inequality loosened by its own tiny amount, so that the active-set method cannot cycle."""
+    """Loosen each inequality by its own tiny amount, so that the active-set method cannot cycle."""
     golden_ratio = (1 + math.sqrt(5)) / 2
     uneven = 1 + np.arange(len(program.row_lower)) * golden_ratio % 1
-    give = _GIVE * uneven * (program.row_lower < program.row_upper)
+    give = np.where(program.row_lower < program.row_upper, _GIVE * uneven, 0.0)
     matrix = without_noise(program.matrix, _QP_NOISE)
     return replace(program, matrix=matrix, row_lower=program.row_lower - give, row_upper=program.row_upper + give)

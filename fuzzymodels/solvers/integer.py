@@ -1,4 +1,4 @@
-"""The best point and a bound from a solver that branches: on integers, or globally on nonlinear terms.
+"""This module verifies the point and the bound of a solver that branches on integers or on nonlinear terms.
 
 The integers are then fixed, and what remains is solved and verified. That gives duals, and shows whether a
 big M leaked through the integrality tolerance, or a guessed scale hid a cost.
@@ -115,7 +115,7 @@ def _with_integers_fixed(program: Program, x: Floats, runner: Runner) -> Solutio
 
 
 def _excess(value: float, run: Run, runner: Runner) -> float | None:
-    """Negative if the verified value contradicts the solver's bound."""
+    """The result is negative if the verified value contradicts the solver's bound."""
     if run.bound is None or (run.program.nonlinear and not runner.backend.spec.is_global):
         return None
     excess, noise = value - run.bound, EXACT_GAP * run.scaled.objective_size
@@ -125,14 +125,14 @@ def _excess(value: float, run: Run, runner: Runner) -> float | None:
 
 
 def _smaller_size(value: float, run: Run) -> float | None:
-    """A size for the objective at which the solver can tell this value from others; None if it could already."""
+    """Return an objective size at which the solver can tell this value from others, or None if it could already."""
     size, costs = run.scaled.objective_size, np.abs(run.program.cost)
     smaller = abs(value) if abs(value) > size / _WIDEST_COSTS else costs[costs > 0].min(initial=size)
     return max(smaller, size / _WIDEST_COSTS) if smaller < _VISIBLE * size else None
 
 
 def _relaxed_point(program: Program, runner: Runner, claim: SolveError) -> Floats:
-    """A point of the relaxation, to guess scales from. Raises if that proves the solver's claim."""
+    """Return a point of the relaxation, to guess scales from. Raise if that proves the solver's claim."""
     if program.nonlinear:
         feasible_point(program, runner, claim)
         return program.start

@@ -1,4 +1,4 @@
-"""PIQP, an interior-point solver. On wide problems it is many times faster than a method that pivots."""
+"""This module runs PIQP, an interior-point solver. On wide problems it is many times faster than pivoting."""
 
 from typing import Any
 

@@ -122,7 +122,7 @@ class Ipopt(Backend):
         # On systems this small MUMPS gains nothing from threads, and on a busy machine it loses 50-fold.
         with _LOCK, _thread_pools().limit(limits=1, user_api="openmp"), ExitStack() as cleanup:
             problem = self._binding.problem(program.size, len(program.row_lower), callbacks, *bounds)
-            options = {"option_file_name": "", **options}  # or an ipopt.opt in the working folder would win
+            options = {"option_file_name": "", **options}  # An ipopt.opt in the working folder would win.
             if callbacks.limits.log:
                 log = Path(cleanup.enter_context(tempfile.TemporaryDirectory()), "log")
                 callbacks.log = cleanup.enter_context(log.open("w+", encoding="utf-8"))
@@ -141,7 +141,7 @@ class Ipopt(Backend):
 
 @lru_cache(typed=True)
 def _typed(binding: _Binding, key: str, value: str | float) -> str | float | None:
-    """The value in the type that Ipopt wants for this option; None if it takes neither.
+    """Return the value in the type that Ipopt wants for this option, or None if it takes neither.
 
     Ipopt prints each refusal, unless it has solved the problem with `print_level` 0 before. So ask such a one.
     """
@@ -154,9 +154,10 @@ def _typed(binding: _Binding, key: str, value: str | float) -> str | float | Non
         for option in (("option_file_name", ""), ("print_level", 0), ("sb", "yes")):
             quiet.add_option(*option)
         quiet.solve(zero)
-        numbers: list[str | float]
-        numbers = [] if isinstance(value, str) else [float(value), *([int(value)] if value % 1 == 0 else [])]
-        for typed in numbers or [value]:
+        candidates: list[str | float] = [value if isinstance(value, str) else float(value)]
+        if not isinstance(value, str) and value % 1 == 0:
+            candidates.append(int(value))
+        for typed in candidates:
             with suppress(TypeError, OverflowError):
                 quiet.add_option(key, typed)
                 return typed
@@ -164,7 +165,7 @@ def _typed(binding: _Binding, key: str, value: str | float) -> str | float | Non
 
 
 class _Callbacks:
-    """A Program under the method names that cyipopt calls. Ipopt adds up repeated entries.
+    """This class gives a Program the method names that cyipopt calls. Ipopt adds up repeated entries.
 
     Entry (0, 0) of each matrix is always declared, since cyipopt rejects an empty one.
     """
@@ -221,14 +222,14 @@ class _Callbacks:
         return self._finite(values)
 
     def intermediate(self, _mode: int, _iteration: int, objective: float, infeasibility: float, *_: Any) -> bool:
-        """Called after each iteration. False stops Ipopt."""
+        """Ipopt calls this after each iteration, and stops at False."""
         if infeasibility < _FEASIBLE and (self.best is None or objective < self.best[0]):
             self.best = objective, self._iterate
         self.relay_log()
         return not self.limits.is_up
 
     def relay_log(self) -> None:
-        """Through Python, so that the log shows in a notebook and can be redirected."""
+        """Print the log through Python, so that it shows in a notebook and can be redirected."""
         if self.limits.log:
             sys.stdout.write(self.log.read())
 

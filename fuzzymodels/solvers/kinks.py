@@ -192,12 +192,12 @@ def _start(expression: Any) -> float | None:
 
 
 def direction_of(lower: float | None, upper: float | None) -> int:
-    """For the body of a constraint with these bounds."""
+    """Return the direction in which the body of a constraint with these bounds is better off."""
     return int(upper is not None) - int(lower is not None)
 
 
 def linearise(model: Any) -> list[tuple[Any, Any]]:
-    """Rewrite the model in place, so that any solver can take it. Returns what was replaced, and where."""
+    """Rewrite the model in place, so that any solver can take it. Return what was replaced, and where."""
     values, changes = Kinks(), []
     for objective in model.component_data_objects(pyo.Objective, active=True):
         if has_kink(objective.expr):
@@ -219,7 +219,7 @@ def linearise(model: Any) -> list[tuple[Any, Any]]:
 
 @contextmanager
 def without_kinks(model: Any) -> Iterator[None]:
-    """`linearise`, for a while."""
+    """The model is linearised within the context, and is as before afterwards."""
     replaced = linearise(model)
     try:
         yield
@@ -232,8 +232,10 @@ def without_kinks(model: Any) -> Iterator[None]:
 
 
 def _known_sign(form: Any) -> int:
-    """1 or -1 if the variables' bounds keep each term of a linear expression on that side of zero."""
-    for sign in (1, -1) if form.is_linear() else ():
+    """Return 1 or -1 if the bounds keep each term of a linear expression on that side of zero, and otherwise 0."""
+    if not form.is_linear():
+        return 0
+    for sign in (1, -1):
         ends = (v.lb if sign * c > 0 else v.ub for c, v in zip(form.linear_coefs, form.linear_vars, strict=True))
         if sign * form.constant >= 0 and all(
             end is not None and sign * c * end >= 0 for c, end in zip(form.linear_coefs, ends, strict=True)

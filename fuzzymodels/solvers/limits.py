@@ -1,4 +1,4 @@
-"""The user's limits on one fit: its time, the gap at which it may stop, and whether it reports."""
+"""This module holds the user's limits on one fit: its time, the gap at which it may stop, and whether it reports."""
 
 import math
 import time
@@ -31,7 +31,7 @@ class Limits:
         return self.seconds_left == 0
 
     def without_time_limit(self) -> "Limits":
-        """For the few steps that turn the best point so far into a verified one."""
+        """Return the limits for the few steps that turn the best point so far into a verified one."""
         return replace(self, time_limit=math.inf)
 
     def error(self) -> LimitError:
@@ -47,6 +47,6 @@ class Limits:
 
 
 def relative_gap(objective: float, bound: float) -> float:
-    """As MILP solvers define it."""
+    """Return the gap as MILP solvers define it."""
     distance = abs(objective - bound)
     return distance and (distance / abs(objective) if objective else math.inf)

@@ -18,7 +18,7 @@ OBJECTIVE = 0  # Function 0 is the objective, and function i + 1 is constraint r
 
 @dataclass(frozen=True)
 class Products:
-    """Terms `weight[t] * p[t] * q[t]` of the functions `function[t]`, where p and q are linear.
+    """These are terms `weight[t] * p[t] * q[t]` of the functions `function[t]`, where p and q are linear.
 
     p = first @ [x, 1] and q = second @ [x, 1]. They are not multiplied out, so squares keep their digits.
     """
@@ -80,7 +80,7 @@ class Products:
         )
         product = (slopes @ self.second[:, :-1]).tocoo()
         functions, own = np.divmod(pairs[product.row], size)
-        values = product.data * (1 + (own == product.col))
+        values = np.where(own == product.col, 2 * product.data, product.data)
         return functions, np.maximum(own, product.col), np.minimum(own, product.col), values
 
 
@@ -165,7 +165,7 @@ def _joined(patterns: list[tuple[Ints, Ints]]) -> tuple[Ints, Ints]:
 
 
 def combinations(matrix: Any, expressions: list[Any]) -> list[Any]:
-    """matrix @ expressions, in Pyomo. A row of zeros gives the number 0."""
+    """Return matrix @ expressions, in Pyomo. A row of zeros gives the number 0."""
     terms: list[list[Any]] = [[] for _ in range(matrix.shape[0])]
     for row, column, coefficient in zip(*(part.tolist() for part in entries(matrix)), strict=True):
         terms[row].append(coefficient * expressions[column])

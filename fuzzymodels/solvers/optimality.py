@@ -32,7 +32,7 @@ _TINY = np.finfo(float).tiny
 
 @dataclass(frozen=True)
 class Verdict:
-    """How far a point is from optimal. `solution` has the multipliers that were allowed to count."""
+    """A verdict says how far a point is from optimal. `solution` has the multipliers that were allowed to count."""
 
     solution: Solution
     objective: float
@@ -58,7 +58,7 @@ class Verdict:
         return self.holds_to(TOLERANCE, EXACT_GAP)
 
     def rank(self) -> tuple[bool, float]:
-        """Lower is better."""
+        """A lower rank is better."""
         return not self.is_acceptable, self.error if self.error == self.error else np.inf
 
     def __str__(self) -> str:
@@ -68,7 +68,7 @@ class Verdict:
 
 
 class Examination:
-    """A program's first derivatives at a point, and the sizes of the terms that they are made of."""
+    """This class holds a program's first derivatives at a point, and the sizes of the terms that they are made of."""
 
     def __init__(self, program: Program, x: Floats) -> None:
         self.program, self.x = program, x
@@ -88,7 +88,7 @@ class Examination:
         self.infeasibility = float(np.maximum(shares.max(initial=0) - ROUNDING, 0))
 
     def verdict(self, found: Solution) -> Verdict:
-        """With the row multipliers of `found`; those of the bounds follow from them."""
+        """Judge the point with the row multipliers of `found`. Those of the bounds follow from them."""
         program, x = self.program, self.x
         y = np.zeros(len(self.activity)) if found.row_duals is None else found.row_duals
         row_slack = np.where(y > 0, self.above_lower, self.below_upper)
@@ -119,7 +119,7 @@ class Examination:
         return Verdict(solution, objective, self.infeasibility, residuals, errors, is_curved, excess)
 
     def _column_terms(self, y: Floats) -> tuple[Floats, Floats]:
-        """For each column, the size of the terms in its stationarity condition, and its curvature."""
+        """Return, for each column, the size of the terms in its stationarity condition, and its curvature."""
         program, magnitudes = self.program, self.magnitudes
         terms = np.abs(program.cost) + np.abs(y) @ self._slope_sizes
         curvatures = program.curvatures()
@@ -130,17 +130,19 @@ class Examination:
             terms += 2 * ((sizes @ magnitudes + np.abs(program.squares.constant)) @ sizes)
         if nonlinear := program.nonlinear:
             functions, columns = nonlinear.jacobian_pattern
-            slopes = np.nan_to_num(np.abs(nonlinear.jacobian(self.x)), posinf=0) * (functions == OBJECTIVE)
-            terms += np.bincount(columns, slopes, program.size)
+            slopes = np.nan_to_num(np.abs(nonlinear.jacobian(self.x)), posinf=0)
+            terms += np.bincount(columns, np.where(functions == OBJECTIVE, slopes, 0.0), program.size)
             rows, columns = nonlinear.hessian_pattern
             bends = np.nan_to_num(nonlinear.hessian(self.x, np.append(1.0, -y)), posinf=0, neginf=0)
             terms += np.bincount(rows, np.abs(bends) * magnitudes[columns], program.size)
-            terms += np.bincount(columns, np.abs(bends) * magnitudes[rows] * (rows != columns), program.size)
-            curvatures = curvatures + np.bincount(rows, bends * (rows == columns), program.size)
+            terms += np.bincount(
+                columns, np.where(rows != columns, np.abs(bends) * magnitudes[rows], 0.0), program.size
+            )
+            curvatures = curvatures + np.bincount(rows, np.where(rows == columns, bends, 0.0), program.size)
         return terms, curvatures
 
     def _without_noise(self, residuals: Floats, y: Floats) -> tuple[Floats, Floats]:
-        """The residuals less what coefficients of rounding size explain, and how far each variable may move."""
+        """Return the residuals less what coefficients of rounding size explain, and how far each variable may move."""
         rows, columns, slopes = entries(self._slope_sizes)
         is_shared: Bools = (np.bincount(rows, minlength=len(y)) > 1) & (self.row_sizes > 0)
         kept = is_shared[rows]
@@ -153,7 +155,7 @@ class Examination:
 
 
 def objective_rounding(program: Program, x: Floats, y: Floats | None = None) -> float:
-    """How far from 0 rounding can put an objective that is 0, as that of an exact fit is."""
+    """Return how far from 0 rounding can put an objective that is 0, as that of an exact fit is."""
     magnitudes = np.abs(x) + program.level
     slopes = np.abs(program.cost) + (0 if y is None else np.abs(y) @ abs(program.matrix))
     if program.hessian is not None:

@@ -31,7 +31,7 @@ FILLED_SUFFIXES = ("dual", "rc")  # these get their values from the verified sol
 
 @dataclass(frozen=True)
 class Choice:
-    """What the solver made of the user's model, and the program that remains."""
+    """This is what the solver made of the user's model, and the program that remains."""
 
     program: Program
     solver: str
@@ -86,7 +86,7 @@ def solve_own_model(compiled: Compiled, solvers: Solvers) -> Choice:
         is_zero[_outside_window(compiled, special, x)] = True
     if (program.lower[is_zero] > 0).any() or (program.upper[is_zero] < 0).any():
         raise SolveError(f"{backend.spec.name} reported an optimum that breaks an SOS constraint.")
-    remaining = program.with_fixed(program.integer | is_zero, x * ~is_zero)
+    remaining = program.with_fixed(program.integer | is_zero, np.where(is_zero, 0.0, x))
     has_bound = answer.bound is not None and np.isfinite(answer.bound)
     bound = answer.bound if has_bound and (backend.spec.is_global or not program.nonlinear) else None
     return Choice(remaining, backend.spec.name, problem_class, bound, compiled.sense)
@@ -108,11 +108,12 @@ def _backend(compiled: Compiled, solvers: Solvers, problem_class: str) -> PyomoS
 
 
 def _outside_window(compiled: Compiled, special: Any, x: Floats) -> list[int]:
-    """The columns of a special ordered set that must stay 0, given where x has its largest members."""
+    """Return the columns of a special ordered set that must stay 0, given where x has its largest members."""
     members = [variable for variable, _ in sorted(special.get_items(), key=lambda item: item[1])]
     columns = [None if variable.fixed else compiled.columns([variable])[0] for variable in members]
     # A member that is fixed away from 0 must be inside.
-    sizes = [(np.inf if v.value else 0.0) if c is None else abs(x[c]) for v, c in zip(members, columns, strict=True)]
+    if_fixed = [np.inf if variable.value else 0.0 for variable in members]
+    sizes = [size if column is None else abs(x[column]) for size, column in zip(if_fixed, columns, strict=True)]
     first = max(range(len(sizes)), key=lambda start: sum(sizes[start : start + special.level]))
     return [column for column in columns[:first] + columns[first + special.level :] if column is not None]
 

@@ -1,4 +1,4 @@
-"""The compiled form of a model: what is classified, scaled and handed to a solver."""
+"""This module defines the compiled form of a model, which is classified, scaled and handed to a solver."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -27,7 +27,7 @@ _CANCELLED = 1e-13  # a sum that is this small beside its summands is zero
 
 @dataclass(frozen=True)
 class Squares:
-    """|matrix x + constant|^2. Expanded into a Hessian, it would lose half its digits."""
+    """This is |matrix x + constant|^2. Expanded into a Hessian, it would lose half its digits."""
 
     matrix: Matrix
     constant: Floats
@@ -42,7 +42,9 @@ class Squares:
 
 @dataclass(frozen=True)
 class Program:
-    """minimise    offset + cost.x + x.hessian.x / 2 + squares + nonlinear terms
+    """A program is a model in this form.
+
+    minimise    offset + cost.x + x.hessian.x / 2 + squares + nonlinear terms
     subject to  row_lower <= matrix x + nonlinear terms <= row_upper,   lower <= x <= upper
 
     The Hessian is positive semidefinite. Where the variables are distances from some origin, `level` is that
@@ -76,7 +78,9 @@ class Program:
     def problem_class(self) -> str:
         if self.integer.any():
             return "MINLP" if self.nonlinear or self.is_quadratic else "MILP"
-        return "NLP" if self.nonlinear else "QP" if self.is_quadratic else "LP"
+        if self.nonlinear:
+            return "NLP"
+        return "QP" if self.is_quadratic else "LP"
 
     @property
     def is_convex(self) -> bool:
@@ -104,11 +108,11 @@ class Program:
         return gradient
 
     def curved_parts(self) -> list[Matrix]:
-        """The matrices whose null spaces the quadratic terms do not see."""
+        """Return the matrices whose null spaces the quadratic terms do not see."""
         return ([] if self.hessian is None else [self.hessian]) + ([self.squares.matrix] if self.squares else [])
 
     def curvatures(self) -> Floats:
-        """The diagonal of the quadratic terms' Hessian."""
+        """Return the diagonal of the quadratic terms' Hessian."""
         diagonal: Floats = np.zeros(self.size) if self.hessian is None else self.hessian.diagonal()
         return diagonal + 2 * (self.squares.matrix**2).sum(axis=0) if self.squares else diagonal
 
@@ -124,7 +128,7 @@ class Program:
         return float(np.concatenate([self.row_violations(x), self.lower - x, x - self.upper]).max(initial=0))
 
     def slopes(self, x: Floats) -> tuple[Ints, Ints, Floats]:
-        """Row, variable and value of the constraints' first derivatives at x. Repeated pairs add up."""
+        """Return the row, variable and value of the constraints' first derivatives at x. Repeated pairs add up."""
         rows, columns, values = entries(self.matrix)
         if self.nonlinear:
             (functions, variables), slopes = self.nonlinear.jacobian_pattern, self.nonlinear.jacobian(x)
@@ -154,7 +158,7 @@ class Program:
     def with_objective(
         self, cost: Floats, hessian: Matrix | None = None, offset: float = 0.0, squares: Squares | None = None
     ) -> "Program":
-        """A new objective, which may cover only the leading variables."""
+        """Replace the objective by one that may cover only the leading variables."""
         if len(cost) < self.size:
             cost = np.append(cost, np.zeros(self.size - len(cost)))
         return replace(
@@ -170,7 +174,7 @@ class Program:
         return self.with_objective(np.zeros(self.size))
 
     def with_rows(self, matrix: Matrix, lower: Floats, upper: Floats) -> "Program":
-        """More linear constraints, which may cover only the leading variables."""
+        """Add linear constraints, which may cover only the leading variables."""
         return replace(
             self,
             matrix=stacked([self.matrix, padded(matrix, (len(lower), self.size))]),
@@ -185,11 +189,11 @@ class Program:
         return replace(self, row_lower=lower, row_upper=upper)
 
     def linear_part(self) -> "Program":
-        """Without the nonlinear rows, and without the objective's nonlinear terms."""
+        """Return the program without its nonlinear rows, and without the objective's nonlinear terms."""
         return replace(self.without_rows(self.curved_rows()), nonlinear=None) if self.nonlinear else self
 
     def with_variables(self, cost: Floats, columns: Matrix | None = None) -> "Program":
-        """More continuous, non-negative variables, with these columns in the rows."""
+        """Add continuous, non-negative variables, with these columns in the rows."""
         size, zeros = self.size + len(cost), np.zeros(len(cost))
         matrix = padded(self.matrix, (len(self.row_lower), size))
         return replace(
@@ -235,7 +239,7 @@ class Program:
         return program.without_rows(is_constant & (np.maximum(program.row_lower, -program.row_upper) <= allowed))
 
     def expanded(self) -> "Program":
-        """With the squares in the Hessian, as solvers take them. Do this last, in good coordinates."""
+        """Move the squares into the Hessian, as solvers take them. Do this last, in good coordinates."""
         if self.squares is None:
             return self
         matrix, constant = compact(self.squares.matrix), self.squares.constant
@@ -249,7 +253,7 @@ class Program:
         )
 
     def substituted(self, origin: Floats, basis: Matrix, level: Any = None) -> "Program":
-        """The program in z, where x = origin + basis z.
+        """Return the program in z, where x = origin + basis z.
 
         Variables with bounds, and all variables of a nonlinear program, must only be shifted and stretched.
         A direction that changes nothing must do so exactly, or a solver would follow its rounding error.
@@ -287,7 +291,7 @@ class Program:
 
 @dataclass(frozen=True)
 class Solution:
-    """A point of a program. The duals are d objective / d bound; None where there are none.
+    """A solution is a point of a program. The duals are d objective / d bound, or None where there are none.
 
     `excess` is the most by which its objective can exceed the optimum; None where nothing is known.
     `is_local` marks a verified local optimum.
@@ -305,7 +309,7 @@ class Solution:
 
 @dataclass(frozen=True)
 class Source:
-    """The convex program in which a solution was verified, if that is not the one asked for.
+    """This is the convex program in which a solution was verified, if that is not the one asked for.
 
     Its integers are fixed, and a step in its variables is `basis @ step` in those asked for.
     """

@@ -1,4 +1,4 @@
-"""Any other solver, through Pyomo's SolverFactory."""
+"""This module runs any other solver through Pyomo's SolverFactory."""
 
 import logging
 import math
@@ -81,7 +81,7 @@ class PyomoSolver(Backend):
                 is_unnamed = status in _UNNAMED and (kind != "NLP" or self.spec.is_global)
                 has_point = len(results.solution) > 0 and (status in _SOLVED + _LIMITS or is_unnamed or limits.is_up)
                 if has_point:
-                    results.solver.status = pyo.SolverStatus.ok  # or Pyomo refuses to load it
+                    results.solver.status = pyo.SolverStatus.ok  # Otherwise Pyomo refuses to load it.
                     model.solutions.load_from(results, select=0)
             except Exception as error:  # vendors raise their own kinds, and SCIP a bare Exception
                 raise self.failure(f"{error} {log.getvalue()}".strip()) from error

@@ -1,4 +1,4 @@
-"""The nodes of a branch and bound: many wide convex programs, each in the form that solves fastest."""
+"""This module solves the wide convex programs of a branch and bound, each in the form that is fastest."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""What a solve reports."""
+"""This module defines what a solve reports."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ Indexed = dict[str, dict[Hashable, float]]
 
 @dataclass
 class Stage:
-    """The solves of one step of a fit, such as "fit" or "tie-break", on one solver."""
+    """A stage counts the solves of one step of a fit, such as "fit" or "tie-break", on one solver."""
 
     name: str
     solver: str
@@ -19,7 +19,7 @@ class Stage:
 
 @dataclass
 class Result:
-    """The outcome of a successful solve. A failed one raises.
+    """This is the outcome of a successful solve. A failed one raises.
 
     `status` is "optimal", "locally optimal" or "best found". No feasible point has a better objective than
     `bound`, and `gap` is |objective - bound| / |objective|; both are None where nothing is known.

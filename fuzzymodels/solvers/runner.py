@@ -1,4 +1,4 @@
-"""One run of one solver: normalise, solve, polish, and undo the normalisation."""
+"""This module runs one solver once: it normalises, solves, polishes, and undoes the normalisation."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -19,7 +19,7 @@ from fuzzymodels.solvers.program import Program, Solution
 from fuzzymodels.solvers.result import Stage
 from fuzzymodels.solvers.scaling import Normalised, normalised
 
-# In the normalised program:
+# These tolerances apply to the normalised program.
 _FEASIBLE = 1e-6
 _ROUNDING = 1e-14  # for each unit of x's size
 _NEARLY_FEASIBLE = 1e-3  # the polish can go on from such a point
@@ -31,7 +31,7 @@ _TRUST = 1e-3  # the radius within which constraints may take a multiplier
 
 @dataclass(frozen=True)
 class Run:
-    """A solver's answer, in the units of the program that it was asked."""
+    """This is a solver's answer, in the units of the program that it was asked."""
 
     program: Program
     scaled: Normalised
@@ -54,12 +54,12 @@ class Run:
 
     @property
     def meets_tolerance(self) -> bool:
-        """Feasibility as the solver sees it, which is enough for a step of a search."""
+        """Tell whether the point is feasible as the solver sees it, which is enough for a step of a search."""
         x = self.x
         return bool(self.scaled.program.violation(x) <= _FEASIBLE + _ROUNDING * np.abs(x).max(initial=0))
 
     def verdict(self) -> Verdict:
-        """On the answer without its noise. That noise is judged by guessed scales, so the plain answer is tried too."""
+        """Judge the answer without its noise. Guessed scales define that noise, so the plain answer is tried too."""
         verdicts = []
         for duals in self._readings_of_duals():
             for x in self._readings_of_x():
@@ -70,7 +70,7 @@ class Run:
         return next((verdict for verdict in verdicts if verdict.is_acceptable), min(verdicts, key=Verdict.rank))
 
     def _readings_of_x(self) -> Iterator[Floats]:
-        """With what is near a bound or 0 put there, for several meanings of near."""
+        """Yield x with what is near a bound or 0 put there, for several meanings of near."""
         x, lower, upper, last = self.x, self.program.lower, self.program.upper, None
         for near in _NEAR_SHARP if self.is_sharp else _NEAR_INTERIOR:
             snapped = np.clip(np.where(np.abs(x) < near, 0.0, x), lower, upper)
@@ -91,7 +91,7 @@ class Run:
 
 @dataclass(frozen=True)
 class Runner:
-    """A solver at work on one stage of a fit.
+    """This is a solver at work on one stage of a fit.
 
     `warm` says that the start is nearly optimal. `helper(stage, class)` gives the runner of an auxiliary step,
     and `starter()` that of the solver that may guess an answer for this one.
@@ -106,7 +106,7 @@ class Runner:
     warm: bool = False
 
     def run(self, program: Program, objective_size: float | None = None, *, exact: bool = True) -> Run:
-        """For a program whose variables have a size of about 1."""
+        """Run the solver on a program whose variables have a size of about 1."""
         scaled = normalised(program, objective_size)
         guess = self._guess(scaled) if self.backend.needs_guess(scaled.program) else None
         answer = self._answer(scaled, guess, is_logged=exact)  # a search makes thousands of rough runs
@@ -156,7 +156,7 @@ class Runner:
         return run if run.is_sharp else self.with_multipliers(run)
 
     def with_multipliers(self, run: Run) -> Run:
-        """For a solver that gives none, or poor ones: those of the linearised problem close around its point."""
+        """Replace missing or poor multipliers by those of the linearised problem close around the point."""
         program, x = run.scaled.program, run.x
         at_x = Examination(program, x)
         linear = Program(
@@ -180,14 +180,15 @@ class Runner:
 
 
 def _polished(program: Program, answers: list[Answer], limits: Limits) -> Solution | None:
-    """By one linear system where the program is wide, and otherwise step by step, which is surer."""
+    """Polish by one linear system where the program is wide, and otherwise step by step, which is surer."""
 
     def merit(answer: Answer) -> float:
         return program.objective(answer.x) + program.violation(answer.x)
 
-    for answer in answers if program.size >= WIDE else ():
-        if answer.row_duals is not None and (found := on_active_set(program, answer.x, answer.row_duals, limits)):
-            return found
+    if program.size >= WIDE:
+        for answer in answers:
+            if answer.row_duals is not None and (found := on_active_set(program, answer.x, answer.row_duals, limits)):
+                return found
     if program.size > _MOST_POLISHED or (not is_dense(program.matrix) and not program.is_quadratic):
         return None
     hessian = None if program.hessian is None else dense(program.hessian)
@@ -195,7 +196,7 @@ def _polished(program: Program, answers: list[Answer], limits: Limits) -> Soluti
 
 
 def _refuse_impossible(program: Program) -> None:
-    """Crossed bounds and false constant rows, which solvers report in no common way."""
+    """Refuse crossed bounds and false constant rows, which solvers report in no common way."""
     constant = (row_sizes(program.matrix) == 0) & ~program.curved_rows()
     is_crossed = (program.lower > program.upper).any() or (program.row_lower > program.row_upper).any()
     if is_crossed or (program.row_lower[constant] > 0).any() or (program.row_upper[constant] < 0).any():

@@ -21,7 +21,7 @@ _MATRIX_NOISE, _COST_NOISE, _HESSIAN_NOISE = 1e-13, 1e-14, 1e-15
 
 
 def variable_scales(program: Program, origin: Floats, known: Floats | None = None) -> Floats:
-    """For each variable, a typical distance from `origin`. `known` has those of the leading variables.
+    """Return each variable's typical distance from `origin`. `known` has those of the leading variables.
 
     A variable takes the size at which it balances the rest of its rows: the variables whose size is
     known, or failing those the rows' distances from their limits.
@@ -53,7 +53,7 @@ def variable_scales(program: Program, origin: Floats, known: Floats | None = Non
 
 
 def _rows_and_squares(program: Program, origin: Floats) -> tuple[Ints, Ints, Floats, Floats]:
-    """Row, column and size of each slope in a continuous variable, and each row's distance from its limit.
+    """Return each continuous slope's row, column and size, and each row's distance from its limit.
 
     A square counts as a row whose limit is 0.
     """
@@ -74,18 +74,19 @@ def _rows_and_squares(program: Program, origin: Floats) -> tuple[Ints, Ints, Flo
     slopes = np.abs(slopes)
     terms = np.bincount(rows, slopes * (np.abs(origin) + program.level)[columns], len(distances))
     continuous = ~program.integer[columns]
-    return rows[continuous], columns[continuous], slopes[continuous], distances * (distances > _ROUNDING * terms)
+    distances = np.where(distances > _ROUNDING * terms, distances, 0.0)
+    return rows[continuous], columns[continuous], slopes[continuous], distances
 
 
 def _lower_quartiles(groups: Ints, values: Floats) -> tuple[Ints, Floats]:
-    """Each group, and its lower quartile: coefficients of rounding size and loose limits give huge values."""
+    """Return each group and its lower quartile, since tiny coefficients and loose limits give huge values."""
     order = np.lexsort((values, groups))
     names, first, counts = np.unique(groups[order], return_index=True, return_counts=True)
     return names, values[order][first + counts // 4]
 
 
 def constraint_sizes(program: Program) -> Floats:
-    """The largest slope of each row in the continuous variables; 0 for a constant row."""
+    """Return the largest slope of each row in the continuous variables, which is 0 for a constant row."""
     sizes = row_sizes(program.matrix)
     if program.integer.any():  # a big M must not loosen the tolerance of the rest of its row
         continuous = row_sizes(scaled_columns(program.matrix, ~program.integer))
@@ -100,7 +101,7 @@ def constraint_sizes(program: Program) -> Floats:
 
 @dataclass(frozen=True)
 class Normalised:
-    """A program whose objective and rows have size 1, and the sizes that they had."""
+    """This is a program whose objective and rows have size 1, and the sizes that they had."""
 
     program: Program
     objective_size: float
@@ -108,7 +109,7 @@ class Normalised:
 
 
 def normalised(program: Program, objective_size: float | None = None) -> Normalised:
-    """For a program whose variables have a size of about 1."""
+    """Normalise a program whose variables have a size of about 1."""
     program = program.expanded()
     sizes = constraint_sizes(program)
     if not sizes.all():  # a constant row is true or false however small its bound is
@@ -135,7 +136,7 @@ def _near(lower: Floats) -> Floats:
 
 
 def _objective_size(program: Program) -> float:
-    """The objective's largest slope or curvature."""
+    """Return the objective's largest slope or curvature."""
     size = np.abs(program.cost).max(initial=0)
     if program.hessian is not None:
         size = max(size, program.hessian.diagonal().max())
@@ -147,5 +148,5 @@ def _objective_size(program: Program) -> float:
 
 
 def probe(program: Program) -> Floats:
-    """A point just off the start, where slopes such as those of x^2 or sqrt(x) at 0 are usable."""
+    """Return a point just off the start, where slopes such as those of x^2 or sqrt(x) at 0 are usable."""
     return np.minimum(program.start + _PROBE_STEP, program.upper)

@@ -1,4 +1,4 @@
-"""A verified local optimum of a nonlinear program."""
+"""This module finds a verified local optimum of a nonlinear program."""
 
 import math
 from collections.abc import Iterator
@@ -59,7 +59,7 @@ def _local_optimum(program: Program, runner: Runner) -> Solution:
 
 
 def _near_start(program: Program, runner: Runner) -> Solution | None:
-    """A start that is a local optimum already. A cold solver would leave it, and may well end at a worse one.
+    """Keep a start that is a local optimum already. A cold solver would leave it, and may end at a worse one.
 
     A maximum or a saddle passes the same test, so the start stands only if the solver finds nothing better.
     """
@@ -99,7 +99,7 @@ def _at_minimum(program: Program, found: Solution, runner: Runner) -> Solution:
 
 
 def _downhill_from(program: Program, runner: Runner) -> Solution:
-    """A stationary point that is no worse than the feasible start, or else that start.
+    """Return a stationary point that is no worse than the feasible start, or else that start.
 
     A cold solver first moves away from the bounds, and may so return to the saddle. A warm one stays near.
     """
@@ -127,7 +127,7 @@ def without_proof(claim: SolveError) -> SolveError:
 
 
 def starts(program: Program) -> Iterator[Floats]:
-    """The given start, then seeded ones ever further from it; only those where all slopes are finite."""
+    """Yield the given start and then seeded ones ever further from it, as far as all their slopes are finite."""
     assert program.nonlinear
     random = np.random.default_rng(0)
     moves = (spread * random.uniform(0.5, 1.5, program.size) for spread in _START_SPREADS)
@@ -181,7 +181,7 @@ def _is_stationary(verdict: Verdict) -> bool:
 
 
 def _is_convex_at(program: Program, found: Solution) -> bool:
-    """Whether no nonlinear term binds. The point is then a minimum of the convex rest, and so of the whole."""
+    """Tell whether no nonlinear term binds. The point is then a minimum of the convex rest, and so of the whole."""
     assert program.nonlinear and found.row_duals is not None
     return OBJECTIVE not in program.nonlinear.jacobian_pattern[0] and not found.row_duals[program.curved_rows()].any()
 

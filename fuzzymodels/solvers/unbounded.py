@@ -35,7 +35,7 @@ def diverged(solver: str) -> DivergedError:
 
 
 def is_unbounded(program: Program, runner: Runner) -> bool:
-    """Whether a feasible ray was found along which the objective falls without limit."""
+    """Tell whether a feasible ray was found along which the objective falls without limit."""
     return any(_falls_for_ever(program, point, ray) for point, ray in _rays(program, runner))
 
 
@@ -56,7 +56,7 @@ def _rays(program: Program, runner: Runner) -> Iterator[tuple[Floats, Floats]]:
 
 
 def _steepest_ray(program: Program, point: Floats, may_move: Bools, runner: Runner) -> Floats:
-    """The direction that lowers the objective most, of those that approach no limit to first order."""
+    """Return the direction that lowers the objective most, of those that approach no limit to first order."""
     cone = Program(
         matrix=Examination(program, point).jacobian,
         row_lower=np.where(np.isfinite(program.row_lower), 0.0, -np.inf),
