@@ -21,7 +21,8 @@ def minimum(*values: Any) -> Any:
 
 def _extreme(of_numbers: Any, of_variables: Any, of_parameters: Any, values: tuple[Any, ...]) -> Any:
     if len(values) == 1 and not _is_number(values[0]) and isinstance(values[0], Iterable):
-        values = tuple(values[0].values() if hasattr(values[0], "is_indexed") else values[0])
+        several: Any = values[0]
+        values = tuple(several.values() if hasattr(several, "is_indexed") else several)
     if not values or not all(map(_is_number, values)):
         raise InputError(f"fm.{of_numbers.__name__}imum takes numbers and Pyomo expressions, or one iterable of them.")
     if len(values) == 1 or all(map(is_plain, values)):

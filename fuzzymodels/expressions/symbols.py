@@ -78,7 +78,7 @@ def expr_of(node: Any, variable: Callable[[Any], Expr], number: Callable[[float]
         raise UntraceableError(f"it holds a {type(node).__name__}, which is no number")
     if not node.is_expression_type():
         return variable(node) if node.is_variable_type() else number(float(pyo.value(node)))
-    name = _operation_of(type(node))
+    name = _operation_of(node.__class__)
     if name == "**" and is_plain(node.arg(1)) and node.arg(1) == 2:  # A square is far quicker than any power.
         return [name, expr_of(node.arg(0), variable, number), 2.0]
     arguments = [expr_of(argument, variable, number) for argument in node.args]

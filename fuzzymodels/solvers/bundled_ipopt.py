@@ -1,10 +1,7 @@
 """CasADi's wheel holds Ipopt as a library. This module calls its C interface, in the way that cyipopt is called."""
 
 import ctypes
-import signal
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_double, c_int, c_void_p
 from functools import cache
 from importlib.util import find_spec
@@ -27,7 +24,7 @@ _INTERMEDIATE = CFUNCTYPE(c_bool, c_int, c_int, *[c_double] * 8, c_int, c_void_p
 
 
 class EvaluationError(Exception):
-    """A callback raises this at a point where it has no finite value."""
+    """A callback raises this at a point where it has no finite value. It may raise nothing else."""
 
 
 @cache
@@ -62,18 +59,17 @@ class Problem:
 
     def __init__(self, size: int, rows: int, callbacks: Any, *bounds: Floats) -> None:
         self.callbacks, self.rows = callbacks, rows
-        self._error: BaseException | None = None
         self._jacobian_pattern = callbacks.jacobianstructure()
         self._hessian_pattern = callbacks.hessianstructure()
         # Ipopt holds only the addresses of these functions, so they must live as long as the problem does.
         self._functions = [
-            _OBJECTIVE(self._guarded(self._objective)),
-            _CONSTRAINTS(self._guarded(self._constraints)),
-            _OBJECTIVE(self._guarded(self._gradient)),
-            _JACOBIAN(self._guarded(self._jacobian)),
-            _HESSIAN(self._guarded(self._hessian)),
+            _OBJECTIVE(_reporting(self._objective)),
+            _CONSTRAINTS(_reporting(self._constraints)),
+            _OBJECTIVE(_reporting(self._gradient)),
+            _JACOBIAN(_reporting(self._jacobian)),
+            _HESSIAN(_reporting(self._hessian)),
         ]
-        self._on_iteration = _INTERMEDIATE(self._guarded(callbacks.intermediate))
+        self._on_iteration = _INTERMEDIATE(_reporting(callbacks.intermediate))
         lower, upper, row_lower, row_upper = (_pointer(np.array(bound, dtype=float)) for bound in bounds)
         counts = len(self._jacobian_pattern[0]), len(self._hessian_pattern[0])
         first_index = 0
@@ -98,44 +94,12 @@ class Problem:
 
     def solve(self, start: Floats) -> tuple[Floats, dict[str, Any]]:
         x, multipliers = np.array(start, dtype=float), np.zeros(self.rows)
-        with self._keeping_interrupts():
-            status = library().IpoptSolve(
-                self._handle, _pointer(x), None, None, _pointer(multipliers), None, None, None
-            )
-        if self._error is not None:
-            raise self._error
+        status = library().IpoptSolve(self._handle, _pointer(x), None, None, _pointer(multipliers), None, None, None)
         return x, {"status": status, "mult_g": multipliers}
 
     def close(self) -> None:
         library().FreeIpoptProblem(self._handle)
         del self._functions, self._on_iteration  # They refer to the problem, which would wait for the collector.
-
-    def _guarded(self, function: Callable[..., bool | None]) -> Callable[..., bool]:
-        """An exception cannot pass through C. It is kept, and every callback fails until Ipopt has given up."""
-
-        def guarded(*arguments: Any) -> bool:
-            try:
-                return self._error is None and function(*arguments) is not False
-            except EvaluationError:
-                return False
-            except BaseException as error:
-                self._error = error
-                return False
-
-        return guarded
-
-    @contextmanager
-    def _keeping_interrupts(self) -> Iterator[None]:
-        """Python would raise Ctrl-C on entering a callback, before its guard, and ctypes would then drop it."""
-        handler = signal.getsignal(signal.SIGINT)
-        if threading.current_thread() is not threading.main_thread() or not callable(handler):
-            yield
-            return
-        signal.signal(signal.SIGINT, self._guarded(handler))
-        try:
-            yield
-        finally:
-            signal.signal(signal.SIGINT, handler)
 
     def _objective(self, size: int, x: Any, _new: bool, value: Any, _data: Any) -> None:
         value[0] = self.callbacks.objective(_read(x, size))
@@ -161,6 +125,18 @@ class Problem:
         else:
             _write(rows, self._hessian_pattern[0])
             _write(columns, self._hessian_pattern[1])
+
+
+def _reporting(function: Callable[..., bool | None]) -> Callable[..., bool]:
+    """An exception cannot pass through C, so a callback tells Ipopt of a failure by returning False."""
+
+    def reporting(*arguments: Any) -> bool:
+        try:
+            return function(*arguments) is not False
+        except EvaluationError:
+            return False
+
+    return reporting
 
 
 def _pointer(array: Floats) -> Any:

@@ -1,9 +1,11 @@
 """This module runs Ipopt: through cyipopt where that is installed, and otherwise the one in CasADi's wheel."""
 
+import signal
 import sys
 import tempfile
 import threading
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
@@ -134,7 +136,8 @@ class Ipopt(Backend):
                 if typed is None:
                     raise self.bad_option(key, value)
                 problem.add_option(key, typed)
-            x, info = problem.solve(program.start)
+            with callbacks.keeping_errors():
+                x, info = problem.solve(program.start)
             callbacks.relay_log()
         return x, info
 
@@ -164,6 +167,18 @@ def _typed(binding: _Binding, key: str, value: str | float) -> str | float | Non
     return None
 
 
+def _evaluation(method: Callable[..., Any]) -> Callable[..., Any]:
+    """Tell Ipopt of any failure, so that it shortens its step or gives up. A NaN in MUMPS would kill the process."""
+
+    def checked(self: "_Callbacks", *arguments: Any) -> Any:
+        with self.deferring():
+            if self.error is None and np.all(np.abs(values := method(self, *arguments)) < _LARGEST):
+                return values
+        raise self.undefined
+
+    return checked
+
+
 class _Callbacks:
     """This class gives a Program the method names that cyipopt calls. Ipopt adds up repeated entries.
 
@@ -174,6 +189,7 @@ class _Callbacks:
 
     def __init__(self, program: Program, limits: Limits, undefined: type[Exception]) -> None:
         self.undefined = undefined
+        self.error: BaseException | None = None
         self.program, self.nonlinear, self.limits = program, program.nonlinear, limits
         self.best: tuple[float, Floats] | None = None  # the best feasible iterate, for a stop at a limit
         self._iterate = program.start
@@ -186,15 +202,38 @@ class _Callbacks:
             self.functions, self.variables = self.nonlinear.jacobian_pattern
             self.in_rows = self.functions != OBJECTIVE
 
+    @contextmanager
+    def deferring(self) -> Iterator[None]:
+        """Keep an exception until Ipopt has returned, since neither binding brings every one through."""
+        try:
+            yield
+        except BaseException as error:
+            self.error = error
+
+    @contextmanager
+    def keeping_errors(self) -> Iterator[None]:
+        """Raise a deferred exception at the end. Ctrl-C is deferred too, as it may come between our own lines."""
+        handler = signal.getsignal(signal.SIGINT)
+        with ExitStack() as cleanup:
+            if threading.current_thread() is threading.main_thread() and callable(handler):
+                signal.signal(signal.SIGINT, self.deferring()(handler))
+                cleanup.callback(signal.signal, signal.SIGINT, handler)
+            yield
+        if self.error is not None:
+            raise self.error
+
+    @_evaluation
     def objective(self, x: Floats) -> Any:
-        return self._finite(self.program.objective(x))
+        return self.program.objective(x)
 
+    @_evaluation
     def constraints(self, x: Floats) -> Any:
-        return self._finite(self.program.activity(x))
+        return self.program.activity(x)
 
+    @_evaluation
     def gradient(self, x: Floats) -> Any:
         self._iterate = x.copy()  # unlike values, slopes are only asked for at accepted points
-        return self._finite(self.program.gradient(x))
+        return self.program.gradient(x)
 
     def jacobianstructure(self) -> tuple[Ints, Ints]:
         rows, columns, _ = self.linear
@@ -202,11 +241,12 @@ class _Callbacks:
             return rows, columns
         return np.r_[rows, self.functions[self.in_rows] - 1], np.r_[columns, self.variables[self.in_rows]]
 
+    @_evaluation
     def jacobian(self, x: Floats) -> Any:
         values = self.linear[2]
         if not self.nonlinear:
             return values
-        return self._finite(np.append(values, self.nonlinear.jacobian(x)[self.in_rows]))
+        return np.append(values, self.nonlinear.jacobian(x)[self.in_rows])
 
     def hessianstructure(self) -> tuple[Any, Any]:
         rows, columns, _ = self.quadratic
@@ -215,26 +255,22 @@ class _Callbacks:
         more_rows, more_columns = self.nonlinear.hessian_pattern
         return np.r_[rows, more_rows], np.r_[columns, more_columns]
 
+    @_evaluation
     def hessian(self, x: Floats, multipliers: Floats, objective_factor: float) -> Any:
         values = objective_factor * self.quadratic[2]
         if self.nonlinear:
             values = np.append(values, self.nonlinear.hessian(x, np.append(objective_factor, multipliers)))
-        return self._finite(values)
+        return values
 
     def intermediate(self, _mode: int, _iteration: int, objective: float, infeasibility: float, *_: Any) -> bool:
         """Ipopt calls this after each iteration, and stops at False."""
         if infeasibility < _FEASIBLE and (self.best is None or objective < self.best[0]):
             self.best = objective, self._iterate
-        self.relay_log()
-        return not self.limits.is_up
+        with self.deferring():
+            self.relay_log()
+        return self.error is None and not self.limits.is_up
 
     def relay_log(self) -> None:
         """Print the log through Python, so that it shows in a notebook and can be redirected."""
         if self.limits.log:
             sys.stdout.write(self.log.read())
-
-    def _finite(self, values: Any) -> Any:
-        """A NaN that reaches MUMPS kills the process. Told of it, Ipopt shortens its step or gives up."""
-        if not np.all(np.abs(values) < _LARGEST):
-            raise self.undefined
-        return values

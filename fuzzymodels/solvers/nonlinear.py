@@ -133,7 +133,8 @@ class Nonlinear:
 
     def jacobian(self, x: Floats) -> Floats:
         point = self._point(x)
-        return np.concatenate([[], *(part.jacobian(point) for part in self._parts)]) * self._slope_factors
+        slopes: Floats = np.concatenate([[], *(part.jacobian(point) for part in self._parts)])
+        return slopes * self._slope_factors
 
     @cached_property
     def hessian_pattern(self) -> tuple[Ints, Ints]:
@@ -143,7 +144,7 @@ class Nonlinear:
     def hessian(self, x: Floats, multipliers: Floats) -> Floats:
         point, weights = self._point(x), multipliers[: len(self.factor)] * self.factor
         rows, columns = self.hessian_pattern
-        curvatures = np.concatenate([[], *(part.hessian(point, weights) for part in self._parts)])
+        curvatures: Floats = np.concatenate([[], *(part.hessian(point, weights) for part in self._parts)])
         return curvatures * self.scale[rows] * self.scale[columns]
 
     def expressions(self, x: list[Any]) -> dict[int, Any]:

@@ -29,27 +29,35 @@ def on_constraints(program: Program, x: Floats) -> Floats:
 
 
 def _shortest_step(at_x: Examination) -> Floats | None:
-    """Minimise |d| subject to normals d >= needs. Its dual is a problem of non-negative least squares."""
+    """Return the shortest step onto the linearised constraints. A variable that is at a bound stays there."""
     program, x = at_x.program, at_x.x
-    lengths = np.sqrt((at_x.jacobian**2).sum(axis=1))
+    free = np.flatnonzero((program.lower < x) & (x < program.upper))
+    jacobian = at_x.jacobian[:, free]
+    lengths = np.sqrt((jacobian**2).sum(axis=1))
     lengths = np.where(lengths > 0, lengths, np.nan)  # No step changes such a row, and NaN is never near.
     allowance = ROUNDING / 2 * at_x.row_sizes  # It lets rows that repeat each other differ by rounding.
     slacks = [(at_x.above_lower + allowance) / lengths, (at_x.below_upper + allowance) / lengths]
-    slacks += [x - program.lower, program.upper - x]
+    slacks += [(x - program.lower)[free], (program.upper - x)[free]]
     near = [np.flatnonzero(slack < _FURTHEST) for slack in slacks]
     needs = -np.concatenate([slack[chosen] for slack, chosen in zip(slacks, near, strict=True)])
-    if len(needs) * program.size > _MOST_ENTRIES or not needs.max(initial=0) > 0:
+    if len(needs) * len(free) > _MOST_ENTRIES or not needs.max(initial=0) > 0:
         return None
-    rows = [dense(at_x.jacobian[chosen]) / lengths[chosen, None] for chosen in near[:2]]
-    axes = [1.0 * (chosen[:, None] == np.arange(program.size)) for chosen in near[2:]]
-    normals = np.vstack([rows[0], -rows[1], axes[0], -axes[1]])
-    system = np.vstack([normals.T, needs / needs.max()])
-    target = np.append(np.zeros(program.size), 1.0)
+    rows = [dense(jacobian[chosen]) / lengths[chosen, None] for chosen in near[:2]]
+    axes = [np.equal.outer(chosen, np.arange(len(free))).astype(float) for chosen in near[2:]]
+    shortest = _least_distance(np.vstack([rows[0], -rows[1], axes[0], -axes[1]]), needs / needs.max())
+    if shortest is None:
+        return None
+    step = np.zeros(program.size)
+    step[free] = needs.max() * shortest
+    return step
+
+
+def _least_distance(normals: Floats, needs: Floats) -> Floats | None:
+    """Minimise |d| subject to normals d >= needs. Its dual is a problem of non-negative least squares."""
+    system = np.vstack([normals.T, needs])
+    target = np.append(np.zeros(normals.shape[1]), 1.0)
     try:
-        residuals = system @ nnls(system, target)[0] - target
+        residuals: Floats = system @ nnls(system, target)[0] - target
     except RuntimeError:  # It has reached its limit of iterations.
         return None
-    if -residuals[-1] < _CONSISTENT:
-        return None
-    step: Floats = -residuals[:-1] / residuals[-1] * needs.max()
-    return step
+    return None if -residuals[-1] < _CONSISTENT else -residuals[:-1] / residuals[-1]
