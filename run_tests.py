@@ -1,7 +1,8 @@
 """Make an environment in .test-env, install the project there and run the tests. Arguments go to pytest.
 
-With micromamba, mamba or conda on PATH, the environment has Ipopt, GLPK and CBC from conda-forge. Otherwise it is
-a plain virtual environment, and the tests that need those solvers are reported as skipped.
+With micromamba, mamba or conda on PATH, the environment also has cyipopt and the programs ipopt, glpsol and cbc from
+conda-forge. Otherwise it is a plain virtual environment. Ipopt's tests then run on the Ipopt in CasADi's wheel, and
+the tests that need one of those programs are reported as skipped.
 """
 
 import os

@@ -19,6 +19,7 @@ from feature_cases import features
 from forecast_cases import backtests
 from formula_cases import formulas
 from methods import comparison_methods
+from nonlinear_cases import nonlinear_models
 from search_cases import searches
 from tw_cases import tw_against_solvers
 from wide_cases import many_columns, many_levels, selection
@@ -90,7 +91,7 @@ def report_growth(results):
 def main():
     wide = many_levels, many_columns, selection, searches
     others = tw_against_solvers, comparison_methods, formulas, decisions, significance, features, commands
-    others += (wrappers,)
+    others += wrappers, nonlinear_models
     others += quantiles_and_kernels, fuzzy_bands
     groups = {group.__name__: group for group in (*GROUPS, *wide, *others)}
     groups["backtests"] = backtests

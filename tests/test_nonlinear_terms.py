@@ -203,6 +203,16 @@ JOINT = {
 }
 
 
+@pytest.mark.parametrize("case", [case for case in JOINT if case != "T_W"])
+def test_solve_takes_the_joint_model_to_the_fit(case):
+    estimator, inputs, y = JOINT[case]
+    objective, k = estimator.fit(inputs, y).objective_, estimator.parameters_["k"]
+    model = estimator.build(inputs, y)
+    model.parameter["k"] = 1.05 * k
+    assert fm.solve(model).objective == pytest.approx(objective, rel=1e-5)
+    assert estimator.fit_from(model, inputs, y).parameters_["k"] == pytest.approx(k, rel=1e-2)
+
+
 @pytest.mark.needs_program("ipopt")
 @pytest.mark.parametrize("case", JOINT)
 def test_ipopt_solves_the_joint_model_to_the_fit(case, monkeypatch):

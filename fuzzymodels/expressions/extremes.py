@@ -1,12 +1,12 @@
 """Python's `max` and `min` compare their arguments, which a variable does not allow. These two do not."""
 
 from collections.abc import Iterable
+from numbers import Real
 from typing import Any
 
 from pyomo.core.expr import is_potentially_variable, numeric_expr
 
 from fuzzymodels.common.errors import InputError
-from fuzzymodels.expressions.operations import is_plain
 
 
 def maximum(*values: Any) -> Any:
@@ -25,13 +25,13 @@ def _extreme(of_numbers: Any, of_variables: Any, of_parameters: Any, values: tup
         values = tuple(several.values() if hasattr(several, "is_indexed") else several)
     if not values or not all(map(_is_number, values)):
         raise InputError(f"fm.{of_numbers.__name__}imum takes numbers and Pyomo expressions, or one iterable of them.")
-    if len(values) == 1 or all(map(is_plain, values)):
+    if len(values) == 1 or all(isinstance(value, Real) for value in values):
         return of_numbers(values)
-    values = tuple(float(value) if is_plain(value) else value for value in values)
+    values = tuple(float(value) if isinstance(value, Real) else value for value in values)
     return of_variables(values) if any(map(is_potentially_variable, values)) else of_parameters(values)
 
 
 def _is_number(value: Any) -> bool:
-    if is_plain(value):
-        return not isinstance(value, str | bytes | None)
+    if isinstance(value, Real):
+        return True
     return hasattr(type(value), "is_numeric_type") and value.is_numeric_type() and not value.is_indexed()
