@@ -4,6 +4,7 @@ import numpy as np
 
 from fuzzymodels.common.arrays import Floats
 from fuzzymodels.engine.coordinates import Coordinates
+from fuzzymodels.engine.curved_rows import CurvedRows
 from fuzzymodels.engine.problem import TRACED, Problem, Relation, Sum
 from fuzzymodels.matrices.storage import outer_like, padded, stored, unit_vector
 from fuzzymodels.solvers.program import Program
@@ -50,9 +51,12 @@ def _sums(problem: Problem, x: Floats) -> float:
 
 def _probe(problem: Problem, program: Program) -> Program:
     """Add a few rows of the data, which show the size of the variables that are not the response's."""
-    if program.size == len(problem.declaration.response.keys):
+    response = problem.declaration.response
+    if program.size == len(response.keys) and response.output is not None:
         return program
     rows = problem.declaration.sample.table.extreme_rows
+    if problem.curved_relations:
+        program = CurvedRows(problem.curved_relations, program, rows).added_to(program)
     owners: list[Relation | Sum] = [*problem.relations, *problem.sums]
     for owner in owners:
         matrix = padded(stored(owner.expression.matrix(rows)[:, :-1]), (len(rows), program.size))

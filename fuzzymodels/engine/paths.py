@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -19,13 +20,14 @@ from fuzzymodels.solvers.compile import Compiled, component_key, within_bounds
 from fuzzymodels.solvers.limits import Limits
 
 _SPACED_ROWS, _EXTREME_ROWS = 6, 6  # on which a user's trace is checked
+_SMALL_STEP = 0.1
 _AGREEMENT = 1e-9
 MOST_WRITTEN_ROWS = 20_000  # beyond these, even the plainest route solves a working set
 
 
-def problem_of(declaration: Declaration, limits: Limits) -> Problem:
+def problem_of(declaration: Declaration, limits: Limits, *, may_curve: bool = False) -> Problem:
     try:
-        return traced(declaration, limits)
+        return traced(declaration, limits, may_curve=may_curve)
     except UntraceableError as stop:
         return whole(declaration, str(stop))
 
@@ -40,7 +42,7 @@ def problem_to_read(declaration: Declaration, limits: Limits, path: str = DIRECT
     return replace(problem_of(declaration, limits.without_time_limit()), path=path, reason="")
 
 
-def traced(declaration: Declaration, limits: Limits) -> Problem:
+def traced(declaration: Declaration, limits: Limits, *, may_curve: bool = False) -> Problem:
     """This raises UntraceableError, with the reason."""
     if declaration.override is not None:
         raise UntraceableError("build() is overridden")
@@ -48,12 +50,31 @@ def traced(declaration: Declaration, limits: Limits) -> Problem:
         raise UntraceableError("extend= works on the complete model")
     if not declaration.is_reduced and len(declaration.sample) <= MOST_WRITTEN_ROWS:
         raise UntraceableError("the answer of the traced model failed the last check")
-    problem = with_data(trace(declaration), declaration, limits)
+    problem = with_data(trace(declaration), declaration, limits, may_curve=may_curve)
     if problem.compiled.special_sets or problem.compiled.suffixes:
         raise UntraceableError("it has SOS constraints or suffixes")
+    if problem.is_curved:
+        _check_curves(problem)
     if declaration.fingerprint is None:
-        _check_on_real_rows(declaration, limits)
+        _check_on_real_rows(declaration, limits, is_curved=problem.is_curved)
     return problem
+
+
+def _check_curves(problem: Problem) -> None:
+    """Pyomo drops a variable from a row where its factor is 0. A template cannot, so sqrt(0 * v) has no slope there."""
+    program = problem.program
+    if program.integer.any():
+        raise UntraceableError("it has integers, and rows that are not linear")
+    x = np.clip(program.start + _small_steps(problem.declaration, program.size), program.lower, program.upper)
+    for batch in [*problem.curved_sums, *(relation.batch for relation in problem.curved_relations)]:
+        if not (np.isfinite(batch.values(x)).all() and np.isfinite(batch.jacobian(x)).all()):
+            raise UntraceableError("a rule or its slope is undefined in some row, near the start")
+
+
+def _small_steps(declaration: Declaration, count: int) -> Floats:
+    """Return arbitrary steps of the variables, whose products with the data make no exponential overflow."""
+    largest = float(abs(declaration.sample.table.columns).max())
+    return _SMALL_STEP / largest * np.random.default_rng(0).uniform(0.5, 1.5, count)
 
 
 def whole(declaration: Declaration, reason: str, model: Any = None) -> Problem:
@@ -72,20 +93,24 @@ def whole(declaration: Declaration, reason: str, model: Any = None) -> Problem:
     return Problem(declaration, compiled, WHOLE, reason)
 
 
-def _check_on_real_rows(declaration: Declaration, limits: Limits) -> None:
+def _check_on_real_rows(declaration: Declaration, limits: Limits, *, is_curved: bool) -> None:
     """On a few rows and at an arbitrary point, the trace must give the values of the complete model."""
     sample = declaration.sample
     spaced = np.linspace(0, len(sample) - 1, _SPACED_ROWS).astype(np.intp)
     few = declaration.on_rows(sample.take(np.union1d(spaced, sample.table.extreme_rows[:_EXTREME_ROWS])))
-    problem = with_data(trace(few), few, limits)
+    problem = with_data(trace(few), few, limits, may_curve=is_curved)
     try:
         model = few.pyomo()
     except FuzzyModelsError:
         raise UntraceableError("it needs all rows") from None
     real = whole(few, "", model).compiled
     own = [variable for variable in real.variables if real.is_own(variable)]
-    random = np.random.default_rng(0)
-    point = {component_key(v): v.value if v.fixed else within_bounds(v, random.uniform(0.5, 1.5)) for v in own}
+    if is_curved:  # Far from its start, a curve may be undefined.
+        numbers = np.array([v.value or 0.0 for v in own]) + _small_steps(declaration, len(own))
+    else:
+        numbers = np.random.default_rng(0).uniform(0.5, 1.5, len(own))
+    pairs = zip(own, numbers.tolist(), strict=True)
+    point = {component_key(v): v.value if v.fixed else within_bounds(v, number) for v, number in pairs}
     for variable in own:
         variable.set_value(point[component_key(variable)], skip_validation=True)
     expected = {component_key(c): _violation(c) for c in real.constraints if real.is_own(c)}
@@ -107,11 +132,13 @@ def _traced_values(problem: Problem, point: dict[Any, float]) -> dict[Any, Any]:
     found: dict[Any, Any] = {component_key(c): _violation(c) for c in compiled.constraints if compiled.is_own(c)}
     rest = pyo.value(compiled.objective, exception=False)
     sums = compiled.sense * sum(term.value(x) for term in problem.sums if term.limit is None)
+    sums += sum(batch.values(x).sum() for batch in problem.curved_sums)
     found["", None] = rest + sums if isinstance(rest, int | float) else None
     positions = problem.declaration.sample.positions.tolist()
-    for relation in problem.relations:
-        excess = relation.excess(relation.expression.values(x))
-        for position, value in zip(positions, excess.tolist(), strict=True):
+    linear = [(relation, relation.expression.values(x)) for relation in problem.relations]
+    curved = [(relation, relation.batch.values(x)) for relation in problem.curved_relations]
+    for relation, values in chain(linear, curved):
+        for position, value in zip(positions, relation.excess(values).tolist(), strict=True):
             key = relation.name, relation.index(position)
             found[key] = max(found.get(key, value), value)
     return found

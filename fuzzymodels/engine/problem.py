@@ -15,20 +15,18 @@ from fuzzymodels.data.linear import Linear
 from fuzzymodels.declaration.model import Declaration, droppable_constraints, row_axis
 from fuzzymodels.engine.trace import Sense, Trace, excess
 from fuzzymodels.matrices.storage import column_of, padded, stacked, stored
+from fuzzymodels.solvers.batches import Batch
 from fuzzymodels.solvers.compile import Compiled
+from fuzzymodels.solvers.nonlinear import Nonlinear
 from fuzzymodels.solvers.program import Program, Squares
 
 TRACED, WHOLE, DIRECT = "traced", "whole", "direct"
 
 
 @dataclass(frozen=True, eq=False)
-class Relation:
-    """This is `expression <= 0`, `>= 0` or `== 0` in every row.
+class _InEveryRow:
+    """An expression is <= 0, >= 0 or == 0 in every row. With `can_drop`, a row is exempt as an outlier."""
 
-    A row that is dropped as an outlier is exempt if `can_drop`.
-    """
-
-    expression: Linear
     sense: Sense
     name: str
     axis: int
@@ -46,6 +44,16 @@ class Relation:
         """Lower and upper bounds on the expressions without their constants."""
         far = np.full(len(constants), np.inf)
         return -far if self.sense == "<=" else -constants, far if self.sense == ">=" else -constants
+
+
+@dataclass(frozen=True, eq=False)
+class Relation(_InEveryRow):
+    expression: Linear
+
+
+@dataclass(frozen=True, eq=False)
+class CurvedRelation(_InEveryRow):
+    batch: Batch  # It has a term for each row.
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +89,22 @@ class Problem:
     sums: list[Sum] = field(default_factory=list)
     helpers: frozenset[int] = frozenset()  # the columns of variables that are not the user's
     trace: Trace | None = None
+    curved_relations: list[CurvedRelation] = field(default_factory=list)
+    curved_sums: list[Batch] = field(default_factory=list)  # These are terms of the objective, in the user's sense.
+
+    @property
+    def is_curved(self) -> bool:
+        return bool(self.curved_relations or self.curved_sums)
+
+    @cached_property
+    def program(self) -> Program:
+        """This is the compiled program with the curved sums. It counts as nonlinear if any rule for the rows is."""
+        program = self.compiled.program
+        if not self.is_curved:
+            return program
+        factor = np.append(self.compiled.sense, np.ones(len(program.row_lower)))
+        own = program.nonlinear or Nonlinear(None, [], factor, np.zeros(program.size), np.ones(program.size))
+        return replace(program, nonlinear=replace(own, batches=[*own.batches, *self.curved_sums]))
 
     def with_sums(
         self, program: Program, stated: Callable[[Linear], Linear] = lambda expression: expression

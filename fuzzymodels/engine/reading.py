@@ -101,7 +101,7 @@ class Reader:
         terms, summands = (self._size(rule.terms, level).max() for level in (self._level, self._summands))
         if not excess[row] <= TOLERANCE * terms + ROUNDING * summands:
             return f"the prediction breaks {where}", ""
-        is_inexact = excess[row] > _EXACT_ROW * summands and self.problem.compiled.program.nonlinear is None
+        is_inexact = excess[row] > _EXACT_ROW * summands and self.problem.program.nonlinear is None
         return "", f"the prediction misses {where}" if is_inexact else ""
 
     def _misstated_total(self, total: Any, value: float) -> str:
@@ -141,7 +141,7 @@ class Reader:
                     return level
                 case ["variable", column]:
                     return abs(self.x[column]) + self.units[column]
-                case ["+", *summands]:
+                case ["+" | "max" | "min", *summands]:
                     return sum(map(size, summands))
                 case ["*", first, second]:
                     return size(first) * size(second)

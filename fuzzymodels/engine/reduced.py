@@ -11,6 +11,7 @@ from fuzzymodels.common.arrays import Bools, Floats, Ints
 from fuzzymodels.common.errors import SolveError, UnboundedError
 from fuzzymodels.declaration.model import Declaration
 from fuzzymodels.engine.coordinates import SNAPPED, Coordinates
+from fuzzymodels.engine.curved_rows import CurvedRows
 from fuzzymodels.engine.first_coordinates import first_coordinates
 from fuzzymodels.engine.integer_rows import integer_optimum
 from fuzzymodels.engine.optimum import Optimum
@@ -40,7 +41,7 @@ class ReducedProblem:
     def __init__(self, problem: Problem, solvers: Solvers) -> None:
         self.problem, self.solvers, self.is_auxiliary = problem, solvers, False
         self.can_restate = True  # a changed base would be lost
-        compiled, program, self.choice = problem.compiled, problem.compiled.program, None
+        compiled, program, self.choice = problem.compiled, problem.program, None
         if needs_own_model(compiled, solvers):
             self.choice = solve_own_model(compiled, solvers)
             program, self.solvers, self.is_auxiliary = self.choice.program, solvers.without_time_limit(), True
@@ -48,11 +49,14 @@ class ReducedProblem:
         self.restate(first_coordinates(problem, program, self.declared))
 
     @classmethod
-    def of(cls, declaration: Declaration, solvers: Solvers) -> "ReducedProblem":
-        """Every row keeps its constraints here, since a solve is told which rows to drop."""
+    def of(cls, declaration: Declaration, solvers: Solvers, *, may_curve: bool = False) -> "ReducedProblem":
+        """Every row keeps its constraints here, since a solve is told which rows to drop.
+
+        With `may_curve`, nonlinear rows are traced too. No solve may then drop a row.
+        """
         if declaration.exempt:
             declaration = declaration.exempting(())
-        return cls(problem_of(declaration, solvers.limits), solvers)
+        return cls(problem_of(declaration, solvers.limits, may_curve=may_curve), solvers)
 
     def restate(self, coordinates: Coordinates) -> None:
         """State the problem in the given coordinates."""
@@ -63,9 +67,9 @@ class ReducedProblem:
         self.problem_class = self.base.problem_class
         self.solvers.choose(self.problem_class, auxiliary=self.is_auxiliary)
         relations = [replace(r, expression=coordinates.scaled(r.expression)) for r in self.problem.relations]
-        self.working_set = (
-            WorkingSet(relations, self.problem.declaration.sample.table.extreme_rows) if relations else None
-        )
+        extreme_rows, curved = self.problem.declaration.sample.table.extreme_rows, self.problem.curved_relations
+        self.working_set = WorkingSet(relations, extreme_rows) if relations else None
+        self.curved_rows = CurvedRows(curved, self.base, extreme_rows) if curved else None
         units = coordinates.substitution[1].diagonal()
         self.summed = [
             SummedRows(
@@ -128,6 +132,8 @@ class ReducedProblem:
     def program(self, dropped: Collection[int] = NO_ROWS) -> Program:
         """Return the scaled program on the rows known so far."""
         program = self.working_set.added_to(self.base) if self.working_set else self.base
+        if self.curved_rows:
+            program = self.curved_rows.added_to(program)
         if dropped:
             is_dropped = np.zeros(len(self.problem.declaration.sample) + 1, dtype=bool)  # the last stands for -1
             is_dropped[list(dropped)] = True
@@ -186,7 +192,7 @@ class ReducedProblem:
                 return Optimum(solution.x, program, solution, self, members, list(map(copy, self.summed)))
             except (UnboundedError, DivergedError):  # rows may be missing, so see which ones a far point breaks
                 lower, upper = (np.clip(end, program.lower, program.upper) for end in (-FAR, FAR))
-                is_partial = self.working_set or self.summed
+                is_partial = self.working_set or self.curved_rows or self.summed
                 if not is_partial or not self.refine(solve(replace(program, lower=lower, upper=upper)).x, dropped):
                     raise
 
@@ -196,4 +202,5 @@ class ReducedProblem:
     def refine(self, z: Floats, dropped: Collection[int]) -> bool:
         """Learn the rows that z breaks. Returns whether there were any."""
         changes = [rows.refine(z) for rows in self.summed]
+        changes.append(self.curved_rows is not None and self.curved_rows.refine(z))
         return (self.working_set is not None and self.working_set.refine(z, dropped)) or any(changes)

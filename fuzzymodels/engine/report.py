@@ -6,14 +6,14 @@ from functools import partial
 
 import numpy as np
 
-from fuzzymodels.common.arrays import Bools, Floats
+from fuzzymodels.common.arrays import Bools, Floats, Ints
 from fuzzymodels.common.errors import SolveError, SolverUnavailableError
 from fuzzymodels.data.linear import Linear
 from fuzzymodels.declaration.changes import refuse_disagreement
 from fuzzymodels.engine.coordinates import SMALLEST_UNIT
 from fuzzymodels.engine.fit import Fit
 from fuzzymodels.engine.optimum import Optimum
-from fuzzymodels.engine.problem import WHOLE
+from fuzzymodels.engine.problem import WHOLE, CurvedRelation, Relation
 from fuzzymodels.engine.reduced import NO_ROWS, Goals, ReducedProblem
 from fuzzymodels.engine.ties import Goal
 from fuzzymodels.matrices.storage import column_of, row_sizes, scaled_rows
@@ -166,16 +166,24 @@ def _duals(optimum: Optimum) -> Indexed:
         tight = np.flatnonzero(program.row_violations(optimum.z)[:count] >= -_TIGHT * sizes)
         constraints = ((compiled.constraints[row], duals[row]) for row in tight)
         by_name = by_component(pair for pair in constraints if compiled.is_own(pair[0]))
+    relations: list[Relation | CurvedRelation] = []
+    binding: list[Ints] = []
+    members = np.empty((0, 2), dtype=np.intp)  # It has the relation and the row of each further constraint.
     if working_set := reduced.working_set:
-        positions = np.asarray(reduced.problem.declaration.sample.positions)
-        for relation, rows in zip(working_set.relations, working_set.binding(), strict=True):
-            indexes = map(relation.index, positions[rows].tolist())
-            by_name.setdefault(relation.name, {}).update(dict.fromkeys(indexes, np.nan if found is None else 0.0))
-        first = len(reduced.base.row_lower)
-        duals = duals[first : first + len(working_set.members)]
-        for member in np.flatnonzero(np.abs(duals) > 0):
-            number, row = working_set.members[member]
-            relation = working_set.relations[number]
-            index = relation.index(int(positions[row]))
-            by_name[relation.name][index] = by_name[relation.name].get(index, 0.0) + float(duals[member])
+        relations, binding, members = [*working_set.relations], working_set.binding(), working_set.members
+    if curved := reduced.curved_rows:
+        for number, rows in enumerate(curved.members, len(relations)):
+            members = np.vstack([members, np.column_stack([np.full(len(rows), number), rows])])
+        relations += curved.relations
+        binding += curved.binding(optimum.z)
+    positions = np.asarray(reduced.problem.declaration.sample.positions)
+    for relation, rows in zip(relations, binding, strict=True):
+        indexes = map(relation.index, positions[rows].tolist())
+        by_name.setdefault(relation.name, {}).update(dict.fromkeys(indexes, np.nan if found is None else 0.0))
+    duals = duals[len(reduced.base.row_lower) :][: len(members)]
+    for member in np.flatnonzero(np.abs(duals) > 0):
+        number, row = members[member]
+        relation = relations[number]
+        index = relation.index(int(positions[row]))
+        by_name[relation.name][index] = by_name[relation.name].get(index, 0.0) + float(duals[member])
     return by_name

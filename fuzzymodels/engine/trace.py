@@ -32,6 +32,12 @@ class Term:
     factor: Expr
     argument: Expr
 
+    @property
+    def tree(self) -> Expr:
+        if self.kind == "linear":
+            return self.argument
+        return ["*", self.factor, ["**", self.argument, 2.0] if self.kind == "square" else ["abs", self.argument]]
+
 
 @dataclass(frozen=True)
 class TracedRule:

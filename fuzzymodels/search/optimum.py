@@ -48,7 +48,8 @@ def checked(solve: Callable[[Declaration], Fit], declaration: Declaration) -> Fi
 
 def on_solvers(declaration: Declaration, solvers: Solvers) -> Fit:
     if not has_open_signs(declaration):
-        reduced = ReducedProblem.of(declaration, solvers)
+        keeps_all_rows = not (declaration.most_exempt or declaration.exempt)
+        reduced = ReducedProblem.of(declaration, solvers, may_curve=keeps_all_rows)
         if declaration.most_exempt:
             return fit_without_outliers(reduced, declaration.most_exempt)
         return fit_of(reduced, declaration.exempt)

@@ -115,7 +115,7 @@ class Nonlinear:
         return replace(self, products=products, batches=batches) if products or batches else None
 
     def values(self, x: Floats, functions: int) -> Floats:
-        point, totals = self._point(x), np.zeros(functions)
+        point, totals = self.point(x), np.zeros(functions)
         for part in self._parts:
             totals += np.bincount(part.function, part.values(point), functions)
         totals[: len(self.factor)] *= self.factor
@@ -132,7 +132,7 @@ class Nonlinear:
         return self.factor[functions] * self.scale[columns]
 
     def jacobian(self, x: Floats) -> Floats:
-        point = self._point(x)
+        point = self.point(x)
         slopes: Floats = np.concatenate([[], *(part.jacobian(point) for part in self._parts)])
         return slopes * self._slope_factors
 
@@ -142,7 +142,7 @@ class Nonlinear:
         return _joined([part.hessian_pattern for part in self._parts])
 
     def hessian(self, x: Floats, multipliers: Floats) -> Floats:
-        point, weights = self._point(x), multipliers[: len(self.factor)] * self.factor
+        point, weights = self.point(x), multipliers[: len(self.factor)] * self.factor
         rows, columns = self.hessian_pattern
         curvatures: Floats = np.concatenate([[], *(part.hessian(point, weights) for part in self._parts)])
         return curvatures * self.scale[rows] * self.scale[columns]
@@ -156,7 +156,8 @@ class Nonlinear:
                 totals[function] = totals.get(function, 0) + term
         return {function: float(self.factor[function]) * total for function, total in totals.items()}
 
-    def _point(self, x: Floats) -> Floats:
+    def point(self, x: Floats) -> Floats:
+        """Return the model's variables."""
         return self.origin + self.scale * x[: len(self.origin)]
 
 
