@@ -36,7 +36,7 @@ def solve_with(solvers: Solvers, model: Any, stage: str = FIT, *, auxiliary: boo
     given = [variable.value for variable in compiled.variables]
     try:
         return _solved(compiled, solvers, stage, auxiliary)
-    except BaseException:  # evaluating a nonlinear term sets its variables
+    except BaseException:  # The last check has loaded the variables.
         for variable, value in zip(compiled.variables, given, strict=True):
             variable.set_value(value, skip_validation=True)
         raise
