@@ -200,7 +200,7 @@ class TestNonlinear:
 
     @pytest.mark.needs("scip")
     def test_a_global_solvers_bound_is_dropped_if_its_own_point_beats_it(self):
-        result = fm.solve(one_variable(lambda x: -1 / x, bounds=(0, 1)), {"use": "scip", "time_limit": 5})
+        result = fm.solve(one_variable(lambda x: -1 / x, bounds=(0, 0.5)), {"use": "scip", "time_limit": 5})
         assert (result.status, result.bound, result.message) == ("best found", None, "scip gave no bound that holds")
 
     def test_a_local_failure_is_no_proof_of_infeasibility(self):
