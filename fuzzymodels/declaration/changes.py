@@ -29,7 +29,7 @@ _ADVICE = "predict() could not follow it. State what the model predicts as a Res
 _CENTRAL = ("center", "core_low", "core_high")
 _SAMPLED_ROWS, _ROWS_FOR_A_VARIABLE = 6, 3
 _SHARED = 3  # entries in the compiled model; a row's own slack has two at most
-_ROUNDING = 1e-7
+_SAME_SLOPES = 1e-7
 _AGREEMENT = 1e-4  # of the fit's size; a local solver meets the max-spread constraints no better
 _FAR = 1e3  # the fitted centres that are tried lie this many times below and above y
 
@@ -206,7 +206,7 @@ class _Inspection:
             variables = self._leaves(piece)[1]
             slopes = self._slopes(piece.body, variables) or ComponentMap()
             own = np.array([slopes.get(variable, 0.0) for variable in self.centers]) / units
-            is_some_rows = _distances_from_parallel(design / units, own).min() <= _ROUNDING
+            is_some_rows = _distances_from_parallel(design / units, own).min() <= _SAME_SLOPES
             is_curved = piece.directions == (1, -1) or piece.body.polynomial_degree() != 1
             wrong += not is_some_rows or (is_curved and any(variable in self.shared for variable in variables))
         if 2 * wrong > len(sampled):
@@ -249,7 +249,7 @@ class _Inspection:
             ratios = own[fit != 0] / fit[fit != 0]
             slope = float(np.median(ratios)) if len(ratios) and own.any() else 0.0
             differences = own - slope * fit
-            differences[np.abs(differences) <= _ROUNDING * np.abs(own)] = 0.0
+            differences[np.abs(differences) <= _SAME_SLOPES * np.abs(own)] = 0.0
             effects.update(zip(self.centers, differences.tolist(), strict=True))
         for variable, effect in effects.items():
             if slope and effect:

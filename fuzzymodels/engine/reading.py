@@ -19,7 +19,7 @@ from fuzzymodels.engine.trace import Term, Trace, TracedRule
 from fuzzymodels.expressions.expr import Expr, evaluate
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
 from fuzzymodels.solvers.last_check import Reading, broken_constraint
-from fuzzymodels.solvers.optimality import ROUNDING, TOLERANCE
+from fuzzymodels.solvers.optimality import SUM_ERROR, TOLERANCE
 
 Leaf = Callable[..., Any]
 _EXACT_ROW = 1e-12  # of a row's terms: what rounding leaves of a constraint that an LP or a QP meets
@@ -61,7 +61,7 @@ class Reader:
             else:
                 stated = getattr(response.output, part).tabulated().values(self.x)
             error = np.abs(stated - getattr(self.fitted, part)).max()
-            if not (error <= TOLERANCE * self._level or error <= ROUNDING * self._summands):
+            if not (error <= TOLERANCE * self._level or error <= SUM_ERROR * self._summands):
                 return f"the prediction differs from the model's fit_{part} by {error:.3g}"
         return ""
 
@@ -99,7 +99,7 @@ class Reader:
         label = declaration.sample.labels[declaration.sample.positions[row]]
         where = f"{rule.source.name} in row {label} by {excess[row]:.3g}"
         terms, summands = (self._size(rule.terms, level).max() for level in (self._level, self._summands))
-        if not excess[row] <= TOLERANCE * terms + ROUNDING * summands:
+        if not excess[row] <= TOLERANCE * terms + SUM_ERROR * summands:
             return f"the prediction breaks {where}", ""
         is_inexact = excess[row] > _EXACT_ROW * summands and self.problem.program.nonlinear is None
         return "", f"the prediction misses {where}" if is_inexact else ""
@@ -111,7 +111,7 @@ class Reader:
         weight = self.problem.declaration.sample.row_weights.sum()
         terms, summands = (weight * self._size(total.terms, level).mean() for level in (self._level, self._summands))
         error = abs(pyo.value(total.expression) - value)
-        is_right = error <= TOLERANCE * terms + ROUNDING * summands
+        is_right = error <= TOLERANCE * terms + SUM_ERROR * summands
         return "" if is_right else f"a total of the prediction differs from the model's by {error:.3g}"
 
     def _leaves(self, rows: slice) -> Leaf:

@@ -28,7 +28,7 @@ _NO_EFFECT = 1e-9  # beside the largest entry of a goal or a row
 _HESSIAN_WEIGHT = 1e4  # a Hessian squares a direction's effect, so a far fainter one still costs something
 _LEEWAY = 100  # times the objective's rounding
 _NOISE = 1e-13
-_ROUNDED_DUAL = 1e-9  # as a share of a variable's terms
+_ZERO_DUAL_SHARE = 1e-9  # as a share of a variable's terms
 _SHORT_STEP, _LONG_STEP = 10, 1e4  # times the distance of the first optimum from the origin
 FAR = 1e6  # in scaled variables, a point this far away counts as infinitely far
 
@@ -140,7 +140,7 @@ def _is_pressed(program: Program, x: Floats, duals: Floats) -> Bools:
     """Return the rows whose duals are more than rounding in some variable's condition of optimality."""
     pulls = scaled_rows(abs(program.matrix), np.abs(duals))
     terms = np.abs(program.gradient(x)) + pulls.sum(axis=0)
-    return row_sizes(scaled_columns(pulls, 1 / np.maximum(terms, np.finfo(float).tiny))) > _ROUNDED_DUAL
+    return row_sizes(scaled_columns(pulls, 1 / np.maximum(terms, np.finfo(float).tiny))) > _ZERO_DUAL_SHARE
 
 
 def _along(program: Program, x: Floats, directions: Matrix, reach: float) -> Program:

@@ -18,7 +18,7 @@ from fuzzymodels.numbers.scaled import Scaled
 from fuzzymodels.numbers.trapezoid import Trapezoid
 
 # Lengths below these are rounding. Left alone, they would decide memberships of the form 0/0.
-_ROUNDING = 1e-12  # as a share of y, or of 1 for a ratio
+_ZERO_SHARE = 1e-12  # as a share of y, or of 1 for a ratio
 _SOLVED_TO = 1e-8  # as a share of the fit's mean area
 _LEAST_LENGTH = 1e-150  # Its square is still a float.
 
@@ -66,14 +66,14 @@ class Pairs:
         """This is the highest level at which the predicted cut contains the observed cut."""
         if self.curved:
             level = self.curved.membership()
-            return np.where(level > _ROUNDING, level, 0.0)
+            return np.where(level > _ZERO_SHARE, level, 0.0)
         depth: Any = 0.0
         for outside, room in self.sides:
             depth = np.maximum(depth, np.where(outside > self.zero, outside, 0.0) / np.maximum(room, self.zero))
         for outside, room in self.sides:
             if room.min() < 0:  # An observation that is wider than its prediction can stick out at lower levels.
                 depth = np.where(depth * room < outside - self.zero, 1.0, depth)
-        return np.where(depth < 1 - _ROUNDING, 1 - depth, 0.0)
+        return np.where(depth < 1 - _ZERO_SHARE, 1 - depth, 0.0)
 
     @cached_property
     def overlap(self) -> Any:
@@ -195,7 +195,7 @@ def _pairs(y: FuzzyArray, fit: FuzzyArray, weights: Floats | None) -> Iterable[t
     share = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
     mean, mean_fit = (Trapezoid(*(part @ share for part in column.parts)) for column in (y, fit))
     size = max(y.core_high.max(), -y.core_low.min())
-    zero = max(_ROUNDING * size + _SOLVED_TO * mean_fit.area, _LEAST_LENGTH)
+    zero = max(_ZERO_SHARE * size + _SOLVED_TO * mean_fit.area, _LEAST_LENGTH)
     for rows in blocks(len(y)):
         observed, predicted = (Block(*column.stored[:, rows]) for column in (y, fit))
         yield rows, Pairs(observed, predicted, mean, zero)
@@ -220,7 +220,7 @@ def _covered(p: Pairs) -> Any:
 def _spread_errors(p: Pairs) -> Any:
     (_, left), (_, right) = p.sides
     shares = p.over(np.abs(left), p.y.left, 0) + p.over(np.abs(right), p.y.right, 0)
-    return np.where(shares <= _ROUNDING, 0.0, shares)
+    return np.where(shares <= _ZERO_SHARE, 0.0, shares)
 
 
 def _xu_li(p: Pairs) -> Any:

@@ -12,7 +12,7 @@ from fuzzymodels.numbers.scales import LINEAR, on_scales
 
 _HALVINGS = 20  # A chord then finds the level to about twelve digits.
 _SOLVED_TO = 1e-8  # This share of a prediction's area on its scale is rounding.
-_ROUNDING = 1e-12  # So is this length on the log or the logit scale.
+_ZERO_LENGTH = 1e-12  # A length below this on the log or the logit scale is zero.
 _PIECES = 32  # Sides on two different curved scales are compared in this many pieces.
 _SIGNS = (-1, 1)  # These point outward, from the lower side and from the upper.
 
@@ -41,7 +41,7 @@ class CurvedSides:
     def __init__(self, y: Scaled, fit: Scaled, zero: float) -> None:
         """Lengths below `zero` are rounding on the linear scale. On another, small and large rows count alike."""
         self.y, self.fit = y, fit
-        slack = np.where(fit.codes == LINEAR, zero, _ROUNDING + _SOLVED_TO * fit.straight.area)
+        slack = np.where(fit.codes == LINEAR, zero, _ZERO_LENGTH + _SOLVED_TO * fit.straight.area)
         low, high, *others = fit.stored
         self._widened = Scaled(low - slack, high + slack, *others)
 

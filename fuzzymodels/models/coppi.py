@@ -23,7 +23,7 @@ from fuzzymodels.matrices.storage import dense
 from fuzzymodels.responses.parts import line, require_triangles
 from fuzzymodels.responses.response import Key, Response
 
-_ROUNDING = 1e-12  # as a share of y; a smaller trend is none
+_NO_TREND = 1e-12  # as a share of y; a smaller trend is none
 
 
 class SpreadsOfTheCenter(Response):
@@ -96,7 +96,7 @@ def _closed_form(sample: Sample) -> tuple[dict[Key, float], float, float]:
     Z, X = centred @ outputs, centred @ inputs
 
     B = least_squares(X, Z, np.linalg.norm(factor @ inputs, axis=0))
-    noise = _ROUNDING * np.linalg.norm(factor @ outputs)
+    noise = _NO_TREND * np.linalg.norm(factor @ outputs)
     _, trends, axes = np.linalg.svd(X @ B)
     w = axes[0] if trends[0] > noise else np.full(3, np.sqrt(1 / 3))
     if trends[0] > noise and abs(w[0]) * trends[0] <= noise:
@@ -110,5 +110,5 @@ def _closed_form(sample: Sample) -> tuple[dict[Key, float], float, float]:
     optimum: dict[Key, float] = {("center", term): value for term, value in zip(sample.terms, centers, strict=True)}
     optimum |= {("slope", "left"): p, ("slope", "right"): u, ("constant", "left"): q, ("constant", "right"): v}
     distance = float(np.linalg.norm(Z - np.outer(X @ a, multiples)))
-    error = noise + _ROUNDING * float(np.linalg.norm(np.abs(factor @ inputs) @ np.abs(a)) * np.abs(multiples).max())
+    error = noise + _NO_TREND * float(np.linalg.norm(np.abs(factor @ inputs) @ np.abs(a)) * np.abs(multiples).max())
     return optimum, distance**2, (2 * distance + error) * error

@@ -36,7 +36,7 @@ from fuzzymodels.responses.predictors import Coefficients
 from fuzzymodels.responses.response import Key
 from fuzzymodels.search.error_term import ErrorTerm, area_between, best_error_term
 
-_ROUNDED = 1e-10  # as a share of y: the Pyomo model rounds off |v| this near to 0, where it has no derivative
+_SMOOTHING = 1e-10  # as a share of y: the Pyomo model rounds off |v| this near to 0, where it has no derivative
 
 
 class KaoChyuRegressor(FuzzyRegressor):
@@ -77,7 +77,7 @@ class KaoChyuRegressor(FuzzyRegressor):
         for j in sample.fuzzy_terms:
             signs[j] = -1 if line.get(("center", sample.terms[j]), 0) < 0 else 1
         level = float(np.max(np.abs(y.center) + y.area)) or 1.0
-        constants = {"l_min": float(y.left.min()), "r_min": float(y.right.min()), "rounded": _ROUNDED * level}
+        constants = {"l_min": float(y.left.min()), "r_min": float(y.right.min()), "rounded": _SMOOTHING * level}
         return replace(second, response=second.response.with_signs(signs), fixed=line, constants=constants)
 
     def choose(self, declaration: Declaration, solvers: Solvers) -> Declaration:
@@ -89,7 +89,9 @@ class KaoChyuRegressor(FuzzyRegressor):
         if not declaration.is_only(KaoChyuRegressor.formulate):
             return super().solve(started, solvers)
         # The search needs no derivatives, so its area is exact.
-        exact = replace(started, constants={**started.constants, "rounded": _ROUNDED**2 * started.constants["rounded"]})
+        exact = replace(
+            started, constants={**started.constants, "rounded": _SMOOTHING**2 * started.constants["rounded"]}
+        )
         values = {**started.fixed, **started.start}
         return fit_at(exact, values, solvers, "branch and bound", term.area, excess=term.excess, rounding=term.rounding)
 

@@ -16,7 +16,7 @@ from fuzzymodels.plots.pipelines import final_inputs
 
 MOST_ROWS = 2000  # More marks only hide each other. Marked rows are always drawn.
 _TOUCHING = 1e-6  # the share of the mean area by which a binding row may miss the band's edge
-_ROUNDING = 1e-9  # of the largest output, for a band without width
+_ON_CRISP_BAND = 1e-9  # of the largest output, for a band without width
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class ShownRows:
     def of(cls, estimator: Any, X: Any, y: Any, observed: FuzzyArray, predicted: FuzzyArray) -> "ShownRows":
         final = final_step(estimator)
         h = getattr(final, "h_", 0.0)
-        tolerance = max(_TOUCHING * predicted.area.mean(), _ROUNDING * np.abs(observed.center).max())
+        tolerance = max(_TOUCHING * predicted.area.mean(), _ON_CRISP_BAND * np.abs(observed.center).max())
         binding = np.array(list(getattr(final, "binding_labels_", ()))[:MOST_ROWS], dtype=np.intp)
         binding = binding[binding < len(observed)]
         outliers = np.empty(0, dtype=np.intp)

@@ -15,12 +15,12 @@ import numpy as np
 from fuzzymodels.common.arrays import Bools, Floats, Ints
 from fuzzymodels.search.best_rows import BestRows
 from fuzzymodels.search.dual_simplex import BreakdownError, DualSimplex
+from fuzzymodels.solvers.active_set import SLACK_NOISE
 from fuzzymodels.solvers.conditioning import Frame
 from fuzzymodels.solvers.program import Program
 
 _OPEN, _KEPT, _DROPPED = 0, 1, 2
 _BROKEN = 1e-9  # for a constraint whose largest entry is 1
-_ROUNDING = 1e-13  # for each unit of a point's size
 _BATCH_CELLS = 2_000_000  # nodes x children x constraints; more would leave the CPU's cache
 _MOST_STEPS = 100  # for each variable, without a branch
 _SUSPICION = 1.5  # in the order of the broken rows, the weight of their excess at the best fit so far
@@ -97,7 +97,7 @@ class KeepOrDrop:
         z, y = self.lp.vertices(nodes.bases, nodes.inverses)
         by_member = self._excesses(z)
         excess = by_member.max(axis=1)
-        is_broken = excess > _BROKEN + _ROUNDING * np.abs(z).max(axis=1, keepdims=True)
+        is_broken = excess > _BROKEN + SLACK_NOISE * np.abs(z).max(axis=1, keepdims=True)
 
         # A node that breaks a row that it keeps has not reached its optimum. Its one child is the next step.
         is_due = is_broken & (nodes.states == _KEPT)

@@ -28,7 +28,7 @@ from fuzzymodels.solvers.limits import EXACT_GAP, Limits
 
 _LIBSVM_TOLERANCE = 1e-9  # as a share of y's range; the default leaves gaps of up to 1e-3
 _LIBSVM_STEPS = 200  # for each row; on a badly scaled kernel it would take hours
-_ROUNDING = 1e-13  # as a share of y, in each row
+_ROW_ERROR = 1e-13  # Rounding may move each row by this share of y.
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class _Machine:
 
     @property
     def rounding(self) -> float:
-        return float(_ROUNDING * (np.abs(self.y).max() + self.epsilon) * self.prices.sum() * len(self.y))
+        return float(_ROW_ERROR * (np.abs(self.y).max() + self.epsilon) * self.prices.sum() * len(self.y))
 
 
 def support_vector_fit(declaration: Declaration, C: float, epsilon: float, solvers: Solvers) -> Fit | None:

@@ -21,14 +21,14 @@ from fuzzymodels.solvers.batches import Batch, Batches
 from fuzzymodels.solvers.expressions import as_square, is_fixed, summands
 from fuzzymodels.solvers.kinks import Kinks, direction_of
 from fuzzymodels.solvers.nonlinear import OBJECTIVE, Nonlinear, Products
+from fuzzymodels.solvers.optimality import SUM_ERROR
 from fuzzymodels.solvers.program import Program, Squares
 
 _UNDERSTOOD = {
     *(pyo.Block, pyo.Var, pyo.Constraint, pyo.Objective, pyo.Expression, pyo.Param, pyo.Suffix, pyo.SOSConstraint),
     *(pyo.Set, pyo.RangeSet, pyo.SetOf, pyo.BuildAction, pyo.BuildCheck, pyo.BooleanVar, pyo.ExternalFunction),
 }
-_ROUNDING = 1e-14  # of a sum, as a share of its summands
-_ROUNDED_PIVOT = 1e-10  # a pivot that is less negative than this counts as zero
+_ZERO_PIVOT = 1e-10  # a pivot that is less negative than this counts as zero
 _CONSTANT = -1  # the column of a linear expression's constant
 Factor = list[tuple[int, float]]  # a linear expression, as pairs of a column and its coefficient
 
@@ -157,7 +157,7 @@ class Compiled:
         if not self._linear[-1][0] and is_fixed(body):
             size = sum(abs(pyo.value(factor * term)) for factor, term in summands(body))
         lower, upper = lower - constant, upper - constant
-        noise = _ROUNDING * size
+        noise = SUM_ERROR * size
         return (lower if abs(lower) > noise else 0.0), (upper if abs(upper) > noise else 0.0)
 
     def _assembled(self, offset: float, row_bounds: Floats) -> Program:
@@ -279,9 +279,7 @@ def _is_semidefinite(hessian: Matrix) -> bool:
     if (diagonal < 0).any() or abs(hessian[diagonal == 0]).sum() > 0:
         return False
     unit = sparse.diags_array(1 / np.sqrt(np.where(diagonal > 0, diagonal, 1.0)))
-    shifted = sparse.csc_array(
-        unit @ sparse.csc_array(hessian) @ unit + _ROUNDED_PIVOT * sparse.eye_array(len(diagonal))
-    )
+    shifted = sparse.csc_array(unit @ sparse.csc_array(hessian) @ unit + _ZERO_PIVOT * sparse.eye_array(len(diagonal)))
     try:
         factors = splu(shifted, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
     except RuntimeError:

@@ -13,7 +13,7 @@ from fuzzymodels.common.errors import InfeasibleError, LimitError, SolveError, U
 from fuzzymodels.matrices.storage import diagonal, is_dense, stacked, stored
 from fuzzymodels.solvers.conditioning import Frame
 from fuzzymodels.solvers.limits import EXACT_GAP
-from fuzzymodels.solvers.optimality import EXACT, ROUNDING, TOLERANCE, Examination, Verdict, is_feasible
+from fuzzymodels.solvers.optimality import EXACT, SUM_ERROR, TOLERANCE, Examination, Verdict, is_feasible
 from fuzzymodels.solvers.program import Program, Solution, Squares
 from fuzzymodels.solvers.runner import Runner
 from fuzzymodels.solvers.scaling import FAR_LIMIT, constraint_sizes, variable_scales
@@ -182,7 +182,7 @@ def feasible_point(program: Program, runner: Runner, claim: SolveError) -> Float
         below = replace(program, row_upper=endless).with_rows(program.matrix, -endless, program.row_upper)
         elastic = below.with_variables(np.ones(1), np.append(sizes, -sizes)[:, None])
         found = solve_convex(elastic, runner.helper("feasibility", "LP"), prove=False).x
-        if found[-1] == 0 or Examination(program, found[:-1]).infeasibility <= ROUNDING:
+        if found[-1] == 0 or Examination(program, found[:-1]).infeasibility <= SUM_ERROR:
             return found[:-1]
     raise _as(InfeasibleError, claim, "infeasible: nothing satisfies all its constraints") from None
 

@@ -13,6 +13,7 @@ from fuzzymodels.matrices.storage import WIDE, counts_by_column, diagonal, entri
 from fuzzymodels.solvers.active_set import binding_sides
 from fuzzymodels.solvers.backend import Answer, Backend, has_diverged, imported, seconds_allowed
 from fuzzymodels.solvers.limits import Limits
+from fuzzymodels.solvers.polish import POLISH_REACH
 from fuzzymodels.solvers.program import Program
 
 _OLDEST = (1, 16, 1)  # earlier releases report wrong answers to some QPs as optimal
@@ -20,7 +21,6 @@ _OLDEST = (1, 16, 1)  # earlier releases report wrong answers to some QPs as opt
 _REGULARISATION, _BOOST = 1e-9, 1e7
 _QP_BREAKDOWNS = ("kSolveError", "kUnbounded", "kUnknown", "kNotset")
 _LIMITS = ("kTimeLimit", "kIterationLimit", "kSolutionLimit", "kMemoryLimit", "kObjectiveBound", "kObjectiveTarget")
-_NEARLY_FEASIBLE = 1e-3  # the polish can go on from such a point
 _GIVE, _QP_NOISE = 1e-7, 1e-10
 _MOST_PIVOTS = 20  # for each row and column
 _WARM = 15  # variables from which a start from the last basis pays
@@ -81,7 +81,7 @@ class Highs(Backend):
             cycled = status == "kIterationLimit" and not _limits_iterations(self.spec.options)
             if cycled or status in _QP_BREAKDOWNS:  # nearly linear objectives can stall it
                 x = np.array(self._highs.getSolution().col_value)
-                is_usable = len(x) == program.size and program.violation(x) < _NEARLY_FEASIBLE
+                is_usable = len(x) == program.size and program.violation(x) < POLISH_REACH
                 return Answer(x if is_usable else np.array(vertex.col_value), complaint=status[1:])
         if status == "kUnboundedOrInfeasible":
             status = self._solve_linear(program.without_objective())

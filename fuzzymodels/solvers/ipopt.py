@@ -44,7 +44,7 @@ _MESSAGES = {
     -102: "Not enough memory",
 }
 _PULL = 1e-11  # towards the origin; it keeps the barrier from drifting along directions of no cost
-_FEASIBLE = 1e-8
+_ITERATE_VIOLATION = 1e-8
 _ITERATIONS = 5  # the print level that shows them
 _LARGEST = 1e150  # MUMPS squares what it is given
 _thread_pools = cache(ThreadpoolController)
@@ -264,7 +264,7 @@ class _Callbacks:
 
     def intermediate(self, _mode: int, _iteration: int, objective: float, infeasibility: float, *_: Any) -> bool:
         """Ipopt calls this after each iteration, and stops at False."""
-        if infeasibility < _FEASIBLE and (self.best is None or objective < self.best[0]):
+        if infeasibility < _ITERATE_VIOLATION and (self.best is None or objective < self.best[0]):
             self.best = objective, self._iterate
         with self.deferring():
             self.relay_log()

@@ -15,7 +15,7 @@ from fuzzymodels.common.errors import InfeasibleError, LimitError, SolveError, S
 from fuzzymodels.solvers.certificate import Certificate
 from fuzzymodels.solvers.compile import Compiled
 from fuzzymodels.solvers.limits import EXACT_GAP, OPTIMAL_GAP, relative_gap
-from fuzzymodels.solvers.optimality import ROUNDING, TOLERANCE, Examination
+from fuzzymodels.solvers.optimality import SUM_ERROR, TOLERANCE, Examination
 from fuzzymodels.solvers.result import Result
 
 _SAME_VALUE = 1e-12  # a bound that is closer than this share of the objective is the objective
@@ -117,7 +117,7 @@ def broken_constraint(compiled: Compiled, x: Floats, units: Floats, is_exempt: B
         return f"the estimates break {compiled.constraints[is_broken.argmax()].name}", ""
     # The user's own constant says what size matters, even where the data would need far larger coefficients.
     limits = np.where(at_x.above_lower < 0, program.row_lower, program.row_upper)
-    is_inexact = (violations > own) & (np.abs(limits) > ROUNDING * borrowed) & (program.nonlinear is None)
+    is_inexact = (violations > own) & (np.abs(limits) > SUM_ERROR * borrowed) & (program.nonlinear is None)
     if is_inexact.any():
         return "", f"the estimates only nearly meet {compiled.constraints[is_inexact.argmax()].name}"
     return "", ""

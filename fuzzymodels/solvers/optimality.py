@@ -20,7 +20,7 @@ from fuzzymodels.solvers.limits import EXACT_GAP
 from fuzzymodels.solvers.nonlinear import OBJECTIVE
 from fuzzymodels.solvers.program import Program, Solution
 
-ROUNDING = 1e-14  # the error of a sum of floats, as a share of its summands
+SUM_ERROR = 1e-14  # the error of a sum of floats, as a share of its summands
 EXACT = 1e-11  # an error below this is not worth another solve
 TOLERANCE = 1e-6  # an error above this is never accepted
 _ACTIVE = 1e-5  # a limit further away than this takes no multiplier
@@ -85,7 +85,7 @@ class Examination:
         violations = -np.minimum(np.minimum(self.above_lower, self.below_upper), 0)
         self.row_sizes: Floats = self._slope_sizes @ self.magnitudes + np.abs(self.activity) + violations
         shares = violations / np.maximum(self.row_sizes, _TINY)
-        self.infeasibility = float(np.maximum(shares.max(initial=0) - ROUNDING, 0))
+        self.infeasibility = float(np.maximum(shares.max(initial=0) - SUM_ERROR, 0))
 
     def verdict(self, found: Solution) -> Verdict:
         """Judge the point with the row multipliers of `found`. Those of the bounds follow from them."""
@@ -98,7 +98,7 @@ class Examination:
         is_held = bound_slack <= _ACTIVE * self.magnitudes
 
         terms, curvatures = self._column_terms(y)
-        residuals = np.where(is_held, 0.0, np.maximum(np.abs(reduced) - ROUNDING * terms, 0))
+        residuals = np.where(is_held, 0.0, np.maximum(np.abs(reduced) - SUM_ERROR * terms, 0))
         reach = self.magnitudes
         if (residuals > EXACT * terms).any():
             residuals, reach = self._without_noise(residuals, y)
@@ -106,8 +106,8 @@ class Examination:
         is_curved = curvatures * reach > residuals
         reach = np.where(is_curved, residuals / np.where(is_curved, curvatures, 1.0), reach)
 
-        row_slack = np.abs(np.where(y != 0, row_slack, 0.0)) - ROUNDING * self.row_sizes
-        bound_slack = np.where(is_held, bound_slack, 0.0) - ROUNDING * self.magnitudes
+        row_slack = np.abs(np.where(y != 0, row_slack, 0.0)) - SUM_ERROR * self.row_sizes
+        bound_slack = np.where(is_held, bound_slack, 0.0) - SUM_ERROR * self.magnitudes
         excess = float(np.abs(y) @ (np.maximum(row_slack, 0) + self.infeasibility * self.row_sizes))
         excess += float(np.abs(reduced[bound_slack > 0]) @ bound_slack[bound_slack > 0] + residuals @ reach)
         is_pressed = is_held & (np.abs(reduced) > _PRESSED * terms)

@@ -19,6 +19,7 @@ from fuzzymodels.solvers.inequalities import Inequalities
 from fuzzymodels.solvers.limits import Limits
 from fuzzymodels.solvers.program import Program, Solution
 
+POLISH_REACH = 1e-3  # the polish can go on from a point that breaks the constraints by this much
 _SOLVER_GAP = 1e-6  # a solver may stop this far from a wall that it means to touch
 _TOUCHING = 1e-10  # the same for our own steps
 _LONGEST_LANDING = 1e-4  # a longer way onto the walls means that they are not the right ones

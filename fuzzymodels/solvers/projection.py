@@ -5,7 +5,7 @@ from scipy.optimize import nnls
 
 from fuzzymodels.common.arrays import Floats
 from fuzzymodels.matrices.storage import dense
-from fuzzymodels.solvers.optimality import ROUNDING, Examination
+from fuzzymodels.solvers.optimality import SUM_ERROR, Examination
 from fuzzymodels.solvers.program import Program
 
 _STEPS = 3  # of Newton's method
@@ -35,7 +35,7 @@ def _shortest_step(at_x: Examination) -> Floats | None:
     jacobian = at_x.jacobian[:, free]
     lengths = np.sqrt((jacobian**2).sum(axis=1))
     lengths = np.where(lengths > 0, lengths, np.nan)  # No step changes such a row, and NaN is never near.
-    allowance = ROUNDING / 2 * at_x.row_sizes  # It lets rows that repeat each other differ by rounding.
+    allowance = SUM_ERROR / 2 * at_x.row_sizes  # It lets rows that repeat each other differ by rounding.
     slacks = [(at_x.above_lower + allowance) / lengths, (at_x.below_upper + allowance) / lengths]
     slacks += [(x - program.lower)[free], (program.upper - x)[free]]
     near = [np.flatnonzero(slack < _FURTHEST) for slack in slacks]

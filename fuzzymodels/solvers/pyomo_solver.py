@@ -25,7 +25,7 @@ _SOLVED = ("optimal", "locallyOptimal", "globallyOptimal")
 _LIMITS = ("maxTimeLimit", "maxIterations", "maxEvaluations", "minFunctionValue", "feasible", "intermediateNonInteger")
 # Pyomo has no word for many limits, such as one on solutions or work. A feasible point tells them from a breakdown.
 _UNNAMED = ("unknown", "error", "other")
-_FEASIBLE = 1e-5
+_POINT_VIOLATION = 1e-5
 _INTERRUPTED = ("interrupted", "userinterrupt", "terminated by the user", "aborted by the user")
 _MODULES = {"cplex": "cplex", "gurobi": "gurobipy", "mosek": "mosek", "scip": "pyscipopt", "xpress": "xpress"}
 _STDOUT = 1
@@ -129,7 +129,7 @@ class PyomoSolver(Backend):
 
 def _is_usable(program: Program, x: Floats) -> bool:
     fractions = np.abs(x - np.round(x))[program.integer]
-    return max(program.violation(x), fractions.max(initial=0)) <= _FEASIBLE
+    return max(program.violation(x), fractions.max(initial=0)) <= _POINT_VIOLATION
 
 
 def _was_interrupted(solver: Any, results: Any) -> bool:

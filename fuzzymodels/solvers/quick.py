@@ -23,7 +23,7 @@ _FOR_TIED_OPTIMA: dict[str, object] = {
     "iterative_refinement_always_enabled": True,
     **dict.fromkeys(["eps_abs", "eps_rel", "eps_duality_gap_abs", "eps_duality_gap_rel"], _INTERIOR_ERROR / 2),
 }
-_FEASIBLE, _DUALITY_GAP = 1e-7, 1e-10  # in scaled variables, and as a share of the objective
+_QUICK_VIOLATION, _DUALITY_GAP = 1e-7, 1e-10  # in scaled variables, and as a share of the objective
 
 
 class QuickSolvers(Solvers):
@@ -61,7 +61,7 @@ class QuickSolvers(Solvers):
         value = program.cost @ x
         agrees = abs(value + dual.program.objective(run.x)) <= _DUALITY_GAP * (abs(value) + program.cost.max())
         y = run.x[: len(program.row_lower)]
-        return Solution(x, y, excess=0.0) if agrees and program.violation(x) <= _FEASIBLE else None
+        return Solution(x, y, excess=0.0) if agrees and program.violation(x) <= _QUICK_VIOLATION else None
 
     def _is_nearly_dependent(self, program: Program) -> bool:
         """A solver takes the slope along the difference of such columns for none. Most nodes share their matrix."""

@@ -13,16 +13,14 @@ from fuzzymodels.matrices.storage import WIDE, dense, is_dense, row_sizes
 from fuzzymodels.solvers.active_set import on_active_set
 from fuzzymodels.solvers.backend import Answer, Backend
 from fuzzymodels.solvers.limits import Limits
-from fuzzymodels.solvers.optimality import Examination, Verdict
-from fuzzymodels.solvers.polish import polish
+from fuzzymodels.solvers.optimality import SUM_ERROR, Examination, Verdict
+from fuzzymodels.solvers.polish import POLISH_REACH, polish
 from fuzzymodels.solvers.program import Program, Solution
 from fuzzymodels.solvers.result import Stage
 from fuzzymodels.solvers.scaling import Normalised, normalised
 
 # These tolerances apply to the normalised program.
-_FEASIBLE = 1e-6
-_ROUNDING = 1e-14  # for each unit of x's size
-_NEARLY_FEASIBLE = 1e-3  # the polish can go on from such a point
+_ANSWER_VIOLATION = 1e-6
 _ZERO_DUAL = 1e-9
 _NEAR_SHARP, _NEAR_INTERIOR = (1e-12, 0.0, 1e-9), (1e-9, 1e-6, 0.0)  # distances from 0 or a bound that may be noise
 _MOST_POLISHED = 2000  # variables; each step takes dense factors
@@ -56,7 +54,7 @@ class Run:
     def meets_tolerance(self) -> bool:
         """Tell whether the point is feasible as the solver sees it, which is enough for a step of a search."""
         x = self.x
-        return bool(self.scaled.program.violation(x) <= _FEASIBLE + _ROUNDING * np.abs(x).max(initial=0))
+        return bool(self.scaled.program.violation(x) <= _ANSWER_VIOLATION + SUM_ERROR * np.abs(x).max(initial=0))
 
     def verdict(self) -> Verdict:
         """Judge the answer without its noise. Guessed scales define that noise, so the plain answer is tried too."""
@@ -112,7 +110,7 @@ class Runner:
         answer = self._answer(scaled, guess, is_logged=exact)  # a search makes thousands of rough runs
         is_sharp = answer.is_vertex
         wants_polish = (exact or answer.complaint) and not is_sharp
-        is_near = program.is_convex and wants_polish and scaled.program.violation(answer.x) < _NEARLY_FEASIBLE
+        is_near = program.is_convex and wants_polish and scaled.program.violation(answer.x) < POLISH_REACH
         if is_near and (polished := _polished(scaled.program, [guess, answer] if guess else [answer], self.limits)):
             answer, is_sharp = Answer(polished.x, polished.row_duals), True
         elif is_near and self.limits.is_up:

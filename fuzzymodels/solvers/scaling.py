@@ -13,7 +13,7 @@ from fuzzymodels.solvers.nonlinear import OBJECTIVE
 from fuzzymodels.solvers.program import Program
 
 FAR_LIMIT = 1e10  # in units of size 1; a limit further away only harms a solver, so it is left out at first
-_ROUNDING = 1e-13  # a distance this small beside its row's terms says nothing of any variable's size
+_NO_DISTANCE = 1e-13  # a distance this small beside its row's terms says nothing of any variable's size
 _PASSES = 3  # how many rows a size travels from a variable whose size is known
 _PROBE_STEP = 0.1
 # After scaling, solvers are spared entries below these.
@@ -74,7 +74,7 @@ def _rows_and_squares(program: Program, origin: Floats) -> tuple[Ints, Ints, Flo
     slopes = np.abs(slopes)
     terms = np.bincount(rows, slopes * (np.abs(origin) + program.level)[columns], len(distances))
     continuous = ~program.integer[columns]
-    distances = np.where(distances > _ROUNDING * terms, distances, 0.0)
+    distances = np.where(distances > _NO_DISTANCE * terms, distances, 0.0)
     return rows[continuous], columns[continuous], slopes[continuous], distances
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from fuzzymodels.common.arrays import Bools, Floats
 from fuzzymodels.common.errors import SolveError
 from fuzzymodels.solvers.convex import solve_convex
-from fuzzymodels.solvers.optimality import ROUNDING, Examination, is_feasible
+from fuzzymodels.solvers.optimality import SUM_ERROR, Examination, is_feasible
 from fuzzymodels.solvers.program import Program
 from fuzzymodels.solvers.runner import Runner
 
@@ -78,7 +78,7 @@ def _falls_for_ever(program: Program, start: Floats, ray: Floats) -> bool:
     while step < _ENDLESS and values[-1] > -_ENDLESS:
         point, step = start + step * ray, 2 * step
         terms = abs(program.matrix) @ np.abs(point) + np.abs(program.activity(point))
-        if not (np.isfinite(terms) & (program.row_violations(point) <= allowed + ROUNDING * terms)).all():
+        if not (np.isfinite(terms) & (program.row_violations(point) <= allowed + SUM_ERROR * terms)).all():
             return False
         values.append(program.objective(point))
     if len(values) < 3 or not _keeps_integers(program, ray):

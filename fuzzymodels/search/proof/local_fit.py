@@ -12,7 +12,7 @@ from scipy import linalg
 from fuzzymodels.common.arrays import Floats, blocks
 from fuzzymodels.matrices.least_distance import least_distance, least_squares_step
 from fuzzymodels.search.proof.scaled_loss import ScaledLoss, largest_shares
-from fuzzymodels.solvers.optimality import ROUNDING
+from fuzzymodels.solvers.optimality import SUM_ERROR
 
 ROUNDS = 12
 BLOCK_SIDES = 4096  # in one factorisation, which Ctrl-C cannot interrupt
@@ -57,7 +57,7 @@ def _slack(loss: ScaledLoss, x: Floats) -> Floats:
 
 def _rounding(loss: ScaledLoss, x: Floats) -> Floats:
     terms: Floats = np.abs(loss.rows) @ np.abs(x)
-    return ROUNDING * (1 + terms)
+    return SUM_ERROR * (1 + terms)
 
 
 def _nearest_feasible(loss: ScaledLoss, x: Floats) -> Floats | None:
