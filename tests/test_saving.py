@@ -30,8 +30,9 @@ def test_files_of_every_format_open_whole(saved, path):
     """The files in data/format_* are never regenerated."""
     loaded = fm.load(saved)
     X = pd.DataFrame({"x": [2.0, -1.0], "site": ["north", "south"]})
+    predicted = loaded.forecast().array if isinstance(loaded, fm.Forecaster) else loaded.predict(X)
     assert_allclose(
-        loaded.predict(X).parts, json.loads((DATA / f"{saved.parent.name}_predictions.json").read_text())[saved.stem]
+        predicted.parts, json.loads((DATA / f"{saved.parent.name}_predictions.json").read_text())[saved.stem]
     )
     assert "rows" in loaded.summary()
     fm.save(loaded, path)
@@ -43,7 +44,7 @@ def test_files_of_every_format_open_whole(saved, path):
         if saved.stem == "optimal_h":
             before["attributes"]["band_duals_"], before["result"]["duals"] = before["result"]["duals"], {}
         before["result"] |= {"bound": None, "gap": None, "path": "", "path_reason": ""}
-    if before["model"] in MODELS:
+    if before.get("model") in MODELS:
         defaults = getattr(fm, MODELS[before["model"]])().get_params()  # for the parameters that are newer
         before["parameters"] = defaults | before["parameters"]
     kept = [key for key in before if key not in ("version", "written_by", "checksum")]
