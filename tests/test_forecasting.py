@@ -73,11 +73,19 @@ def test_differences_do_not_add_up_spreads():
     assert_allclose(forecasts.array.spread, 1.5, atol=1e-6)
 
 
-@pytest.mark.parametrize("estimator", [fm.TanakaRegressor(), fm.OptimalHRegressor(), fm.CenterRangeRegressor()])
-def test_the_lags_are_fuzzy_if_the_estimator_takes_that(estimator):
+@pytest.mark.parametrize(
+    ("estimator", "is_fuzzy"),
+    [
+        (fm.TanakaRegressor(), True),
+        (fm.OptimalHRegressor(), True),
+        (fm.CenterRangeRegressor(), True),
+        (fm.SavicPedryczRegressor(), False),
+    ],
+)
+def test_the_lags_are_fuzzy_if_the_estimator_takes_that(estimator, is_fuzzy):
     y = ranges()
     forecaster = fm.Forecaster(estimator, 1, 2).fit(y)
-    lagged = y.array if isinstance(estimator, fm.CenterRangeRegressor) else y.array.center
+    lagged = y.array if is_fuzzy else y.array.center
     expected = estimator.fit(pd.DataFrame({"x": lagged[:-2]}), y.array[2:]).predict(pd.DataFrame({"x": lagged}))
     assert_allclose(forecaster.forecast().iloc[1].vertices, expected[-1].vertices)
     assert_allclose(vertices(forecaster.fitted_values(y, step=2)), expected[:-2].vertices)
