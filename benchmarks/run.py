@@ -91,10 +91,8 @@ def report_growth(results):
 def main():
     wide = many_levels, many_columns, selection, searches
     others = tw_against_solvers, comparison_methods, formulas, decisions, significance, features, commands
-    others += wrappers, nonlinear_models
-    others += quantiles_and_kernels, fuzzy_bands
+    others += wrappers, nonlinear_models, quantiles_and_kernels, fuzzy_bands, backtests
     groups = {group.__name__: group for group in (*GROUPS, *wide, *others)}
-    groups["backtests"] = backtests
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", help=f"any of {', '.join(groups)}")
     chosen = parser.parse_args().groups or list(groups)
