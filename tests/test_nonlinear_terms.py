@@ -203,7 +203,7 @@ JOINT = {
 }
 
 
-@pytest.mark.parametrize("case", [case for case in JOINT if case != "T_W"])
+@pytest.mark.parametrize("case", JOINT)
 def test_solve_takes_the_joint_model_to_the_fit(case):
     estimator, inputs, y = JOINT[case]
     objective, k = estimator.fit(inputs, y).objective_, estimator.parameters_["k"]
