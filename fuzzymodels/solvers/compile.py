@@ -135,8 +135,8 @@ class Compiled:
             factor = [*zip(self.columns(base.linear_vars), base.linear_coefs, strict=True), (_CONSTANT, base.constant)]
             self._products.append((function, weight * pyo.value(square[0]), factor, factor))
             return 0.0
-        form = generate_standard_repn(term, quadratic=True)
-        if form.nonlinear_expr is not None:
+        # A square that is left has a base that is not linear, so it needs no second reading.
+        if square or (form := generate_standard_repn(term, quadratic=True)).nonlinear_expr is not None:
             self._batches.add(function, weight, term)
             return 0.0
         _check_finite(owner, form.quadratic_coefs)
