@@ -13,8 +13,8 @@ from sklearn.linear_model import Ridge
 from support import ROOT, crisp_data, fuzzy_output, tanaka_by_scipy
 
 import fuzzymodels as fm
-from fuzzymodels.data.linear import Linear
 from fuzzymodels.engine import coordinates, first_coordinates, paths, reduced, working_set
+from fuzzymodels.responses.form_entries import FormEntries
 from fuzzymodels.solvers.certificate import Certificate
 from fuzzymodels.solvers.limits import Limits
 from fuzzymodels.solvers.program import Program, Squares
@@ -261,7 +261,7 @@ def test_the_time_limit_ends_a_trace(monkeypatch):
             super().formulate(m)
             monkeypatch.setattr(Limits, "seconds", 2.0)
 
-    monkeypatch.setattr(Linear, "of_variable", lambda *_: pytest.fail("The trace went on."))
+    monkeypatch.setattr(FormEntries, "apply", lambda *_: pytest.fail("The trace went on."))
     with pytest.raises(fm.SolveError, match="time limit of 1 s"):
         Slow(solver={"time_limit": 1}).fit(*fuzzy_output(0))
 

@@ -32,7 +32,7 @@ from fuzzymodels.core import (
 from fuzzymodels.data.inputs import Features
 from fuzzymodels.data.kernels import KERNELS, KernelMap
 from fuzzymodels.responses.aliases import Alias
-from fuzzymodels.responses.vertices import CrispVertexLines, WideVertexLines, distinct_vertices, vertex_names
+from fuzzymodels.responses.vertices import CrispVertexLines, distinct_vertices, vertex_names
 from fuzzymodels.search.support_vectors import support_vector_fit
 
 MOST_ROWS = 3000  # for a kernel, whose matrix has the square of so many entries
@@ -76,10 +76,10 @@ class SupportVectorRegressor(FuzzyRegressor):
         distinct = np.unique(x[weights > 0], axis=0)  # sorted, so that the features do not depend on the rows' order
         return KernelMap.learned(self.kernel, gamma, self.degree, self.coef0, distinct).applied_to(plain)
 
-    def response(self, sample: Sample) -> WideVertexLines:
+    def response(self, sample: Sample) -> CrispVertexLines:
         has_cores = self.coefficient_shape(sample) == "trapezoidal"
         names = vertex_names(has_cores=has_cores, has_spreads=bool(sample.y.spread.any()))
-        return WideVertexLines(CrispVertexLines(names), sample)
+        return CrispVertexLines(names)
 
     @pure
     def formulate(self, m: Model) -> None:

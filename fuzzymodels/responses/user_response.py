@@ -17,6 +17,7 @@ from fuzzymodels.expressions.operations import in_pyomo
 from fuzzymodels.expressions.symbols import Stops, Symbol, expr_of
 from fuzzymodels.matrices.storage import column_of, used_columns
 from fuzzymodels.numbers.trapezoid import PARTS, Trapezoid
+from fuzzymodels.responses.form_entries import FormEntries
 from fuzzymodels.responses.predictors import PartExpressions, Predictor
 from fuzzymodels.responses.response import BoundResponse, Layout, Response, add_by_row
 from fuzzymodels.solvers.compile import component_key
@@ -134,17 +135,16 @@ class UserResponse(BoundResponse):
 
     def _linear_output(self, check_time: Callable[[], None]) -> Trapezoid[Linear] | None:
         table, size = self.sample.table, len(self.keys)
+        entries = FormEntries(table, size)
 
-        def leaf(kind: str, position: int, part: str = "") -> Linear:
+        def apply(name: str, *operands: Any) -> Any:
             check_time()
-            if kind == "variable":
-                return Linear.of_variable(position, table, size)
-            return Linear.of_data(table.input(position, part), table, size)
+            return entries.apply(name, *operands)
 
         zero = Linear.of_data(np.zeros(table.width), table, size)
         try:
             with np.errstate(all="ignore"):
-                parts = [zero + evaluate(tree, leaf) for tree in self.trees.parts]
+                parts = [zero + entries.linear(evaluate(tree, entries.leaf, apply)) for tree in self.trees.parts]
         except NotLinearError:
             return None
         return Trapezoid(*parts) if all(part.is_finite for part in parts) else None

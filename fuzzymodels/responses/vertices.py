@@ -1,18 +1,13 @@
 """In this response, each vertex of the output has a line of its own."""
 
-from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pyomo.core as pyo
 
-from fuzzymodels.data.linear import Linear
-from fuzzymodels.matrices.storage import identity_like
 from fuzzymodels.numbers.trapezoid import Trapezoid
 from fuzzymodels.responses.coefficients import add_other_names
 from fuzzymodels.responses.parts import line
 from fuzzymodels.responses.response import Response
-from fuzzymodels.responses.user_response import UserResponse
 
 Names = tuple[str, str, str, str]  # of the lines of the four vertices, in rising order
 PLACES = {"low": 0, "core_low": 1, "center": 1, "core_high": 2, "high": 3}  # of each line, among those vertices
@@ -70,18 +65,3 @@ class CrispVertexLines(VertexLines):
         if "low" not in self.names:
             return Trapezoid(core_low, core_high, 0.0, 0.0)
         return super().number(low, core_low, core_high, high)
-
-
-class WideVertexLines(UserResponse):
-    """This binds `CrispVertexLines` with one matrix product for each line. Term by term, a kernel's would be slow."""
-
-    response: CrispVertexLines
-
-    @cached_property
-    def output(self) -> Trapezoid[Linear]:
-        table = self.sample.table
-        pick = identity_like(table.columns, len(self.keys) + 1)
-        owners = np.array([name for name, _ in self.keys])
-        forms = (table.centers @ pick[:, np.flatnonzero(owners == name)].T for name in self.response.names)
-        low, core_low, core_high, high = (Linear(form, table) for form in forms)
-        return Trapezoid(core_low, core_high, core_low - low, high - core_high)
