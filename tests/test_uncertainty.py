@@ -138,7 +138,9 @@ def test_refits_make_only_a_proof_that_was_asked_for(prove, in_refits):
     X, y = simulations.weakest_data(10, 0)
     fm.bootstrap(Watched(prove=prove), X, y, 2)
     fm.significance(Watched(prove=prove), X, y, 1)
-    assert seen == [prove] + [in_refits] * 4
+    fm.compare([Watched(prove=prove)], X, y, cv=2)
+    fm.compare([Watched(prove=prove)], X, y)
+    assert seen == [prove, *[in_refits] * 6, prove]
 
 
 def test_the_mean_of_a_few_rows_has_students_interval():

@@ -14,7 +14,7 @@ import fuzzymodels
 from fuzzymodels import metrics
 from fuzzymodels.analysis.criteria import Criteria, left_out_text
 from fuzzymodels.analysis.folds import Comparison
-from fuzzymodels.analysis.resampling import Data, final_step, refuse_forecaster, run_all, take
+from fuzzymodels.analysis.resampling import Data, final_step, for_refits, refuse_forecaster, run_all, take
 from fuzzymodels.common.arrays import Floats, Ints
 from fuzzymodels.common.catalog import ALL, IN_ALL, MODELS
 from fuzzymodels.common.checks import row_labels
@@ -64,6 +64,8 @@ def compare(
     if errors is not None and errors not in ERRORS:
         raise unknown("value of errors", errors, ERRORS)
     named = _named(estimators, solvers)
+    if cv is not None:
+        named = {name: for_refits(estimator) for name, estimator in named.items()}
     data = Data(X, y, sample_weight)
     chosen = Criteria.of(criteria, data.y)
     if data.weights is not None:
