@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from fuzzymodels.analysis.intervals import Draw, Intervals, Key, Resamples
-from fuzzymodels.analysis.resampling import Data, final_step, for_refits, refuse_forecaster, run_all
+from fuzzymodels.analysis.resampling import Data, for_refits, refuse_forecaster, run_all
 from fuzzymodels.common.checks import check_number
 from fuzzymodels.common.errors import FuzzyModelsError, SolveError
+from fuzzymodels.common.pipelines import final_step
 from fuzzymodels.core.capabilities import capability
 
 _SUBSAMPLE_POWER = 0.7  # a subsample has n^0.7 of the n rows

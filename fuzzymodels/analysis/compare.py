@@ -14,11 +14,12 @@ import fuzzymodels
 from fuzzymodels import metrics
 from fuzzymodels.analysis.criteria import Criteria, left_out_text
 from fuzzymodels.analysis.folds import Comparison
-from fuzzymodels.analysis.resampling import Data, final_step, for_refits, refuse_forecaster, run_all, take
+from fuzzymodels.analysis.resampling import Data, for_refits, refuse_forecaster, run_all, take
 from fuzzymodels.common.arrays import Floats, Ints
 from fuzzymodels.common.catalog import ALL, IN_ALL, MODELS
 from fuzzymodels.common.checks import row_labels
 from fuzzymodels.common.errors import FuzzyModelsError, InputError, unknown
+from fuzzymodels.common.pipelines import final_step
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.construct import as_fuzzy
 from fuzzymodels.solvers.config import SolverChoice, as_settings

@@ -8,10 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from fuzzymodels.analysis.resampling import Data, final_step, refuse_forecaster, take
+from fuzzymodels.analysis.resampling import Data, refuse_forecaster, take
 from fuzzymodels.common.arrays import Floats
 from fuzzymodels.common.checks import check_number
 from fuzzymodels.common.errors import InputError
+from fuzzymodels.common.pipelines import final_step
 from fuzzymodels.common.tables import Remark
 from fuzzymodels.core.estimator import Details, Estimator
 from fuzzymodels.core.wrapper import FinalFit, Wrapper

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
 
 from fuzzymodels.common.arrays import Floats
 from fuzzymodels.common.checks import check_aligned, checked_weights, row_labels
 from fuzzymodels.common.errors import InputError
+from fuzzymodels.common.pipelines import final_step, weight_keyword
 from fuzzymodels.common.progress import progress
 from fuzzymodels.data.frames import other_frame
 from fuzzymodels.data.inputs import as_table, checked_output
@@ -40,10 +40,7 @@ class Data:
 
     def fit(self, estimator: Any, rows: Any = slice(None)) -> Any:
         """Return a clone of the estimator, fitted on the rows."""
-        prefix, step = "", estimator
-        while isinstance(step, Pipeline):
-            prefix, step = f"{prefix}{step.steps[-1][0]}__", step[-1]
-        weights = {} if self.weights is None else {f"{prefix}sample_weight": self.weights[rows]}
+        weights = {} if self.weights is None else {weight_keyword(estimator): self.weights[rows]}
         return clone(estimator).fit(take(self.X, rows), take(self.target, rows), **weights)
 
     def weighty_rows(self) -> Any:
@@ -54,10 +51,6 @@ def take(data: Any, rows: Any) -> Any:
     if (other := other_frame(data)) is not None:
         return other[np.arange(len(other))[rows]].to_native()
     return data.iloc[rows] if isinstance(data, pd.Series | pd.DataFrame) else data[rows]
-
-
-def final_step(estimator: Any) -> Any:
-    return final_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
 
 
 def refuse_forecaster(estimator: Any, analysis: str) -> None:

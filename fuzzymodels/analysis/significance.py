@@ -8,10 +8,11 @@ import pandas as pd
 
 from fuzzymodels import metrics
 from fuzzymodels.analysis.permutations import Shuffler, encoded
-from fuzzymodels.analysis.resampling import Data, final_step, for_refits, refuse_forecaster, run_all
+from fuzzymodels.analysis.resampling import Data, for_refits, refuse_forecaster, run_all
 from fuzzymodels.common.arrays import Ints
 from fuzzymodels.common.checks import check_number
 from fuzzymodels.common.errors import FuzzyModelsError
+from fuzzymodels.common.pipelines import final_step
 from fuzzymodels.common.tables import ResultTable
 from fuzzymodels.core.capabilities import capability
 from fuzzymodels.data.inputs import Features, as_table

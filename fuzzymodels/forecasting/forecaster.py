@@ -9,10 +9,10 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from fuzzymodels.analysis.resampling import final_step
 from fuzzymodels.common.arrays import Ints
 from fuzzymodels.common.checks import check_flag, check_number
 from fuzzymodels.common.errors import FuzzyModelsError, InputError
+from fuzzymodels.common.pipelines import final_step
 from fuzzymodels.common.tables import NumberFormat
 from fuzzymodels.core.estimator import Estimator
 from fuzzymodels.core.parameters import Parameterised

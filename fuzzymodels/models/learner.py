@@ -11,13 +11,13 @@ from typing import Any, ClassVar, NoReturn, Self
 import numpy as np
 from sklearn.base import clone, is_regressor
 from sklearn.dummy import DummyRegressor
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from fuzzymodels import metrics
 from fuzzymodels.common.arrays import Floats
 from fuzzymodels.common.checks import check_choice
 from fuzzymodels.common.errors import InputError
+from fuzzymodels.common.pipelines import final_step, weight_keyword
 from fuzzymodels.core import Details, Estimator, FuzzyRegressor, Sample, refusal
 from fuzzymodels.data.inputs import as_table, output_name
 from fuzzymodels.data.sample import Inputs
@@ -43,13 +43,10 @@ def _fitted(estimator: Any, inputs: Floats, target: Floats, weights: Floats) -> 
     learner = clone(estimator) if inputs.any() else DummyRegressor()
     if (weights == 1).all():
         return learner.fit(inputs, target)
-    last, prefix = learner, ""
-    while isinstance(last, Pipeline):
-        prefix += f"{last.steps[-1][0]}__"
-        last = last[-1]
+    last = final_step(learner)
     if not has_fit_parameter(last, "sample_weight"):
         raise InputError(f"{type(last).__name__} takes no sample weights other than 0 and 1.")
-    return learner.fit(inputs, target, **{f"{prefix}sample_weight": weights})
+    return learner.fit(inputs, target, **{weight_keyword(learner): weights})
 
 
 class LearnerRegressor(Estimator):

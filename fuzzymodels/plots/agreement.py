@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fuzzymodels.analysis.resampling import final_step
+from fuzzymodels.common.pipelines import final_step
 from fuzzymodels.data.inputs import as_table, checked_output, output_name
 from fuzzymodels.numbers.construct import as_fuzzy
 from fuzzymodels.plots.marks import DATA, FIT, axes, bars, legend_on_top, plain, special_rows

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from fuzzymodels import metrics
-from fuzzymodels.analysis.resampling import final_step
 from fuzzymodels.common.errors import InfeasibleError
+from fuzzymodels.common.pipelines import final_step
 from fuzzymodels.core.capabilities import capability
 from fuzzymodels.plots.marks import ACCENT, DATA, FIT, axes, legend
 from fuzzymodels.plots.pipelines import final_inputs

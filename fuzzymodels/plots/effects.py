@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from fuzzymodels.analysis.resampling import final_step
 from fuzzymodels.common.arrays import Floats
 from fuzzymodels.common.checks import check_number
 from fuzzymodels.common.errors import InputError
+from fuzzymodels.common.pipelines import final_step
 from fuzzymodels.data.inputs import as_table, checked_output, output_name
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.construct import as_fuzzy

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from fuzzymodels.analysis.resampling import final_step
 from fuzzymodels.common.arrays import Floats
+from fuzzymodels.common.pipelines import final_step
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.numbers.scales import on_scales, scale_code
 

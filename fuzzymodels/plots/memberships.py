@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from fuzzymodels.analysis.resampling import final_step
+from fuzzymodels.common.pipelines import final_step
 from fuzzymodels.core.capabilities import capability
 from fuzzymodels.core.wrapper import unwrapped
 from fuzzymodels.numbers.construct import as_fuzzy

@@ -6,7 +6,7 @@ from typing import Any
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from fuzzymodels.analysis.resampling import final_step
+from fuzzymodels.common.pipelines import final_step
 
 
 def final_inputs(estimator: Any, X: Any, y: Any) -> Any:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fuzzymodels.analysis.resampling import final_step
 from fuzzymodels.common.arrays import Ints
 from fuzzymodels.common.checks import row_labels
+from fuzzymodels.common.pipelines import final_step
 from fuzzymodels.data.inputs import as_table
 from fuzzymodels.numbers.array import FuzzyArray
 from fuzzymodels.plots.links import residuals
